@@ -1,0 +1,90 @@
+//! The word in front of each record.
+//!
+//! A writer reserves zeroed space, stores a [`Tag::Pending`] envelope, fills the payload and then
+//! stores the real envelope. So a reader steps over zero words, pending records and unknown tags.
+
+use crate::codes::codes;
+
+/// No payload is longer.
+pub const MAX_PAYLOAD_BYTES: usize = 48 << 10;
+
+codes! {
+    /// Each names the struct that its payload starts with. A tail is padded with zeros to 8 bytes.
+    Tag: u16 {
+        /// [`Name`](crate::Name), then the text.
+        Name = 1,
+        /// The command line: a `u64` length, then the arguments, each ended by a NUL.
+        Command = 2,
+        /// [`Module`](crate::Module), then the path.
+        Module = 3,
+        /// [`Stack`](crate::Stack), then [`Frame`](crate::Frame)s.
+        Stack = 4,
+        Site = 5,
+        Tally = 6,
+        Failure = 7,
+        /// [`Findings`](crate::Findings), then [`Finding`](crate::Finding)s.
+        Findings = 8,
+        Scan = 9,
+        /// [`Samples`](crate::Samples), then [`Amount`](crate::Amount)s.
+        Samples = 10,
+        Series = 11,
+        Marks = 12,
+        Note = 13,
+        Device = 14,
+        Cost = 15,
+        Shortage = 16,
+        /// [`Code`](crate::Code), then its name, file and line table.
+        Code = 17,
+        /// Still being written, or abandoned.
+        Pending = 0xffff,
+    }
+}
+
+impl Tag {
+    /// Whether the payload changes after it is published, and so stays out of the checksum.
+    pub const fn is_live(self) -> bool {
+        matches!(
+            self,
+            Tag::Tally
+                | Tag::Failure
+                | Tag::Series
+                | Tag::Marks
+                | Tag::Device
+                | Tag::Cost
+                | Tag::Shortage
+                | Tag::Pending
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    pub tag: u16,
+    /// The payload's length in 8-byte words.
+    pub words: u16,
+    pub checksum: u32,
+}
+
+impl Envelope {
+    /// The envelope that is right for `payload`, whose length is a multiple of 8.
+    #[inline]
+    pub fn of(tag: Tag, payload: &[u8]) -> Self {
+        let words = (payload.len() / 8) as u16;
+        let mix = |sum: u64, word: u64| (sum.rotate_left(29) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mut sum = mix(0, (tag as u64) << 16 | u64::from(words));
+        if !tag.is_live() {
+            for word in payload.as_chunks::<8>().0 {
+                sum = mix(sum, u64::from_le_bytes(*word));
+            }
+        }
+        Envelope { tag: tag as u16, words, checksum: (sum >> 32) as u32 }
+    }
+
+    pub const fn from_word(word: u64) -> Self {
+        Envelope { tag: word as u16, words: (word >> 16) as u16, checksum: (word >> 32) as u32 }
+    }
+
+    pub const fn to_word(self) -> u64 {
+        self.tag as u64 | (self.words as u64) << 16 | (self.checksum as u64) << 32
+    }
+}

@@ -1,0 +1,97 @@
+//! The start of a trace: which process it describes, and how far that got.
+
+use crate::codes::{codes, plain};
+
+pub const MAGIC: [u8; 8] = *b"GPULEAK\0";
+pub const VERSION: u32 = 1;
+/// The offset of the first record.
+pub const HEADER_BYTES: usize = 512;
+
+/// The environment variable that ties processes into a run: `<run, in hex>:<main program's pid>`.
+/// A process that doesn't find it starts a run of its own, and sets it for its children.
+pub const RUN_VARIABLE: &str = "GPULEAK_RUN";
+
+plain! {
+    pub struct Header {
+        pub magic: [u8; 8],
+        pub version: u32,
+        /// `Header::MAIN` and its siblings.
+        pub flags: u32,
+        /// No record reaches past this offset, and a shorter file has been cut.
+        pub end: u64,
+        /// A [`State`].
+        pub state: u32,
+        /// The exit status or the signal's number, as `state` says.
+        pub status: i32,
+        /// A [`Stop`], or 0 while nothing was dropped.
+        pub stop: u32,
+        /// The `errno` behind `stop`, or 0.
+        pub stop_errno: i32,
+        /// Shared by the processes of one run. See [`RUN_VARIABLE`].
+        pub run: u64,
+        pub pid: u32,
+        pub parent_pid: u32,
+        /// Field 22 of `/proc/PID/stat`, or 0. It tells a reused pid apart, and `exec` keeps it.
+        pub start_ticks: u64,
+        /// The inode of `/proc/self/ns/pid`, or 0.
+        pub pid_namespace: u64,
+        /// When this image's trace began, in nanoseconds since 1970.
+        pub started: u64,
+        /// The time of the latest checkpoint.
+        pub checkpoint_time: u64,
+        pub checkpoints: u64,
+        /// When the program began to exit (`exit` was called or `main` returned), or 0.
+        pub exit_time: u64,
+        /// Padded with NULs.
+        pub host: [u8; 64],
+        pub request: Request,
+    }
+
+    /// A mailbox in the header, through which the analyzer asks a running process for a mark.
+    /// The asker fills `scan` and `label`, then raises `asked`. The shim raises `answered` to it.
+    pub struct Request {
+        pub asked: u32,
+        pub answered: u32,
+        /// 1 to check pointers too.
+        pub scan: u64,
+        /// Padded with NULs.
+        pub label: [u8; 128],
+    }
+}
+
+impl Header {
+    /// An image of the run's first process.
+    pub const MAIN: u32 = 1;
+    /// Began at a `fork`. What it inherited is not in this trace.
+    pub const FORKED: u32 = 2;
+    /// The program has a `malloc` of its own in front of the shim's, so its heap was not seen.
+    pub const HEAP_UNSEEN: u32 = 4;
+}
+
+const _: () = assert!(size_of::<Header>() <= HEADER_BYTES);
+
+codes! {
+    /// The last thing known of the image.
+    State: u32 {
+        /// Running, or dead without a word.
+        Recording = 0,
+        /// It called `exec`, and has not been seen to go on.
+        Exec = 1,
+        /// It exited. Without a [`ScanKind::Exit`](crate::ScanKind) scan, the check didn't finish.
+        Exit = 2,
+        /// Written by the launcher, which alone can see a signal end the program.
+        Signal = 3,
+    }
+}
+
+codes! {
+    /// Why recording stopped before the program did. The totals are those of that moment.
+    Stop: u32 {
+        /// The file could not grow.
+        File = 1,
+        /// The shim could not get memory for its tables.
+        Memory = 2,
+        /// The ids of sites or stacks ran out.
+        Ids = 3,
+    }
+}

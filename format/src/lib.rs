@@ -1,0 +1,32 @@
+//! The trace file: all that the shim and the analyzer share.
+//!
+//! A trace is a [`Header`] followed by tagged records, little-endian and 8-byte aligned. It
+//! describes one process image. Most records state a fact once (a module, a stack, a site). The
+//! rest are updated in place through the shim's mapping of the file, so the file holds the live
+//! state, whatever the run's length, and is whole at every instant.
+//!
+//! Ids start at 1, and 0 means none. They are not dense, and a record follows those it names.
+//! Times are nanoseconds since the image's trace began.
+
+#![no_std]
+
+mod codes;
+mod envelope;
+mod gpu;
+mod header;
+mod scan;
+mod stacks;
+mod totals;
+
+pub use envelope::*;
+pub use gpu::*;
+pub use header::*;
+pub use scan::*;
+pub use stacks::*;
+pub use totals::*;
+
+/// The extension of a trace's file name.
+pub const EXTENSION: &str = "gpuleak";
+
+/// Stands for a figure that could not be measured.
+pub const UNKNOWN: u64 = u64::MAX;

@@ -1,0 +1,120 @@
+//! How much each site has outstanding, now and over time, and what went wrong.
+
+use crate::codes::{codes, plain};
+
+pub const TALLY_SITES: usize = 128;
+pub const SERIES_POINTS: usize = 64;
+pub const MARKS_KEPT: usize = 128;
+
+plain! {
+    /// One thread's share of the totals of the sites from `first_site` on. A site's total is the
+    /// sum over all tallies. A share is negative where a thread freed what others allocated, and
+    /// in a running process a sum can be for an instant.
+    pub struct Tally {
+        pub first_site: u32,
+        /// The shim's note that a share has changed since the last checkpoint.
+        pub changed: u32,
+        pub shares: [Share; TALLY_SITES],
+    }
+
+    pub struct Share {
+        pub bytes: i64,
+        pub objects: i64,
+    }
+
+    /// Totals at one checkpoint, for the sites whose total has changed since the one before.
+    ///
+    /// A site's total is 0 before its first sample, and stays as it is between its samples. Its
+    /// first few changes are written here, and the later ones to its [`Series`].
+    pub struct Samples {
+        pub time: u64,
+    }
+
+    pub struct Amount {
+        pub site: u64,
+        pub bytes: u64,
+        pub objects: u64,
+    }
+
+    /// The history of a site that keeps changing, in a fixed space. When it is full, the point
+    /// with the closest neighbours is merged into the next one. The first `length` points are in
+    /// order of time, though a kill can leave one of them twice.
+    pub struct Series {
+        pub site: u32,
+        pub length: u32,
+        /// The latest checkpoint with the most bytes (then objects), which merging never loses.
+        pub peak: Point,
+        pub points: [Point; SERIES_POINTS],
+    }
+
+    pub struct Point {
+        pub time: u64,
+        pub bytes: u64,
+        pub objects: u64,
+        /// The fewest bytes at this checkpoint and at those that were merged into it.
+        pub low: u64,
+    }
+
+    /// The labelled checkpoints. Mark 0 is in slot 0, and mark `n` in `1 + (n - 1) % (MARKS_KEPT - 1)`.
+    pub struct Marks {
+        pub count: u64,
+        pub marks: [Mark; MARKS_KEPT],
+    }
+
+    pub struct Mark {
+        pub time: u64,
+        /// Padded with NULs.
+        pub label: [u8; 56],
+    }
+
+    /// The calls from one site that went wrong in one way.
+    pub struct Failure {
+        /// A [`FailureKind`].
+        pub kind: u32,
+        /// The call that went wrong.
+        pub site: u32,
+        /// For a free, the site that had allocated the block, or 0.
+        pub origin: u32,
+        /// The name of the error that the call returned, or 0.
+        pub error: u32,
+        /// Can be 0, for a suspicion that the shim withdrew.
+        pub calls: u64,
+        /// The largest size among them.
+        pub bytes: u64,
+        /// How many were followed, on the same thread, by frees and then by the same request
+        /// succeeding: a framework emptied its cache and tried again.
+        pub recovered: u64,
+    }
+
+    /// Something that the shim could not see, for the report to announce.
+    pub struct Note {
+        /// A [`NoteKind`].
+        pub kind: u32,
+        /// A name that says which, or 0.
+        pub subject: u32,
+    }
+}
+
+codes! {
+    FailureKind: u32 {
+        OutOfMemory = 1,
+        FailedFree = 2,
+        MismatchedFree = 3,
+        InvalidFree = 4,
+    }
+}
+
+codes! {
+    NoteKind: u32 {
+        /// The program replaces `operator new`, which is traced only where it calls `malloc`.
+        OwnOperatorNew = 1,
+        /// The program freed blocks whose allocation had bypassed the hooks (`RTLD_DEEPBIND`, say).
+        UnseenAllocations = 2,
+        /// The subject is a Python version whose frames can't be read.
+        UnknownPython = 3,
+        /// The subject is a CUDA entry point of a version that the shim doesn't know, left untraced.
+        UnknownEntryPoint = 4,
+        /// The subject is a pool whose build doesn't match its hook, so its blocks are not traced.
+        PoolNotHooked = 5,
+    }
+}

@@ -1,0 +1,66 @@
+"""What the programs are built and run with, and whether that meets a case's needs."""
+
+import ctypes.util
+import functools
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from .header import Case
+from .outcome import Skipped, Wrong
+from .process import execute
+
+TESTS = Path(__file__).resolve().parent.parent
+PROBE_LIMIT = 120
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpuleak: Path
+    python: str
+    real_gpu: bool
+    """Whether CUDA programs get nvcc and the installed driver, or g++ and the double."""
+    cache: Path
+    limit: float
+
+    def require(self, case: Case) -> None:
+        for need in case.needs:
+            if reason := lack(self, need):
+                raise Skipped(reason)
+
+
+@functools.cache
+def site_packages(python: str) -> str:
+    script = "import sysconfig; print(sysconfig.get_path('platlib'))"
+    return execute([python, "-c", script], TESTS, {}, PROBE_LIMIT).out.strip()
+
+
+def succeeds(*command: str) -> bool:
+    return execute(command, TESTS, {}, PROBE_LIMIT).status == 0
+
+
+@functools.cache
+def lack(machine: Machine, need: str) -> str | None:
+    """Why `need` is not met, if it isn't."""
+    match need.split("=", 1):
+        case ["gpu"]:
+            met, reason = machine.real_gpu, "needs a real GPU (scripts/gpu-tests)"
+        case ["double"]:
+            met, reason = not machine.real_gpu, "needs the driver's double (cargo test)"
+        case ["no-driver"]:
+            met, reason = not ctypes.util.find_library("cuda"), "needs a machine without a CUDA driver"
+            met = met and not machine.real_gpu
+        case ["idle-card"]:
+            return None  # The scheduler sees to it.
+        case ["header", name]:
+            met = succeeds("g++", "-xc++", "-E", "-include", name, "-o", os.devnull, os.devnull)
+            reason = f"<{name}> is not installed"
+        case ["command", name]:
+            met, reason = bool(shutil.which(name)), f"{name} is not installed"
+        case ["module", name]:
+            script = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({name!r}))"
+            met, reason = succeeds(machine.python, "-c", script), f"{machine.python} has no module {name}"
+        case _:
+            raise Wrong(f"no such need: {need}")
+    return None if met else reason

@@ -9,6 +9,9 @@ pub const MAX_NAME_BYTES: usize = 64 << 10;
 /// Expression templates, such as Eigen's, nest deeper than the demangler allows by default.
 const MAX_NESTING: u32 = 256;
 
+/// What may follow a method's parameters, in order.
+const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
+
 /// What compilers append, after a dot, to a copy or a part of a function.
 const CLONE_SUFFIXES: [&str; 11] = [
     "cold",
@@ -61,7 +64,8 @@ fn cpp(symbol: &str) -> Option<String> {
     let options = DemangleOptions::new().no_params().no_return_type().recursion_limit(MAX_NESTING);
     let mut name = Bounded::default();
     parsed.structured_demangle(&mut name, &options).ok()?;
-    Some(simplify(&name.0))
+    // The demangler keeps the qualifiers of a local class's method, even without its parameters.
+    Some(simplify(QUALIFIERS.iter().rev().fold(&name.0, |text, qualifier| text.trim_end_matches(qualifier))))
 }
 
 /// A thunk is `Th` and one offset, or `Tv` and two, before the method that it adjusts `this` for.
@@ -114,7 +118,7 @@ fn drop_parameters<'a>(out: &mut String, open: usize, after: &'a str) -> Option<
             return Some(after);
         }
     }
-    let after = [" const", " volatile", " &&", " &"].iter().fold(after, |text, q| text.trim_start_matches(q));
+    let after = QUALIFIERS.iter().fold(after, |text, qualifier| text.trim_start_matches(qualifier));
     let part_of_name = inside == "(anonymous namespace"
         || owner.ends_with("::operator")
         || owner.trim_end().ends_with("decltype");

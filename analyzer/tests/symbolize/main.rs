@@ -1,0 +1,7 @@
+//! The symbolizer, on programs built by the real compilers.
+
+mod damage;
+mod files;
+mod names;
+mod program;
+mod spelling;

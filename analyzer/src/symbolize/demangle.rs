@@ -2,12 +2,10 @@
 
 use std::fmt::{self, Write};
 
-use cpp_demangle::{DemangleOptions, ParseOptions};
+use cpp_demangle::DemangleOptions;
 
 /// Back-references let a short symbol stand for a name of exponential length.
 pub const MAX_NAME_BYTES: usize = 64 << 10;
-/// Expression templates, such as Eigen's, nest deeper than the demangler allows by default.
-const MAX_NESTING: u32 = 256;
 
 /// What may follow a method's parameters, in order.
 const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
@@ -59,9 +57,8 @@ fn rust(symbol: &str) -> Option<String> {
 fn cpp(symbol: &str) -> Option<String> {
     let encoding = symbol.strip_prefix("_Z")?;
     let symbol = format!("_Z{}", thunk_target(encoding).unwrap_or(encoding));
-    let options = ParseOptions::default().recursion_limit(MAX_NESTING);
-    let parsed = cpp_demangle::Symbol::new_with_options(symbol.as_bytes(), &options).ok()?;
-    let options = DemangleOptions::new().no_params().no_return_type().recursion_limit(MAX_NESTING);
+    let parsed = cpp_demangle::Symbol::new(symbol.as_bytes()).ok()?;
+    let options = DemangleOptions::new().no_params().no_return_type();
     let mut name = Bounded::default();
     parsed.structured_demangle(&mut name, &options).ok()?;
     // The demangler keeps the qualifiers of a local class's method, even without its parameters.

@@ -147,7 +147,9 @@ impl Elf {
     pub fn mini_debug_info(&self) -> Option<Self> {
         let packed = self.section(".gnu_debugdata")?;
         let mut data = Vec::new();
-        lzma_rust2::XzReader::new(&*packed, false).take(MAX_MINI_DEBUG_BYTES).read_to_end(&mut data).ok()?;
+        let reader =
+            lzma_rust2::XzReader::new_mem_limit(&*packed, false, (MAX_MINI_DEBUG_BYTES >> 10) as u32);
+        reader.take(MAX_MINI_DEBUG_BYTES).read_to_end(&mut data).ok()?;
         Some(Self { bytes: bytes::owned(data), ..self.clone() })
     }
 }

@@ -1,3 +1,24 @@
-//! The analyzer.
+//! The analyzer. Data moves one way through these stages, and none imports a later one:
+//!
+//! 1. [`read`] checks and decodes trace files.
+//! 2. [`gather`] keeps what matters of each, with its stacks in one tree ([`stacks`]).
+//! 3. [`symbolize`] names the tree's addresses.
+//! 4. [`classify`] gives verdicts from the frames and from [`knowledge`], and builds the [`report`].
+//! 5. [`gate`] decides whether the run passes.
+//! 6. [`render`] writes text or JSON.
+//!
+//! [`analysis`] runs the first four. [`commands`] is the command line, and [`launch`] starts programs.
 
+pub mod analysis;
+pub mod classify;
+pub mod commands;
+pub mod gate;
+pub mod gather;
+pub mod knowledge;
+pub mod launch;
+pub mod read;
+pub mod render;
+pub mod report;
+pub mod stacks;
 pub mod symbolize;
+pub mod total;

@@ -1,0 +1,27 @@
+//! Runs the stages from files to a [`Report`].
+
+use std::path::PathBuf;
+
+use crate::classify::{classify, stacks_needing_lines};
+use crate::gather::gather;
+use crate::knowledge::Knowledge;
+use crate::read::{Unreadable, read_trace};
+use crate::report::Report;
+use crate::stacks::Stacks;
+use crate::symbolize::Symbolizer;
+
+/// Reports on the files that are whole. The others join `unreadable`.
+pub fn analyze(files: Vec<PathBuf>, mut unreadable: Vec<Unreadable>, symbolizer: &Symbolizer) -> Report {
+    let mut stacks = Stacks::default();
+    let mut images = Vec::new();
+    for path in files {
+        match read_trace(&path) {
+            Ok(trace) => images.push(gather(path, &trace, &mut stacks)),
+            Err(cause) => unreadable.push(Unreadable { path, cause }),
+        }
+    }
+    stacks.find_lines(stacks_needing_lines(&images), symbolizer);
+    stacks.find_names(symbolizer);
+    let (processes, findings) = classify(images, &stacks, &Knowledge::builtin(), symbolizer);
+    Report { stacks, processes, findings, unreadable, symbol_problems: symbolizer.problems() }
+}

@@ -1,0 +1,112 @@
+//! What a stack's frames say about an allocation made at its end.
+//!
+//! The answer for a node follows from its caller's and from its own frames, so the whole tree takes
+//! one pass. The user's code wipes out what the frames above it said: a callback beneath a pool,
+//! a constructor or an import allocates for the user.
+
+use super::traits::{Code, PoolFrame, TraitTable, Traits};
+use crate::knowledge::Role;
+use crate::stacks::{FileId, Node, Stacks};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Context {
+    /// The innermost code that is no mere helper.
+    pub owner: Option<Code>,
+    /// Whether a script, and not the user's native code, made the call that led here.
+    pub scripted: bool,
+    /// Beneath a known library's constructor or other one-time work.
+    pub one_time: bool,
+    pub importing: bool,
+    /// Beneath a function that hands what it allocates to its caller.
+    pub for_caller: bool,
+    /// The loader is starting the process, which can't happen twice.
+    pub before_main: bool,
+    pub pool: Option<PoolFrame>,
+    pub object: Option<ObjectCall>,
+    /// The file of the frame that set `pool`.
+    pool_file: Option<FileId>,
+    /// The next code that is no helper is a constructor, or runs once for another reason.
+    starts_next: bool,
+}
+
+/// The frame through which a library was asked for an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ObjectCall {
+    pub node: Node,
+    /// Which of the node's frames it is, from the outermost.
+    pub frame: u16,
+    /// If the function has no name that tells, an index into the knowledge's objects.
+    pub library: Option<u16>,
+    file: Option<FileId>,
+}
+
+pub struct Contexts(Vec<Context>);
+
+impl Contexts {
+    pub fn new(stacks: &Stacks, table: &TraitTable) -> Contexts {
+        let mut contexts = vec![Context::default()];
+        for (node, caller, place) in stacks.nodes() {
+            let mut context = contexts[caller.index()];
+            let frames = table.at(place.index());
+            if caller == Node::ROOT {
+                context.before_main = frames[0].code == Code::Known(Role::Loader);
+            }
+            for (index, frame) in frames.iter().enumerate() {
+                context.follow_object(frame, node, index as u16);
+                context.follow_pool(frame);
+                context.follow_owner(frame);
+            }
+            contexts.push(context);
+        }
+        Contexts(contexts)
+    }
+
+    pub fn of(&self, node: Node) -> &Context {
+        &self.0[node.index()]
+    }
+}
+
+impl Context {
+    fn follow_owner(&mut self, frame: &Traits) {
+        match frame.code {
+            Code::Known(Role::Helper) | Code::Generated => {}
+            Code::User => {
+                (self.scripted, self.one_time, self.for_caller, self.starts_next) = Default::default();
+                self.owner = Some(Code::User);
+            }
+            code => {
+                self.one_time |= self.starts_next;
+                self.starts_next = code == Code::Known(Role::Loader);
+                self.owner = Some(code);
+            }
+        }
+        if frame.evaluates {
+            (self.scripted, self.for_caller) = (true, false);
+        }
+        self.one_time |= frame.one_time;
+        self.starts_next |= frame.runs_once;
+        self.importing |= frame.imports;
+        self.for_caller |= frame.for_caller;
+    }
+
+    fn follow_pool(&mut self, frame: &Traits) {
+        // An executable that has a pool linked into it has the user's callbacks too.
+        let pools_own = frame.file == self.pool_file && (frame.in_shared_library || !frame.named);
+        if frame.pool.is_some() {
+            (self.pool, self.pool_file) = (frame.pool, frame.file);
+        } else if frame.evaluates || matches!(frame.code, Code::User | Code::Installed) && !pools_own {
+            self.pool = None;
+        }
+    }
+
+    fn follow_object(&mut self, frame: &Traits, node: Node, index: u16) {
+        let called_back = |object: ObjectCall| frame.code == Code::User && frame.file != object.file;
+        if frame.evaluates || self.object.is_some_and(called_back) {
+            self.object = None;
+        }
+        if self.object.is_none() && (frame.creates || frame.object_module.is_some()) {
+            let library = frame.object_module.filter(|_| !frame.creates);
+            self.object = Some(ObjectCall { node, frame: index, library, file: frame.file });
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! How each image ended, and what its trace could not see.
+
+use foldhash::HashMap;
+use gpuleak_format::{Header, NoteKind, State};
+
+use crate::gather::Image;
+use crate::read::Liveness;
+use crate::report::Ended;
+
+/// One for each image. They are in the order in which they began.
+pub fn endings(images: &[Image]) -> Vec<Ended> {
+    // `exec` keeps all of this. Without a start time, only the run tells a reused pid apart.
+    let process = |header: &Header| {
+        let run = if header.start_ticks == 0 { header.run } else { 0 };
+        (header.host, header.pid_namespace, header.pid, header.start_ticks, run)
+    };
+    let last: HashMap<_, _> =
+        images.iter().enumerate().map(|(index, image)| (process(&image.header), index)).collect();
+    let ending = |(index, image): (usize, &Image)| match State::from_code(image.header.state) {
+        Some(State::Exit) => Ended::Exit { status: image.header.status & 0xff },
+        Some(State::Signal) => Ended::Signal { number: image.header.status },
+        Some(State::Exec) => Ended::Exec,
+        _ if last[&process(&image.header)] != index => Ended::Exec,
+        _ if image.liveness == Liveness::Alive => Ended::Running,
+        _ => Ended::Unknown,
+    };
+    images.iter().enumerate().map(ending).collect()
+}
+
+pub fn notes(image: &Image, ended: Ended) -> Vec<String> {
+    let mut notes: Vec<String> =
+        image.notes.iter().map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
+    if image.exit_scan.is_some_and(|scan| scan.threads_partly_seen != 0) {
+        notes.push(
+            "Some threads could not be stopped, so a block that only a register held shows as lost.".into(),
+        );
+    }
+    if image.exit_scan.is_none() && image.header.flags & Header::MAIN == 0 {
+        match ended {
+            Ended::Exec => {}
+            Ended::Running => notes.push("Still running, so not checked for lost blocks.".into()),
+            _ => notes.push("Ended without the check for lost blocks, as a killed process does.".into()),
+        }
+    }
+    notes.sort();
+    notes.dedup();
+    notes
+}
+
+fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
+    let subject = subject.unwrap_or("(unnamed)");
+    match kind {
+        Some(NoteKind::OwnOperatorNew) => {
+            "The program has its own operator new, which is traced only where it calls malloc.".into()
+        }
+        Some(NoteKind::UnseenAllocations) => {
+            "Some allocations bypassed the hooks, as with RTLD_DEEPBIND, and were not traced.".into()
+        }
+        Some(NoteKind::UnknownPython) => {
+            format!("The frames of Python {subject} can't be read, so stacks are native only.")
+        }
+        Some(NoteKind::UnknownEntryPoint) => {
+            format!("An unknown version of the CUDA call {subject} was not traced.")
+        }
+        Some(NoteKind::PoolNotHooked) => {
+            format!(
+                "This build of {subject} doesn't match its hook, so the blocks in its pool were not traced."
+            )
+        }
+        None => format!("A newer libgpuleak.so left a note about {subject} that this gpuleak doesn't know."),
+    }
+}

@@ -1,0 +1,98 @@
+//! Why a source's blocks may be no leak, whatever points to them.
+
+use gpuleak_format::{Memory, Site};
+
+use super::context::Context;
+use super::traits::Code;
+use crate::gather::{Call, SMALLEST_HOST_CHUNK, Source};
+use crate::knowledge::{Knowledge, Pool, Role};
+use crate::report::memory_name;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Excuse<'k> {
+    None,
+    /// The shim saw that it is the driver's own.
+    Driver,
+    /// The shim saw that it is a pool's own.
+    TracedPool,
+    /// The frames show that it is a pool's own.
+    Pool {
+        pool: &'k Pool,
+        reserve: bool,
+    },
+    /// Start-up, or a runtime's own state.
+    OneTime,
+    /// A script can't hold a pointer, so a few blocks that a known library loses beneath one are
+    /// state that it made on first use.
+    FirstUse,
+}
+
+/// `block_size` is the size of its blocks, on average.
+pub fn excuse<'k>(call: &Call, block_size: u64, context: &Context, knowledge: &'k Knowledge) -> Excuse<'k> {
+    if call.is(Site::DRIVER | Site::PRIMARY_CONTEXT) {
+        Excuse::Driver
+    } else if call.is(Site::CHUNK | Site::BOOKKEEPING) {
+        Excuse::TracedPool
+    } else if call.is(Site::POOL_BLOCK) {
+        runtime_excuse(call, context, knowledge)
+    } else {
+        pool_excuse(call, block_size, context, knowledge)
+            .unwrap_or_else(|| runtime_excuse(call, context, knowledge))
+    }
+}
+
+pub fn block_size(source: &Source) -> u64 {
+    let now = source.outstanding.total();
+    let (bytes, objects) = match source.history.peak() {
+        Some(peak) if now.is_empty() => (peak.bytes, peak.objects),
+        _ => (now.bytes, now.objects),
+    };
+    bytes / objects.max(1)
+}
+
+fn pool_excuse<'k>(
+    call: &Call,
+    block_size: u64,
+    context: &Context,
+    knowledge: &'k Knowledge,
+) -> Option<Excuse<'k>> {
+    let frame = context.pool?;
+    let pool = &knowledge.pools[usize::from(frame.pool)];
+    let reserves = |memory| frame.refills && pool.advice.contains_key(memory_name(memory));
+    if !call.takes_host_memory() {
+        return reserves(call.memory).then_some(Excuse::Pool { pool, reserve: true });
+    }
+    // An interpreter or a runtime that happens to grow beneath a pool does so for itself.
+    if matches!(context.owner, Some(Code::Known(Role::Interpreter | Role::Loader | Role::Service))) {
+        return None;
+    }
+    let records = call.api.as_deref().is_some_and(|api| pool.bookkeeping_apis.matches(api));
+    Some(Excuse::Pool {
+        pool,
+        reserve: reserves(Memory::Host) && !records && block_size >= SMALLEST_HOST_CHUNK,
+    })
+}
+
+fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excuse<'static> {
+    let role = match context.owner {
+        Some(Code::Known(role)) => Some(role),
+        _ => None,
+    };
+    let host = call.takes_host_memory();
+    let loads_code = call.api.as_deref().is_some_and(|api| knowledge.code_apis.matches(api));
+    let own_state = match role {
+        Some(Role::Loader) => true,
+        Some(Role::Service) => host || loads_code,
+        Some(Role::Framework) => loads_code,
+        // What a module registers as it is imported, even if the module is the user's.
+        Some(Role::Interpreter | Role::Binding) => context.importing,
+        Some(Role::Helper) | None => false,
+    };
+    // A script's own call to the GPU is not start-up for being in a module that is imported.
+    let imported = context.importing && context.scripted && host;
+    if context.one_time || !context.for_caller && (own_state || imported) {
+        return Excuse::OneTime;
+    }
+    let library_state = host || call.memory == Memory::Handle || context.object.is_some();
+    if context.scripted && role.is_some() && library_state { Excuse::FirstUse } else { Excuse::None }
+}

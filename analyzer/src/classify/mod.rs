@@ -1,0 +1,203 @@
+//! From gathered traces and named stacks to verdicts.
+
+mod api;
+mod context;
+mod ending;
+mod excuse;
+mod failures;
+mod findings;
+mod objects;
+mod pools;
+mod recurrence;
+mod traits;
+mod verdict;
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpuleak_format::Site;
+
+use crate::gather::{Call, Image, Source};
+use crate::knowledge::{Knowledge, Role};
+use crate::report::{Device, Ended, Finding, Group, Location, Pool, Process, Verdict};
+use crate::stacks::{Node, Stack, Stacks};
+use crate::symbolize::Symbolizer;
+use crate::total::Total;
+use context::Contexts;
+use excuse::{Excuse, block_size};
+use objects::{LeakedObjects, Part};
+use traits::{Code, TraitTable};
+use verdict::Judgement;
+
+/// A host block of this size is worth the search for an inlined pool function above it.
+const LARGE_BLOCK: u64 = 1 << 20;
+
+struct Classifier<'a> {
+    stacks: &'a Stacks,
+    knowledge: &'a Knowledge,
+    traits: TraitTable,
+    contexts: Contexts,
+}
+
+/// The stacks whose verdict can turn on a line or an inlined frame. Names do for the rest.
+pub fn stacks_needing_lines(images: &[Image]) -> impl Iterator<Item = Node> {
+    let matters = |source: &&Source| {
+        !(source.outstanding.lost + source.outstanding.indirect).is_empty()
+            || !source.call.takes_host_memory()
+            || block_size(source) >= LARGE_BLOCK
+    };
+    let sources = images.iter().flat_map(|image| &image.sources).filter(matters).map(|source| &source.call);
+    let failures = images.iter().flat_map(|image| &image.failures).flat_map(|failure| {
+        let holders =
+            failure.shortage.iter().flat_map(|shortage| &shortage.holders).map(|holder| &holder.call);
+        holders.chain([&failure.call]).chain(&failure.origin)
+    });
+    sources.chain(failures).map(|call| call.stack.node)
+}
+
+pub fn classify(
+    mut images: Vec<Image>,
+    stacks: &Stacks,
+    knowledge: &Knowledge,
+    symbolizer: &Symbolizer,
+) -> (Vec<Process>, Vec<Finding>) {
+    images.sort_by_key(|image| image.header.started);
+    let traits = TraitTable::new(stacks, knowledge, symbolizer);
+    let classifier = Classifier { stacks, knowledge, contexts: Contexts::new(stacks, &traits), traits };
+    let endings = ending::endings(&images);
+    let (mut processes, objects): (Vec<_>, Vec<_>) =
+        images.into_iter().zip(endings).map(|(image, ended)| classifier.process(image, ended)).unzip();
+    let findings = findings::findings(&mut processes, &objects, stacks);
+    (processes, findings)
+}
+
+impl Classifier<'_> {
+    fn process(&self, image: Image, ended: Ended) -> (Process, Vec<LeakedObjects>) {
+        let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
+        let (mut groups, parts) = self.groups(&image.sources, &judgements);
+        let objects = objects::leaked_objects(&parts, &mut groups);
+        let pools = pools::pools(&image.sources, &judgements, self.knowledge);
+        leave_out_handed_out_bytes(&mut groups, &pools);
+        let process = Process {
+            ended,
+            checked: image.exit_scan.is_some(),
+            groups,
+            pools,
+            failures: self.failures(&image.failures),
+            devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
+            notes: ending::notes(&image, ended),
+            trace: image.path,
+            header: image.header,
+            command: image.command,
+            biases: image.biases,
+        };
+        (process, objects)
+    }
+
+    /// The groups in their final order, and the leaked ones that are parts of libraries' objects.
+    fn groups(&self, sources: &[Source], judgements: &[Judgement]) -> (Vec<Group>, Vec<Part>) {
+        let mut groups: Vec<(Group, Option<usize>)> = Vec::new();
+        let mut indexes = HashMap::default();
+        for (source, judgement) in sources.iter().zip(judgements) {
+            let outstanding = source.outstanding;
+            let shares = [
+                (judgement.lost, outstanding.lost),
+                (judgement.indirect, outstanding.indirect),
+                (judgement.held, outstanding.held),
+                (judgement.unchecked, outstanding.unchecked),
+            ];
+            for (verdict, total) in shares.into_iter().filter(|(_, total)| !total.is_empty()) {
+                let group = Group {
+                    cost: cost(source, total),
+                    ..self.group(&source.call, judgement.excuse, verdict, total)
+                };
+                let Group { memory, view, device, context, location, .. } = group;
+                let key =
+                    (verdict, memory, view, device, context, location, group.api.clone(), group.pool.clone());
+                let index = *indexes.entry(key).or_insert(groups.len());
+                match groups.get_mut(index) {
+                    Some((same, _)) => {
+                        same.total += total;
+                        same.cost = [same.cost, group.cost].into_iter().flatten().reduce(u64::saturating_add);
+                    }
+                    None => groups.push((group, judgement.root.filter(|_| verdict == Verdict::Indirect))),
+                }
+            }
+        }
+        groups.sort_by_key(|(group, _)| (group.verdict, Reverse(group.weight()), Reverse(group.total)));
+        let leaks = groups.iter().enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
+        let parts = leaks.filter_map(|(index, (group, root))| {
+            let own = self.object(group.location.stack);
+            let object = root.and_then(|root| self.object(sources[root].call.stack)).or(own.clone())?;
+            Some(Part { group: index, direct: own.as_ref() == Some(&object), object })
+        });
+        let parts = parts.collect();
+        (groups.into_iter().map(|(group, _)| group).collect(), parts)
+    }
+
+    fn group(&self, call: &Call, excuse: Excuse, verdict: Verdict, total: Total) -> Group {
+        let (api, location) = self.called(call, verdict.is_leak());
+        let pool = match excuse {
+            Excuse::Pool { pool, .. } => Some(pool.name.as_str().into()),
+            _ => call.pool.clone(),
+        };
+        let (memory, device, context, view) = (call.memory, call.device, call.context, call.is(Site::VIEW));
+        Group {
+            verdict,
+            memory,
+            api,
+            pool,
+            total,
+            view,
+            cost: None,
+            device,
+            context,
+            location,
+            finding: None,
+        }
+    }
+
+    fn called(&self, call: &Call, has_lines: bool) -> (Option<Arc<str>>, Location) {
+        let (api, hidden) = api::called(call, self.stacks, self.knowledge);
+        (
+            api,
+            if has_lines {
+                self.location(call.stack, hidden)
+            } else {
+                Location { stack: call.stack, hidden, user: None }
+            },
+        )
+    }
+
+    fn location(&self, stack: Stack, hidden: usize) -> Location {
+        let frames = || {
+            let traits =
+                self.stacks.places(stack.node).flat_map(|place| self.traits.at(place.index()).iter().rev());
+            // Above a script's frames there is only what started the interpreter.
+            traits.enumerate().skip(hidden).take_while(|(_, frame)| !frame.evaluates)
+        };
+        let user = frames().find(|(_, frame)| frame.code == Code::User);
+        let user = user.or_else(|| frames().find(|(_, frame)| frame.code != Code::Known(Role::Helper)));
+        Location { stack, hidden, user: user.map(|(index, _)| index) }
+    }
+}
+
+/// What `total` of the source's handles take on the card.
+fn cost(source: &Source, total: Total) -> Option<u64> {
+    let measured = source.cost?;
+    (u128::from(measured.bytes) * u128::from(total.objects) / u128::from(measured.objects)).try_into().ok()
+}
+
+/// Where a pool's blocks are groups of their own, its chunks count only the rest.
+fn leave_out_handed_out_bytes(groups: &mut [Group], pools: &[Pool]) {
+    let mut in_use: HashMap<_, _> =
+        pools.iter().filter_map(|pool| Some(((pool.name.clone(), pool.memory), pool.in_use?))).collect();
+    for group in groups.iter_mut().filter(|group| group.verdict == Verdict::Pool) {
+        if let Some(left) = group.pool.clone().and_then(|name| in_use.get_mut(&(name, group.memory))) {
+            let taken = group.total.bytes.min(*left);
+            group.total.bytes -= taken;
+            *left -= taken;
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! What one frame is, by its names alone.
+
+use foldhash::HashMap;
+
+use crate::knowledge::{Knowledge, Role, plain_name};
+use crate::stacks::{FileId, Frame, Stacks};
+use crate::symbolize::Symbolizer;
+
+/// Whose code a frame is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Code {
+    #[default]
+    User,
+    /// A library that was installed, of which nothing more is known.
+    Installed,
+    Known(Role),
+    /// Made at run time, so it has no file.
+    Generated,
+}
+
+/// An index into the knowledge's pools, and what the frame does for that pool.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PoolFrame {
+    pub pool: u16,
+    pub refills: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traits {
+    pub code: Code,
+    pub file: Option<FileId>,
+    pub in_shared_library: bool,
+    pub named: bool,
+    pub one_time: bool,
+    pub runs_once: bool,
+    pub imports: bool,
+    pub evaluates: bool,
+    pub for_caller: bool,
+    pub pool: Option<PoolFrame>,
+    /// It makes a library's object.
+    pub creates: bool,
+    /// Its module makes objects through functions without names. An index into the knowledge's objects.
+    pub object_module: Option<u16>,
+}
+
+/// The traits of the frames at each place, outermost first.
+pub struct TraitTable {
+    starts: Vec<usize>,
+    traits: Vec<Traits>,
+}
+
+impl TraitTable {
+    pub fn new(stacks: &Stacks, knowledge: &Knowledge, symbolizer: &Symbolizer) -> TraitTable {
+        let files: Vec<_> =
+            stacks.files().iter().map(|file| of_file(&file.path, &file.name, knowledge)).collect();
+        let mut functions = HashMap::default();
+        let mut table = TraitTable { starts: vec![0], traits: Vec::new() };
+        for place in stacks.place_ids() {
+            for frame in stacks.frames_at(place).rev() {
+                let generated = Traits { code: Code::Generated, ..Traits::default() };
+                let file = frame.place.file.map_or(generated, |file| files[file.index()]);
+                let (code, function) = frame.function.map_or_else(Default::default, |name| {
+                    *functions.entry(name).or_insert_with(|| of_function(&plain_name(name), knowledge))
+                });
+                table.traits.push(Traits {
+                    code: combine(code, file.code),
+                    file: frame.place.file,
+                    in_shared_library: file.in_shared_library,
+                    object_module: file.object_module,
+                    pool: function.pool.or_else(|| mentioned_pool(&frame, knowledge, symbolizer)),
+                    ..function
+                });
+            }
+            table.starts.push(table.traits.len());
+        }
+        table
+    }
+
+    pub fn at(&self, place: usize) -> &[Traits] {
+        &self.traits[self.starts[place]..self.starts[place + 1]]
+    }
+}
+
+/// A function's name says more than its file, which may have any library linked into it. But a
+/// library's own use of a template such as `std::vector` is its own work.
+fn combine(function: Option<Code>, file: Code) -> Code {
+    match (function, file) {
+        (Some(Code::Known(Role::Helper)), Code::Known(Role::Service | Role::Framework)) => file,
+        _ => function.unwrap_or(file),
+    }
+}
+
+fn of_file(path: &str, name: &str, knowledge: &Knowledge) -> Traits {
+    let code = match knowledge.runtimes.iter().find(|runtime| runtime.modules.matches(name)) {
+        _ if knowledge.foreign_calls.modules.matches(name) => Code::User,
+        Some(runtime) => Code::Known(runtime.role),
+        None if knowledge.installed.matches(path) => Code::Installed,
+        None => Code::User,
+    };
+    let object_module = knowledge.objects.iter().position(|object| object.modules.matches(name));
+    Traits {
+        code,
+        in_shared_library: name.contains(".so"),
+        object_module: object_module.map(|index| index as u16),
+        ..Traits::default()
+    }
+}
+
+/// Whose code the function is, if its name tells, and what it does.
+fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
+    let runtimes = &knowledge.runtimes;
+    let creates = knowledge.objects.iter().any(|object| object.create.matches(name));
+    let code = match runtimes.iter().find(|runtime| runtime.functions.matches(name)) {
+        _ if knowledge.foreign_calls.functions.matches(name) => Some(Code::User),
+        _ if knowledge.wrappers.matches(name) => None,
+        _ if knowledge.cuda_runtime.public.matches(name) => Some(Code::Known(Role::Service)),
+        Some(runtime) => Some(Code::Known(runtime.role)),
+        None => creates.then_some(Code::Known(Role::Framework)),
+    };
+    let pool = knowledge.pools.iter().enumerate().find_map(|(index, pool)| {
+        let refills = pool.refill.matches(name);
+        (refills || pool.bookkeeping.matches(name)).then_some(PoolFrame { pool: index as u16, refills })
+    });
+    let traits = Traits {
+        named: true,
+        one_time: runtimes.iter().any(|runtime| runtime.one_time.matches(name)),
+        imports: runtimes.iter().any(|runtime| runtime.imports.matches(name)),
+        evaluates: runtimes.iter().any(|runtime| runtime.evaluates.matches(name)),
+        runs_once: knowledge.run_once.matches(name),
+        for_caller: knowledge.for_caller.matches(name),
+        pool,
+        creates,
+        ..Traits::default()
+    };
+    (code, traits)
+}
+
+fn mentioned_pool(frame: &Frame, knowledge: &Knowledge, symbolizer: &Symbolizer) -> Option<PoolFrame> {
+    let file = frame.file.filter(|_| frame.function.is_none())?;
+    let call = frame.place.address.wrapping_sub(1);
+    let pool = knowledge.pools.iter().position(|pool| {
+        pool.refill_mentions.iter().filter(|mention| mention.modules.matches(&file.name)).any(|mention| {
+            symbolizer
+                .functions_mentioning(&file.module, &mention.text)
+                .iter()
+                .any(|range| range.contains(&call))
+        })
+    })?;
+    Some(PoolFrame { pool: pool as u16, refills: true })
+}

@@ -1,0 +1,108 @@
+//! Gives the blocks of each source their verdicts.
+
+use gpuleak_format::Site;
+
+use super::context::Contexts;
+use super::excuse::{Excuse, block_size, excuse};
+use super::recurrence::keeps_adding;
+use crate::gather::{Image, Source};
+use crate::knowledge::Knowledge;
+use crate::report::Verdict;
+
+/// More lost blocks than this from one stack are no state made on first use.
+const MOST_FIRST_USE_BLOCKS: u64 = 8;
+/// Fewer lost blocks than this are one-time, however the stack's other blocks came and went.
+const FEWEST_RECURRING_BLOCKS: u64 = 4;
+
+/// The verdicts of one source, by what the scan found.
+#[derive(Clone, Copy, Debug)]
+pub struct Judgement<'k> {
+    pub excuse: Excuse<'k>,
+    pub lost: Verdict,
+    pub indirect: Verdict,
+    pub held: Verdict,
+    pub unchecked: Verdict,
+    /// The source of a lost block from which pointers lead to this one's indirect blocks.
+    pub root: Option<usize>,
+    recurs: bool,
+}
+
+/// One for each of the image's sources.
+pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Vec<Judgement<'k>> {
+    let sources = &image.sources;
+    let mut judgements: Vec<_> =
+        sources.iter().map(|source| alone(source, image, contexts, knowledge)).collect();
+    let leaks = |source: &Source, judgement: &Judgement| {
+        !source.outstanding.lost.is_empty() && judgement.lost.is_leak()
+    };
+    let any_lost = sources.iter().any(|source| !source.outstanding.lost.is_empty());
+    let any_leak = sources.iter().zip(&judgements).any(|(source, judgement)| leaks(source, judgement));
+    for (index, root) in roots(sources).into_iter().enumerate() {
+        let owner_leaks = match root {
+            Some(root) => Some(leaks(&sources[root], &judgements[root])),
+            None => (any_lost && !any_leak).then_some(false),
+        };
+        let judgement = &mut judgements[index];
+        judgement.root = root;
+        judgement.indirect = match (owner_leaks, judgement.excuse) {
+            (_, Excuse::Driver) => Verdict::Runtime,
+            (Some(true), _) => Verdict::Indirect,
+            (Some(false), Excuse::None | Excuse::FirstUse) if !judgement.recurs => Verdict::Runtime,
+            _ => judgement.indirect,
+        };
+    }
+    judgements
+}
+
+/// The verdicts that a source's own stack and history give.
+fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Judgement<'k> {
+    let context = contexts.of(source.call.stack.node);
+    let excuse = excuse(&source.call, block_size(source), context, knowledge);
+    let adds = !context.before_main && keeps_adding(&source.history, image.duration);
+    let unreachable = source.outstanding.lost + source.outstanding.indirect;
+    let recurs = adds && unreachable.objects >= FEWEST_RECURRING_BLOCKS;
+    let unless = |condition: bool, verdict| Some(verdict).filter(|_| !condition);
+    // What the excuse makes of blocks that nothing reaches, and of the others.
+    let (if_lost, otherwise) = match excuse {
+        Excuse::None => (None, None),
+        Excuse::Driver => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
+        Excuse::TracedPool | Excuse::Pool { .. } => (unless(recurs, Verdict::Pool), Some(Verdict::Pool)),
+        Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
+        Excuse::FirstUse => {
+            (unless(recurs || unreachable.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime), None)
+        }
+    };
+    let lost = if source.call.is(Site::GRAPH) { Verdict::Reachable } else { Verdict::Lost };
+    Judgement {
+        excuse,
+        lost: if_lost.unwrap_or(lost),
+        indirect: if_lost.unwrap_or(Verdict::Indirect),
+        held: otherwise.unwrap_or(Verdict::Reachable),
+        unchecked: otherwise.unwrap_or(Verdict::Unknown),
+        root: None,
+        recurs,
+    }
+}
+
+/// For each source, the first one with lost blocks along its chain of holders.
+fn roots(sources: &[Source]) -> Vec<Option<usize>> {
+    let mut roots = vec![None; sources.len()];
+    let mut visited = vec![false; sources.len()];
+    let mut chain = Vec::new();
+    for mut index in 0..sources.len() {
+        let root = loop {
+            if std::mem::replace(&mut visited[index], true) {
+                break roots[index];
+            }
+            chain.push(index);
+            match sources[index].holder {
+                Some(holder) if sources[holder].outstanding.lost.is_empty() => index = holder,
+                holder => break holder,
+            }
+        };
+        for index in chain.drain(..) {
+            roots[index] = root;
+        }
+    }
+    roots
+}

@@ -1,0 +1,54 @@
+//! The command line.
+
+mod check;
+mod output;
+mod report;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::launch::preload_path;
+use output::{complain, to_stdout};
+
+/// The status for bad usage and for input that can't be read. `clap` uses it too.
+const UNUSABLE: u8 = 2;
+
+/// Finds host and GPU memory leaks, and tells them from pool memory.
+#[derive(Parser)]
+#[command(name = "gpuleak", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Record a program, then print its report to stderr
+    Run(run::Arguments),
+    /// Print the report for traces that were recorded earlier
+    Report(report::Arguments),
+    /// Fail if there are leaks, or too little evidence that there are none
+    Check(check::Arguments),
+    /// Print where libgpuleak.so is, for LD_PRELOAD
+    LibPath,
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(match Arguments::parse().command {
+        Command::Run(arguments) => run::run(arguments),
+        Command::Report(arguments) => report::report(arguments),
+        Command::Check(arguments) => check::check(arguments),
+        Command::LibPath => lib_path(),
+    })
+}
+
+fn lib_path() -> u8 {
+    let path = match preload_path() {
+        Ok(path) => path,
+        Err(error) => return complain(error),
+    };
+    to_stdout(|out| out.write_all(&[path.as_os_str().as_encoded_bytes(), b"\n"].concat()))
+        .map_or_else(complain, |()| 0)
+}

@@ -1,0 +1,73 @@
+//! `gpuleak report`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::UNUSABLE;
+use super::output::{complain, say, to_file, to_stdout};
+use crate::analysis::analyze;
+use crate::gate::Gate;
+use crate::read::{Cause, Unreadable, find_traces, read_header};
+use crate::render::{Format, Style};
+use crate::symbolize::{Options, Symbolizer};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Trace files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Write the report to FILE, not to stdout
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// In text, show every group with its whole stack
+    #[arg(long)]
+    all: bool,
+    /// Read only the traces of this run
+    #[arg(long, value_name = "HEX", value_parser = run_id)]
+    run: Option<u64>,
+}
+
+pub(super) fn run_id(text: &str) -> Result<u64, String> {
+    u64::from_str_radix(text, 16).map_err(|_| "a run's id has at most 16 hexadecimal digits".into())
+}
+
+/// The traces that `paths` name, or those among them that say they are of `run`.
+pub(super) fn select(paths: &[PathBuf], run: Option<u64>) -> (Vec<PathBuf>, Vec<Unreadable>) {
+    let (mut files, mut unreadable) = find_traces(paths);
+    if let Some(run) = run {
+        files.retain(|file| match read_header(file) {
+            Ok(header) => header.run == run,
+            // A file in a folder may be any run's. One that was named is worth its error.
+            Err(_) => paths.contains(file),
+        });
+        if files.is_empty() && unreadable.is_empty() {
+            unreadable.extend(
+                paths.iter().map(|path| Unreadable { path: path.clone(), cause: Cause::NotOfRun(run) }),
+            );
+        }
+    }
+    (files, unreadable)
+}
+
+pub fn report(arguments: Arguments) -> u8 {
+    let (files, unreadable) = select(&arguments.paths, arguments.run);
+    if let Some(output) = arguments.output.as_ref().filter(|output| read_header(output).is_ok()) {
+        return complain(format!("{} is a trace, and the report would overwrite it", output.display()));
+    }
+    let symbolizer = Symbolizer::new(Options::default());
+    let mut report = analyze(files, unreadable, &symbolizer);
+    report.unreadable.iter().for_each(say);
+    if report.processes.is_empty() {
+        return UNUSABLE;
+    }
+    let style = Style { format: arguments.format, all: arguments.all };
+    style.prepare(&mut report, &symbolizer);
+    let write = |out: &mut dyn Write| style.write(&report, &Gate::of(&report), out);
+    let written = match &arguments.output {
+        Some(path) => to_file(path, write),
+        None => to_stdout(write),
+    };
+    written.map_or_else(complain, |()| if report.unreadable.is_empty() { 0 } else { UNUSABLE })
+}

@@ -1,0 +1,77 @@
+//! `gpuleak run`
+
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use super::output::{complain, say, to_stderr};
+use crate::analysis::analyze;
+use crate::gate::Gate;
+use crate::launch::{self, LaunchError};
+use crate::render::{Format, Style};
+use crate::report::{Ended, Report};
+use crate::symbolize::{Options, Symbolizer};
+
+const NOT_EXECUTABLE: u8 = 126;
+const NOT_FOUND: u8 = 127;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The folder for the traces [default: $GPULEAK_OUT, or gpuleak-out]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// Show every group with its whole stack
+    #[arg(long)]
+    all: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> u8 {
+    match record_and_report(&arguments.command, arguments.output, arguments.all) {
+        Ok((Ended::Signal { number }, ..)) => 128u8.wrapping_add(number as u8),
+        Ok((Ended::Exit { status }, ..)) => status as u8,
+        Ok(_) => unreachable!("a child that was waited for has exited or was signalled"),
+        Err(error) => {
+            let status = complain(&error);
+            match error {
+                LaunchError::Program { error, .. } if error.kind() == ErrorKind::NotFound => NOT_FOUND,
+                LaunchError::Program { .. } => NOT_EXECUTABLE,
+                _ => status,
+            }
+        }
+    }
+}
+
+/// Runs `command`, which is not empty, and prints the report of that run to stderr.
+pub(super) fn record_and_report(
+    command: &[OsString],
+    folder: Option<PathBuf>,
+    all: bool,
+) -> Result<(Ended, Report, Gate), LaunchError> {
+    let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
+    let symbolizer = Symbolizer::new(Options::default());
+    let mut report = analyze(run.files, run.unreadable, &symbolizer);
+    let gate = Gate::of(&report);
+    let style = Style { format: Format::Text, all };
+    style.prepare(&mut report, &symbolizer);
+    // The status is the program's or the gate's, even if stderr takes no report.
+    let _ = to_stderr(|out| style.write(&report, &gate, out).and_then(|()| writeln!(out)));
+    if !report.processes.is_empty() {
+        let only = if run.shares_folder { format!(" --run {:016x}", run.id) } else { String::new() };
+        say(format!(
+            "to read this again: gpuleak report {}{only}",
+            shell_word(&run.folder.to_string_lossy())
+        ));
+    }
+    Ok((run.ended, report, gate))
+}
+
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|character| character.is_alphanumeric() || "/._-+,:=@".contains(character)) {
+        text.into()
+    } else {
+        format!("'{}'", text.replace('\'', r"'\''"))
+    }
+}

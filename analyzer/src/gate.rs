@@ -1,0 +1,126 @@
+//! Decides whether a run passes. It never passes for lack of evidence.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use gpuleak_format::{Header, Stop};
+
+use crate::report::{Ended, Process, Report};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Clean,
+    Leaks,
+    Inconclusive,
+}
+
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Clean => "clean",
+            Outcome::Leaks => "leaks",
+            Outcome::Inconclusive => "inconclusive",
+        }
+    }
+}
+
+pub struct Gate {
+    pub outcome: Outcome,
+    /// Why the evidence is incomplete, a sentence each. There can be leaks as well.
+    pub doubts: Vec<String>,
+    /// How a main program failed, if its trace says so.
+    pub failed: Option<String>,
+}
+
+impl Gate {
+    pub fn of(report: &Report) -> Gate {
+        let mut doubts: Vec<String> =
+            report.unreadable.iter().map(|unreadable| format!("{unreadable}.")).collect();
+        if report.processes.is_empty() && doubts.is_empty() {
+            doubts.push(NOTHING_TRACED.into());
+        }
+        // Processes are in order of time, so each run is left with its main program's last image.
+        let mut runs = BTreeMap::new();
+        for process in &report.processes {
+            let main = runs.entry(process.header.run).or_insert(None);
+            *main = Some(process).filter(|process| process.is_main()).or(*main);
+        }
+        doubts.extend(runs.values().filter_map(|main| match main {
+            Some(main) => unchecked(main),
+            None => Some(NO_MAIN.into()),
+        }));
+        doubts.extend(report.processes.iter().flat_map(blind_spots));
+        doubts.dedup();
+        let outcome = match (report.findings.is_empty(), doubts.is_empty()) {
+            (false, _) => Outcome::Leaks,
+            (true, false) => Outcome::Inconclusive,
+            (true, true) => Outcome::Clean,
+        };
+        let failed = runs.values().flatten().find_map(|main| failure(&main.label(), main.ended));
+        Gate { outcome, doubts, failed }
+    }
+}
+
+const NOTHING_TRACED: &str = "Nothing was traced. A static or setuid program ignores LD_PRELOAD, and a \
+                              folder that can't be written takes no trace.";
+const NO_MAIN: &str = "There is no trace of the main program, only of processes that it started. A static \
+                       or setuid program ignores LD_PRELOAD.";
+
+/// Says how a program failed, if it did.
+pub fn failure(program: &str, ended: Ended) -> Option<String> {
+    match ended {
+        Ended::Exit { status } if status != 0 => Some(format!("{program} exited with status {status}")),
+        Ended::Signal { number } => Some(format!("{program} was ended by {}", signal_name(number))),
+        _ => None,
+    }
+}
+
+fn unchecked(main: &Process) -> Option<String> {
+    let what = match main.ended {
+        _ if main.checked => return None,
+        Ended::Exec => "replaced itself with a program that was not traced".into(),
+        Ended::Signal { number } => format!("was ended by {}", signal_name(number)),
+        Ended::Running => "is still running".into(),
+        _ if main.began_to_exit() => "began to exit, but did not get to the end".into(),
+        Ended::Exit { .. } | Ended::Unknown => "was killed, crashed, or is running somewhere else".into(),
+    };
+    Some(format!("{} {what}, so there was no check for lost blocks.", main.label()))
+}
+
+fn blind_spots(process: &Process) -> impl Iterator<Item = String> {
+    let header = &process.header;
+    let heap = (header.flags & Header::HEAP_UNSEEN != 0)
+        .then(|| format!("{} has a malloc of its own, so its heap was not seen.", process.label()));
+    let stop = (header.stop != 0).then(|| {
+        let why = match Stop::from_code(header.stop) {
+            Some(Stop::File) => "the trace file could not grow",
+            Some(Stop::Memory) => "there was no memory for the tables",
+            Some(Stop::Ids) => "there were too many different stacks",
+            None => "the cause is unknown",
+        };
+        let error = match header.stop_errno {
+            0 => String::new(),
+            errno => format!(": {}", io::Error::from_raw_os_error(errno)),
+        };
+        format!("Recording of {} stopped early, as {why}{error}.", process.label())
+    });
+    heap.into_iter().chain(stop)
+}
+
+fn signal_name(number: i32) -> String {
+    let name = match number {
+        libc::SIGHUP => "SIGHUP",
+        libc::SIGINT => "SIGINT",
+        libc::SIGQUIT => "SIGQUIT",
+        libc::SIGILL => "SIGILL",
+        libc::SIGABRT => "SIGABRT",
+        libc::SIGBUS => "SIGBUS",
+        libc::SIGFPE => "SIGFPE",
+        libc::SIGKILL => "SIGKILL",
+        libc::SIGSEGV => "SIGSEGV",
+        libc::SIGPIPE => "SIGPIPE",
+        libc::SIGTERM => "SIGTERM",
+        _ => return format!("signal {number}"),
+    };
+    format!("signal {number} ({name})")
+}

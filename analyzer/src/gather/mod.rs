@@ -1,0 +1,113 @@
+//! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
+//! once. Nothing here depends on a frame's name.
+
+mod failures;
+mod sources;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
+
+pub use failures::{FailedCall, Holder, Shortage};
+pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
+
+use crate::read::{Liveness, Trace};
+use crate::stacks::{Biases, Importer, Stack, Stacks};
+
+/// One process image.
+pub struct Image {
+    pub path: PathBuf,
+    pub header: Header,
+    pub liveness: Liveness,
+    pub command: Vec<String>,
+    pub biases: Biases,
+    pub exit_scan: Option<Scan>,
+    /// When the program began to exit or, failing that, its last checkpoint.
+    pub duration: u64,
+    pub sources: Vec<Source>,
+    pub failures: Vec<FailedCall>,
+    /// The latest reading of each, with the name of its model.
+    pub devices: Vec<(Device, Option<String>)>,
+    pub notes: Vec<(Option<NoteKind>, Option<String>)>,
+}
+
+/// A site without its ids. Sites that are equal in this are one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Call {
+    pub stack: Stack,
+    pub memory: Memory,
+    pub api: Option<Arc<str>>,
+    /// The pool that the shim knew it to be part of.
+    pub pool: Option<Arc<str>>,
+    pub device: Option<u16>,
+    pub context: Option<u32>,
+    /// `Site::DRIVER` and its siblings.
+    pub flags: u32,
+}
+
+impl Call {
+    /// Whether it has any of these flags.
+    pub fn is(&self, flags: u32) -> bool {
+        self.flags & flags != 0
+    }
+
+    pub fn takes_host_memory(&self) -> bool {
+        matches!(self.memory, Memory::Host | Memory::Mapped)
+    }
+}
+
+pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks) -> Image {
+    let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
+    let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks) };
+    let sources = sources::gather(&mut calls);
+    let failures = failures::gather(&mut calls);
+    let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
+    let mut devices = trace.devices.clone();
+    devices.sort_by_key(|device| (device.ordinal, std::cmp::Reverse(device.time)));
+    devices.dedup_by_key(|device| device.ordinal);
+    let header = trace.header;
+    Image {
+        path,
+        header,
+        liveness: trace.liveness,
+        command: trace.command.clone(),
+        biases: calls.importer.finish(),
+        exit_scan: trace.exit_scan().map(|result| result.scan),
+        duration: if header.exit_time != 0 { header.exit_time } else { header.checkpoint_time },
+        sources,
+        failures,
+        devices: devices.into_iter().map(|device| (device, name(device.model))).collect(),
+        notes: trace
+            .notes
+            .iter()
+            .map(|note| (NoteKind::from_code(note.kind), name(note.subject.into())))
+            .collect(),
+    }
+}
+
+struct Calls<'a> {
+    trace: &'a Trace,
+    names: HashMap<u32, Arc<str>>,
+    importer: Importer<'a>,
+}
+
+impl Calls<'_> {
+    fn of(&mut self, site: &Site) -> Call {
+        Call {
+            stack: self.importer.stack(site.stack),
+            memory: Memory::from_code(site.memory).unwrap_or(Memory::Host),
+            api: self.names.get(&site.api).cloned(),
+            pool: self.names.get(&site.pool).cloned(),
+            device: site.device.try_into().ok(),
+            context: Some(site.context).filter(|&context| context != 0),
+            flags: site.flags,
+        }
+    }
+
+    fn by_id(&mut self, id: u64) -> Option<Call> {
+        let trace = self.trace;
+        Some(self.of(trace.site(id.try_into().ok()?)?))
+    }
+}

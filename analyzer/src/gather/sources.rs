@@ -1,0 +1,114 @@
+//! What each way of allocating has outstanding.
+
+use foldhash::HashMap;
+use gpuleak_format::{Holder, Memory, Reach, ScanKind, Site, UNKNOWN};
+
+use super::{Call, Calls};
+use crate::read::{History, Trace};
+use crate::total::Total;
+
+/// Smaller blocks of host memory are never taken for a pool's reserve.
+pub const SMALLEST_HOST_CHUNK: u64 = 32 << 10;
+
+/// The sites that are one [`Call`], together.
+pub struct Source {
+    pub call: Call,
+    pub outstanding: Outstanding,
+    /// The index of a source whose block points to one of this one's indirect blocks.
+    pub holder: Option<usize>,
+    pub history: History,
+    /// What the card lost in all, and around how many of these calls.
+    pub cost: Option<Total>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Outstanding {
+    pub lost: Total,
+    pub indirect: Total,
+    /// Reachable, or not looked for.
+    pub held: Total,
+    /// Known from the tallies alone.
+    pub unchecked: Total,
+}
+
+impl Outstanding {
+    pub fn total(&self) -> Total {
+        self.lost + self.indirect + self.held + self.unchecked
+    }
+}
+
+#[derive(Default)]
+struct SiteFacts {
+    outstanding: Outstanding,
+    holder: Option<u32>,
+}
+
+pub(super) fn gather(calls: &mut Calls) -> Vec<Source> {
+    let trace = calls.trace;
+    let facts = facts_by_site(trace);
+    let mut sources: Vec<Source> = Vec::new();
+    let mut by_call = HashMap::default();
+    let mut by_site = HashMap::default();
+    for site in trace.sites.iter().filter(|site| site.flags & (Site::IN_CALL | Site::GAUGE) == 0) {
+        let Some(facts) = facts.get(&site.id).filter(|_| !by_site.contains_key(&site.id)) else { continue };
+        let index = *by_call.entry(calls.of(site)).or_insert_with_key(|call| {
+            let (outstanding, history) = Default::default();
+            sources.push(Source { call: call.clone(), outstanding, holder: None, history, cost: None });
+            sources.len() - 1
+        });
+        by_site.insert(site.id, index);
+        let sum = &mut sources[index].outstanding;
+        sum.lost += facts.outstanding.lost;
+        sum.indirect += facts.outstanding.indirect;
+        sum.held += facts.outstanding.held;
+        sum.unchecked += facts.outstanding.unchecked;
+    }
+    let mut members: Vec<(usize, u32)> = by_site.iter().map(|(&site, &index)| (index, site)).collect();
+    members.sort_unstable();
+    for sites in members.chunk_by(|a, b| a.0 == b.0) {
+        let source = &mut sources[sites[0].0];
+        source.holder = sites.iter().find_map(|(_, site)| by_site.get(&facts[site].holder?).copied());
+        source.history = match sites {
+            [(_, site)] => trace.history(*site),
+            _ => History::sum(&sites.iter().map(|(_, site)| trace.history(*site)).collect::<Vec<_>>()),
+        };
+    }
+    for cost in trace.costs.iter().filter(|cost| cost.calls != 0 && cost.bytes != UNKNOWN) {
+        if let Some(&index) = cost.site.try_into().ok().and_then(|site: u32| by_site.get(&site)) {
+            *sources[index].cost.get_or_insert_default() += Total { bytes: cost.bytes, objects: cost.calls };
+        }
+    }
+    sources
+}
+
+/// The sites that have something outstanding, and those that may once have held a pool's reserve.
+fn facts_by_site(trace: &Trace) -> HashMap<u32, SiteFacts> {
+    let mut sites = HashMap::<u32, SiteFacts>::default();
+    let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
+    for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
+        let facts = sites.entry(finding.site).or_default();
+        let reach = Reach::from_code(finding.reach);
+        *match reach {
+            Some(Reach::Lost) => &mut facts.outstanding.lost,
+            Some(Reach::Indirect) => &mut facts.outstanding.indirect,
+            _ => &mut facts.outstanding.held,
+        } += Total { bytes: finding.bytes, objects: finding.objects };
+        if reach == Some(Reach::Indirect) && finding.holder_kind == Holder::Block as u16 {
+            facts.holder = finding.holder.try_into().ok().or(facts.holder);
+        }
+    }
+    if trace.exit_scan().is_none() {
+        for (&site, &total) in &trace.tallies {
+            sites.entry(site).or_default().outstanding.unchecked = total;
+        }
+    }
+    for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
+        let Some(site) = trace.site(points[0].0) else { continue };
+        let small = site.memory == Memory::Host as u16 && site.pool == 0;
+        let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
+        if points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+            sites.entry(site.id).or_default();
+        }
+    }
+    sites
+}

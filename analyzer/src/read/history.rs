@@ -1,0 +1,67 @@
+//! How much was outstanding over time.
+
+use gpuleak_format::Point;
+
+/// Points in order of time. The total is 0 before the first, and level between them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct History(Vec<Point>);
+
+impl History {
+    pub fn new(mut points: Vec<Point>) -> History {
+        points.sort_by_key(|point| point.time);
+        points.dedup_by_key(|point| point.time);
+        History(points)
+    }
+
+    pub fn points(&self) -> &[Point] {
+        &self.0
+    }
+
+    /// The latest point with the most bytes.
+    pub fn peak(&self) -> Option<Point> {
+        self.0.iter().copied().max_by_key(|point| (point.bytes, point.objects))
+    }
+
+    /// The history of the sum of several totals.
+    pub fn sum<'a>(histories: impl IntoIterator<Item = &'a History>) -> History {
+        let figures = |point: &Point| [point.bytes, point.objects, point.low].map(i128::from);
+        let mut steps = Vec::new();
+        for history in histories {
+            let mut before = [0; 3];
+            for point in &history.0 {
+                let now = figures(point);
+                steps.push((point.time, [0, 1, 2].map(|each| now[each] - before[each])));
+                before = now;
+            }
+        }
+        steps.sort_by_key(|(time, _)| *time);
+        let mut sum = [0; 3];
+        let points = steps.chunk_by(|a, b| a.0 == b.0).map(|moment| {
+            for (_, step) in moment {
+                sum = [0, 1, 2].map(|each| sum[each] + step[each]);
+            }
+            let [bytes, objects, low] = sum.map(|figure| u64::try_from(figure).unwrap_or(u64::MAX));
+            Point { time: moment[0].0, bytes, objects, low }
+        });
+        History(points.collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn history(points: &[(u64, u64)]) -> History {
+        History::new(
+            points.iter().map(|&(time, bytes)| Point { time, bytes, objects: 1, low: bytes }).collect(),
+        )
+    }
+
+    #[test]
+    fn peaks_at_different_times_do_not_add_up() {
+        let sum = History::sum([&history(&[(1, 100), (3, 0)]), &history(&[(3, 70), (2, 10), (2, 10)])]);
+        let bytes: Vec<_> = sum.points().iter().map(|point| (point.time, point.bytes)).collect();
+        assert_eq!(bytes, [(1, 100), (2, 110), (3, 70)]);
+        assert_eq!(sum.peak().unwrap().bytes, 110);
+    }
+}

@@ -1,0 +1,56 @@
+//! Whether the process behind a trace is still there.
+
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+
+use gpuleak_format::Header;
+
+use super::padded_text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    Alive,
+    Dead,
+    /// It ran on another host or in another pid namespace, so `/proc` can't tell.
+    Elsewhere,
+}
+
+impl Liveness {
+    pub fn of(header: &Header) -> Liveness {
+        let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |link| link.ino());
+        if host.trim_end() != padded_text(&header.host) || namespace != header.pid_namespace {
+            return Liveness::Elsewhere;
+        }
+        let stat = fs::read(format!("/proc/{}/stat", header.pid)).unwrap_or_default();
+        match start_ticks_if_running(&String::from_utf8_lossy(&stat)) {
+            Some(ticks) if ticks == header.start_ticks => Liveness::Alive,
+            _ => Liveness::Dead,
+        }
+    }
+}
+
+fn start_ticks_if_running(stat: &str) -> Option<u64> {
+    // The second field is the name, which may hold spaces and brackets.
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let field = |number: usize| fields.get(number - 3).copied();
+    // A process whose main thread has ended shows as a zombie while its other threads go on.
+    if matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1") {
+        return None;
+    }
+    field(22)?.parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::start_ticks_if_running;
+
+    #[test]
+    fn only_a_zombie_without_threads_has_ended() {
+        let stat = |state, threads| format!("7 (a) b) {state} {}{threads} 0 4242 9", "0 ".repeat(16));
+        assert_eq!(start_ticks_if_running(&stat("S", 1)), Some(4242));
+        assert_eq!(start_ticks_if_running(&stat("Z", 3)), Some(4242));
+        assert_eq!(start_ticks_if_running(&stat("Z", 1)), None);
+        assert_eq!(start_ticks_if_running(""), None);
+    }
+}

@@ -1,0 +1,207 @@
+//! Builds a [`Trace`] from records.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+
+use foldhash::HashMap;
+use gpuleak_format::*;
+use zerocopy::FromBytes;
+
+use super::records::Records;
+use super::{Cause, Liveness, LoadedModule, ScanResult, Trace};
+use crate::total::Total;
+
+/// What is wrong with a record, as the end of a sentence.
+type Flaw = &'static str;
+const TOO_SHORT: Flaw = "is shorter than its contents";
+
+struct Parser {
+    trace: Trace,
+    /// The process may have finished a record after it was passed, so references may dangle.
+    changing: bool,
+    shares: HashMap<u32, Share>,
+    /// By scan, until its last record.
+    findings: HashMap<u64, Vec<Finding>>,
+}
+
+pub fn parse(file: File, header: Header, liveness: Liveness, changing: bool) -> Result<Trace, Cause> {
+    let trace = Trace {
+        header,
+        liveness,
+        command: Vec::new(),
+        names: HashMap::default(),
+        modules: HashMap::default(),
+        stacks: Default::default(),
+        stack_ids: HashMap::default(),
+        sites: Vec::new(),
+        tallies: HashMap::default(),
+        scans: Vec::new(),
+        points: Vec::new(),
+        failures: Vec::new(),
+        shortages: Vec::new(),
+        costs: Vec::new(),
+        devices: Vec::new(),
+        notes: Vec::new(),
+    };
+    let mut parser = Parser { trace, changing, shares: HashMap::default(), findings: HashMap::default() };
+    let mut records = Records::new(file, header.end);
+    while let Some(record) = records.next()? {
+        parser.take(record.tag, record.payload).map_err(|flaw| {
+            Cause::damaged(format!("the {:?} record at byte {} {flaw}", record.tag, record.offset))
+        })?;
+    }
+    parser.finish()
+}
+
+fn split<T: FromBytes>(payload: &[u8]) -> Result<(T, &[u8]), Flaw> {
+    T::read_from_prefix(payload).map_err(|_| TOO_SHORT)
+}
+
+fn first<T: FromBytes>(payload: &[u8]) -> Result<T, Flaw> {
+    split(payload).map(|(record, _)| record)
+}
+
+fn each<T: FromBytes>(tail: &[u8]) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator {
+    tail.chunks_exact(size_of::<T>()).map(|bytes| T::read_from_bytes(bytes).expect("a chunk has the size"))
+}
+
+fn prefix(tail: &[u8], length: impl Into<u64>) -> Result<&[u8], Flaw> {
+    tail.get(..length.into() as usize).ok_or(TOO_SHORT)
+}
+
+impl Parser {
+    fn take(&mut self, tag: Tag, payload: &[u8]) -> Result<(), Flaw> {
+        let trace = &mut self.trace;
+        match tag {
+            Tag::Name => {
+                let (name, tail) = split::<Name>(payload)?;
+                trace.names.insert(name.id, String::from_utf8_lossy(prefix(tail, name.length)?).into());
+            }
+            Tag::Command => {
+                let (length, tail) = split::<u64>(payload)?;
+                let text = String::from_utf8_lossy(prefix(tail, length)?);
+                trace.command = text.split_terminator('\0').map(String::from).collect();
+            }
+            Tag::Module => {
+                let (module, tail) = split::<Module>(payload)?;
+                let loaded = LoadedModule {
+                    path: OsStr::from_bytes(prefix(tail, module.path_length)?).into(),
+                    build_id: prefix(&module.build_id, module.build_id_length)?.to_vec(),
+                    bias: module.bias,
+                    file_size: module.file_size,
+                    file_time: module.file_time,
+                };
+                trace.modules.insert(module.id, loaded);
+            }
+            Tag::Stack => self.take_stack(payload)?,
+            Tag::Site => {
+                let site = first::<Site>(payload)?;
+                Memory::from_code(site.memory).ok_or("has an unknown kind of memory")?;
+                trace.sites.push(site);
+            }
+            Tag::Tally => self.take_tally(&first(payload)?),
+            Tag::Findings => {
+                let (findings, tail) = split::<Findings>(payload)?;
+                self.findings.entry(findings.scan).or_default().extend(each::<Finding>(tail));
+            }
+            Tag::Scan => self.take_scan(first(payload)?)?,
+            Tag::Samples => {
+                let (Samples { time }, tail) = split(payload)?;
+                trace.points.extend(each(tail).filter_map(|Amount { site, bytes, objects }| {
+                    Some((site.try_into().ok()?, Point { time, bytes, objects, low: bytes }))
+                }));
+            }
+            Tag::Series => {
+                let series = first::<Series>(payload)?;
+                let points = series.points.get(..series.length as usize).ok_or(TOO_SHORT)?;
+                let peak = Some(&series.peak).filter(|peak| peak.bytes != 0 || peak.objects != 0);
+                trace.points.extend(points.iter().chain(peak).map(|point| (series.site, *point)));
+            }
+            Tag::Failure => trace.failures.push(first(payload)?),
+            Tag::Shortage => trace.shortages.push(first(payload)?),
+            Tag::Cost => trace.costs.push(first(payload)?),
+            Tag::Device => trace.devices.push(first(payload)?),
+            Tag::Note => trace.notes.push(first(payload)?),
+            Tag::Marks | Tag::Code | Tag::Pending => {}
+        }
+        Ok(())
+    }
+
+    fn take_stack(&mut self, payload: &[u8]) -> Result<(), Flaw> {
+        let (stack, tail) = split::<Stack>(payload)?;
+        let (base, flags) = match self.trace.stack_ids.get(&stack.base) {
+            _ if stack.shared == 0 => (None, stack.flags),
+            Some(&base) => (Some((base, stack.shared)), stack.flags),
+            None if self.changing => (None, Stack::BROKEN),
+            None => return Err("builds on a stack that is not there"),
+        };
+        match self.trace.stacks.push(each(tail), base, flags) {
+            Ok(index) => drop(self.trace.stack_ids.insert(stack.id, index)),
+            // Its base may be one that was cut short above.
+            Err(_) if self.changing => {}
+            Err(flaw) => return Err(flaw),
+        }
+        Ok(())
+    }
+
+    fn take_tally(&mut self, tally: &Tally) {
+        for (site, share) in (tally.first_site..=u32::MAX).zip(&tally.shares) {
+            if share.bytes != 0 || share.objects != 0 {
+                let sum = self.shares.entry(site).or_insert(Share { bytes: 0, objects: 0 });
+                sum.bytes = sum.bytes.wrapping_add(share.bytes);
+                sum.objects = sum.objects.wrapping_add(share.objects);
+            }
+        }
+    }
+
+    fn take_scan(&mut self, scan: Scan) -> Result<(), Flaw> {
+        let findings = self.findings.remove(&scan.id).unwrap_or_default();
+        if findings.iter().any(|finding| Reach::from_code(finding.reach).is_none()) {
+            return Err("follows a finding of an unknown kind");
+        }
+        if findings.len() as u64 != scan.findings {
+            return if self.changing { Ok(()) } else { Err("counts other findings than came before it") };
+        }
+        if let Some(kind) = ScanKind::from_code(scan.kind) {
+            self.trace.scans.push(ScanResult { kind, scan, findings });
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Trace, Cause> {
+        let mut trace = self.trace;
+        trace.sites.sort_by_key(|site| site.id);
+        trace.points.sort_by_key(|(site, _)| *site);
+        // A sum is negative for an instant while threads race, and a kill can keep that instant.
+        let totals = self.shares.into_iter().map(|(site, share)| {
+            (site, Total { bytes: share.bytes.max(0) as u64, objects: share.objects.max(0) as u64 })
+        });
+        trace.tallies = totals.filter(|(_, total)| !total.is_empty()).collect();
+        trace.failures.retain(|failure| failure.calls != 0);
+        if !self.changing {
+            check_references(&trace)?;
+        }
+        Ok(trace)
+    }
+}
+
+/// Zeros read as unused space, so a part of the file that was wiped shows only here.
+fn check_references(trace: &Trace) -> Result<(), Cause> {
+    let missing = |what: &str, id: u32| Err(Cause::damaged(format!("the record of {what} {id} is missing")));
+    for site in &trace.sites {
+        if site.stack != 0 && !trace.stack_ids.contains_key(&site.stack) {
+            return missing("stack", site.stack);
+        }
+        if let Some(&name) = [site.api, site.pool].iter().find(|&&id| id != 0 && trace.name(id).is_none()) {
+            return missing("name", name);
+        }
+    }
+    let found = trace.scans.iter().flat_map(|scan| &scan.findings).map(|finding| finding.site);
+    let failed = trace.failures.iter().map(|failure| failure.site);
+    let sites = found.chain(failed).chain(trace.tallies.keys().copied());
+    match sites.filter(|&site| trace.site(site).is_none()).min() {
+        Some(site) => missing("site", site),
+        None => Ok(()),
+    }
+}

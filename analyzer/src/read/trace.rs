@@ -1,0 +1,79 @@
+//! What one trace file says.
+
+use std::path::PathBuf;
+
+use foldhash::HashMap;
+use gpuleak_format::{Cost, Device, Failure, Finding, Header, Note, Point, Scan, ScanKind, Shortage, Site};
+
+use super::{History, Liveness, StackIndex, StackTable};
+use crate::total::Total;
+
+/// Records keep the ids of the file. One that names something absent is only let through for a
+/// process that is still writing, so every look-up can fail.
+pub struct Trace {
+    pub header: Header,
+    pub liveness: Liveness,
+    pub command: Vec<String>,
+    pub names: HashMap<u32, String>,
+    pub modules: HashMap<u16, LoadedModule>,
+    pub stacks: StackTable,
+    pub stack_ids: HashMap<u32, StackIndex>,
+    /// Sorted by id.
+    pub sites: Vec<Site>,
+    /// The sites that have something outstanding.
+    pub tallies: HashMap<u32, Total>,
+    /// The finished scans, in order.
+    pub scans: Vec<ScanResult>,
+    /// The points of all histories, sorted by site.
+    pub(super) points: Vec<(u32, Point)>,
+    pub failures: Vec<Failure>,
+    pub shortages: Vec<Shortage>,
+    pub costs: Vec<Cost>,
+    pub devices: Vec<Device>,
+    pub notes: Vec<Note>,
+}
+
+pub struct LoadedModule {
+    pub path: PathBuf,
+    pub build_id: Vec<u8>,
+    pub bias: u64,
+    pub file_size: u64,
+    pub file_time: u64,
+}
+
+pub struct ScanResult {
+    pub kind: ScanKind,
+    pub scan: Scan,
+    pub findings: Vec<Finding>,
+}
+
+impl Trace {
+    pub fn site(&self, id: u32) -> Option<&Site> {
+        self.sites.binary_search_by_key(&id, |site| site.id).ok().map(|index| &self.sites[index])
+    }
+
+    pub fn name(&self, id: u32) -> Option<&str> {
+        self.names.get(&id).map(String::as_str)
+    }
+
+    pub fn exit_scan(&self) -> Option<&ScanResult> {
+        self.scans.iter().rfind(|scan| scan.kind == ScanKind::Exit)
+    }
+
+    /// A site's samples and series as one history, with its peak among the points.
+    pub fn history(&self, site: u32) -> History {
+        let first = self.points.partition_point(|(each, _)| *each < site);
+        let points = self.points[first..].iter().take_while(|(each, _)| *each == site);
+        History::new(points.map(|(_, point)| *point).collect())
+    }
+
+    /// The points of every site's history, with the site's id.
+    pub fn points(&self) -> &[(u32, Point)] {
+        &self.points
+    }
+}
+
+/// A text in a field that is padded with NULs.
+pub fn padded_text(field: &[u8]) -> String {
+    String::from_utf8_lossy(field.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+}

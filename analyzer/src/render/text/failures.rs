@@ -1,0 +1,107 @@
+//! Calls that went wrong.
+
+use std::io;
+
+use gpuleak_format::{FailureKind, Memory};
+
+use super::leaks::describe;
+use super::{Page, merge_by};
+use crate::render::words::{count, size, size_if_known};
+use crate::report::{Failure, OutOfMemory, Process, ShortageCause, memory_name};
+use crate::total::saturating_sum;
+
+const FAILURES: usize = 20;
+const HOLDERS: usize = 5;
+
+impl Page<'_> {
+    pub(super) fn failures(&mut self) -> io::Result<()> {
+        let all = self
+            .report
+            .processes
+            .iter()
+            .flat_map(|process| process.failures.iter().map(move |each| (process, each)));
+        let mut failures = merge_by(all, |(_, failure)| {
+            let origin = failure.origin.as_ref().map(|(api, _)| api.clone());
+            (failure.kind, failure.location, failure.api.clone(), failure.error.clone(), origin)
+        });
+        failures
+            .sort_by_key(|same| (same.iter().all(|(_, each)| each.recovered == each.calls), same[0].1.kind));
+        let shown = self.limit(FAILURES);
+        for same in failures.iter().take(shown) {
+            self.failure(same)?;
+        }
+        self.more(failures.len(), shown, "failure")
+    }
+
+    /// One failure, as one or more processes had it.
+    fn failure(&mut self, same: &[(&Process, &Failure)]) -> io::Result<()> {
+        let Some(&(process, failure)) = same.iter().max_by_key(|(_, failure)| failure.bytes) else {
+            return Ok(());
+        };
+        let calls = saturating_sum(same.iter().map(|(_, failure)| failure.calls));
+        let recovered = saturating_sum(same.iter().map(|(_, failure)| failure.recovered));
+        let api = failure.api.as_deref().unwrap_or("a call");
+        let allocator = failure.origin.as_ref().and_then(|(api, _)| api.as_deref());
+        let what = match failure.kind {
+            FailureKind::OutOfMemory => {
+                let title = if recovered == calls { "Out of memory, and recovered" } else { "Out of memory" };
+                let gpu = failure.device.map_or_else(String::new, |device| format!(" on GPU {device}"));
+                format!(
+                    "{title}: {api} could not get {} of {} memory{gpu}",
+                    size(failure.bytes),
+                    memory_name(failure.memory)
+                )
+            }
+            FailureKind::FailedFree => format!("Failed free: {api} was refused, and freed nothing"),
+            FailureKind::MismatchedFree => {
+                format!(
+                    "Mismatched free: {api} was given a block from {}",
+                    allocator.unwrap_or("another allocator")
+                )
+            }
+            FailureKind::InvalidFree => {
+                format!("Invalid free: {api} was given a block that was freed or never allocated")
+            }
+        };
+        let error = failure.error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
+        let processes = self.in_processes(same.iter().map(|(process, _)| *process));
+        self.heading(format!("{what}{error}, {}{processes}, at:", count(calls, "time")))?;
+        self.stack(process, failure.location)?;
+        if let Some((_, origin)) = &failure.origin {
+            self.line(format!("  The block came from {} at:", allocator.unwrap_or("a call")))?;
+            self.stack(process, *origin)?;
+        }
+        if recovered != 0 {
+            self.line(format!(
+                "  {recovered} of {calls} succeeded on a second try, after a cache was emptied."
+            ))?;
+        }
+        failure.out_of_memory.as_ref().map_or(Ok(()), |shortage| self.shortage(failure, shortage))
+    }
+
+    fn shortage(&mut self, failure: &Failure, shortage: &OutOfMemory) -> io::Result<()> {
+        let on_host = matches!(failure.memory, Memory::Host | Memory::Mapped | Memory::Pinned);
+        let place = if on_host { "machine" } else { "card" };
+        self.line(match shortage.cause {
+            ShortageCause::Impossible => {
+                format!("  Cause: the request is impossible, being larger than the {place}. Look for a wrong size or shape.")
+            }
+            ShortageCause::ThisProcess => format!("  Cause: this process had filled the {place}."),
+            ShortageCause::OtherProcesses => format!("  Cause: other processes had filled the {place}."),
+            ShortageCause::Limit => "  Cause: enough was free, so a limit or fragmentation stood in the way.".into(),
+            ShortageCause::Unknown => "  Cause: unknown, as the figures of that moment are missing.".into(),
+        })?;
+        if shortage.total.or(shortage.free).is_some() {
+            let [total, free, own] = [shortage.total, shortage.free, shortage.own].map(size_if_known);
+            self.line(format!("  The {place} then: total {total}, free {free}, this process {own}."))?;
+        }
+        if !shortage.holders.is_empty() {
+            self.line("  The largest holders then:")?;
+        }
+        for holder in shortage.holders.iter().take(self.limit(HOLDERS)) {
+            self.line(format!("    {}", describe(&[holder])))?;
+            self.line(format!("      at {}", self.brief(holder.location)))?;
+        }
+        Ok(())
+    }
+}

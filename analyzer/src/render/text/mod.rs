@@ -1,0 +1,117 @@
+//! The text report. Its first screen says whether there is a leak, and where.
+
+mod devices;
+mod failures;
+mod leaks;
+mod pools;
+mod rest;
+mod stack;
+mod summary;
+
+use std::io::{self, Write};
+
+pub use rest::largest_unknown;
+
+use super::words::{count, printable};
+use crate::gate::Gate;
+use crate::report::{Process, Report};
+
+pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let mut page = Page { out, report, all };
+    page.headline(gate)?;
+    page.summary_table()?;
+    page.leak_index()?;
+    page.leaks()?;
+    page.pools()?;
+    page.failures()?;
+    page.devices()?;
+    page.other_groups()?;
+    page.notes()
+}
+
+/// All text goes through its methods, which keep control characters out.
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    report: &'a Report,
+    all: bool,
+}
+
+impl Page<'_> {
+    fn line(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+        writeln!(self.out, "{}", printable(text.as_ref().trim_end()))
+    }
+
+    fn tabbed(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+        self.out.write_all(b"\t")?;
+        self.line(text)
+    }
+
+    /// Begins a paragraph.
+    fn heading(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+        self.line("")?;
+        self.line(text)
+    }
+
+    /// The first column is set to the left, and the others to the right.
+    fn table(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
+        let width = |column: usize| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
+        };
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        for row in rows {
+            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column {
+                0 => format!("  {cell:width$}"),
+                _ => format!("   {cell:>width$}"),
+            });
+            self.line(cells.collect::<String>())?;
+        }
+        Ok(())
+    }
+
+    /// How many entries of a list to show.
+    fn limit(&self, folded: usize) -> usize {
+        if self.all { usize::MAX } else { folded }
+    }
+
+    /// Ends a list of which at most `shown` were shown.
+    fn more(&mut self, length: usize, shown: usize, noun: &str) -> io::Result<()> {
+        match length.saturating_sub(shown) {
+            0 => Ok(()),
+            left => self.line(format!(
+                "  ... and {} (--all shows them)",
+                count(left as u64, &format!("more {noun}"))
+            )),
+        }
+    }
+
+    /// Such as `, in worker (pid 7)`. It is empty where the report has one process.
+    fn in_processes<'p>(&self, processes: impl IntoIterator<Item = &'p Process>) -> String {
+        let mut processes: Vec<&Process> = processes.into_iter().collect();
+        processes.dedup_by(|a, b| std::ptr::eq(*a, *b));
+        match processes[..] {
+            _ if self.report.processes.len() == 1 => String::new(),
+            [] => String::new(),
+            [only] => format!(", in {}", only.label()),
+            [first, ..] => {
+                format!(", in {} and {}", first.label(), count(processes.len() as u64 - 1, "other process"))
+            }
+        }
+    }
+}
+
+/// Collects the items that have one key, in the order in which the keys first come.
+fn merge_by<T, K: Eq + std::hash::Hash>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let mut indexes = foldhash::HashMap::default();
+    let mut merged: Vec<Vec<T>> = Vec::new();
+    for item in items {
+        let index = *indexes.entry(key(&item)).or_insert_with(|| {
+            merged.push(Vec::new());
+            merged.len() - 1
+        });
+        merged[index].push(item);
+    }
+    merged
+}

@@ -1,0 +1,131 @@
+//! The top of the report, and the notes at its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+
+use gpuleak_format::Memory;
+
+use super::{Page, merge_by};
+use crate::gate::{Gate, Outcome};
+use crate::render::words::{count, shorten, size};
+use crate::report::{Verdict, failure_name, memory_name};
+use crate::total::{Total, saturating_sum};
+
+const DOUBTS: usize = 4;
+const NOTES: usize = 10;
+
+impl Page<'_> {
+    pub(super) fn headline(&mut self, gate: &Gate) -> io::Result<()> {
+        let report = self.report;
+        let leaked =
+            report.groups().filter(|(_, group)| group.verdict.is_leak()).map(|(_, group)| group.weight());
+        let answer = match gate.outcome {
+            Outcome::Clean => "no leaks".into(),
+            Outcome::Inconclusive => "inconclusive".into(),
+            Outcome::Leaks => {
+                format!("{}, {}", count(report.findings.len() as u64, "leak"), size(saturating_sum(leaked)))
+            }
+        };
+        let main = report.processes.iter().rfind(|process| process.is_main()).or(report.processes.first());
+        let subject = main.map_or_else(String::new, |main| {
+            let others = match report.processes.len() as u64 - 1 {
+                0 => String::new(),
+                others => format!(" and {}", count(others, "other process")),
+            };
+            format!(": {} (pid {}){others}", shorten(&main.command.join(" "), 60), main.header.pid)
+        });
+        self.line(format!("gpuleak: {answer}{subject}"))?;
+
+        let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.header.run).collect();
+        if let Some(main) = main.filter(|_| runs.len() > 1) {
+            self.line(format!(
+                "  These are {} runs together. --run {:016x} picks the latest.",
+                runs.len(),
+                main.header.run
+            ))?;
+        }
+        let shown = self.limit(DOUBTS);
+        for doubt in gate.doubts.iter().take(shown) {
+            self.line(format!("  {doubt}"))?;
+        }
+        self.more(gate.doubts.len(), shown, "reason")?;
+
+        let failures = merge_by(report.processes.iter().flat_map(|process| &process.failures), |failure| {
+            (failure.kind, failure.recovered == failure.calls)
+        });
+        let describe = |same: &Vec<&crate::report::Failure>| {
+            let recovered = if same[0].recovered == same[0].calls { " (recovered)" } else { "" };
+            format!(
+                "{} {}{recovered}",
+                saturating_sum(same.iter().map(|each| each.calls)),
+                failure_name(same[0].kind)
+            )
+        };
+        if !failures.is_empty() {
+            let kinds: Vec<_> = failures.iter().map(describe).collect();
+            self.line(format!("  Calls that went wrong, shown below: {}.", kinds.join(", ")))?;
+        }
+        Ok(())
+    }
+
+    /// Verdict by kind of memory.
+    pub(super) fn summary_table(&mut self) -> io::Result<()> {
+        if self.report.processes.is_empty() {
+            return Ok(());
+        }
+        let mut cells = BTreeMap::<(Verdict, Memory), (Total, u64)>::new();
+        for (_, group) in self.report.groups() {
+            let (total, cost) = cells.entry((group.verdict, group.memory)).or_default();
+            *total += group.counted();
+            *cost = cost.saturating_add(group.cost.unwrap_or(0));
+        }
+        let checked = self.report.processes.iter().any(|process| process.checked);
+        let first = if checked { Verdict::Lost } else { Verdict::Unknown };
+        let verdicts: BTreeSet<Verdict> = cells.keys().map(|(verdict, _)| *verdict).chain([first]).collect();
+        let kinds: BTreeSet<Memory> = cells.keys().map(|(_, memory)| *memory).chain([Memory::Host]).collect();
+        let cell = |verdict: Verdict, memory: Memory| match cells.get(&(verdict, memory)) {
+            None => "-".into(),
+            Some((total, 0)) if memory == Memory::Handle => total.objects.to_string(),
+            Some((total, cost)) if memory == Memory::Handle => format!("{} ({})", total.objects, size(*cost)),
+            Some((total, _)) => format!("{} in {}", size(total.bytes), total.objects),
+        };
+        let mut rows = vec![
+            [String::new()].into_iter().chain(kinds.iter().map(|&kind| memory_name(kind).into())).collect(),
+        ];
+        for verdict in verdicts {
+            rows.push(
+                [verdict.name().into()]
+                    .into_iter()
+                    .chain(kinds.iter().map(|&kind| cell(verdict, kind)))
+                    .collect(),
+            );
+        }
+        self.line("")?;
+        self.table(&rows)
+    }
+
+    pub(super) fn notes(&mut self) -> io::Result<()> {
+        let report = self.report;
+        let all =
+            report.processes.iter().flat_map(|process| process.notes.iter().map(move |note| (process, note)));
+        let mut notes: Vec<String> = merge_by(all, |(_, note)| *note)
+            .iter()
+            .map(|same| {
+                match self.in_processes(same.iter().map(|(process, _)| *process)).strip_prefix(", in ") {
+                    Some(processes) => format!("{processes}: {}", same[0].1),
+                    None => same[0].1.clone(),
+                }
+            })
+            .collect();
+        notes.extend(report.symbol_problems.iter().cloned());
+        if notes.is_empty() {
+            return Ok(());
+        }
+        self.heading("Notes:")?;
+        let shown = self.limit(NOTES);
+        for note in notes.iter().take(shown) {
+            self.line(format!("  {note}"))?;
+        }
+        self.more(notes.len(), shown, "note")
+    }
+}

@@ -1,0 +1,83 @@
+//! Numbers and names, as people read them.
+
+use std::borrow::Cow;
+
+/// Escapes what could move a terminal's cursor or reorder its text. Names come from the traced program.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.chars().any(is_unprintable) {
+        return text.into();
+    }
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if is_unprintable(character) {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped.into()
+}
+
+pub fn is_unprintable(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Such as `512 B` or `1.3 GiB`.
+pub fn size(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes} B");
+    }
+    let mut value = bytes as f64 / 1024.0;
+    for unit in ["KiB", "MiB", "GiB", "TiB", "PiB"] {
+        if value < 1023.95 {
+            return format!("{value:.1} {unit}");
+        }
+        value /= 1024.0;
+    }
+    format!("{value:.1} EiB")
+}
+
+pub fn size_if_known(bytes: Option<u64>) -> String {
+    bytes.map_or_else(|| "unknown".into(), size)
+}
+
+/// Such as `1 leak` or `3 processes`.
+pub fn count(number: u64, noun: &str) -> String {
+    match number {
+        1 => format!("1 {noun}"),
+        _ if noun.ends_with('s') => format!("{number} {noun}es"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
+/// At most `limit` characters: a text that is longer loses its middle.
+pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
+    let length = text.chars().count();
+    if length <= limit {
+        return text.into();
+    }
+    let end = (limit - 3) / 2;
+    let start: String = text.chars().take(limit - 3 - end).collect();
+    format!("{start}...{}", text.chars().skip(length - end).collect::<String>()).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_change_unit_where_they_round_up() {
+        let sizes = [0, 1023, 1024, (1 << 20) - 1, 1_395_864_371, u64::MAX].map(size);
+        assert_eq!(sizes, ["0 B", "1023 B", "1.0 KiB", "1.0 MiB", "1.3 GiB", "16.0 EiB"]);
+    }
+
+    #[test]
+    fn escapes_and_line_ends_become_text() {
+        assert_eq!(printable("a\x1b[2J\nb\u{9b}é\u{202e}"), "a\\u{1b}[2J\\nb\\u{9b}é\\u{202e}");
+    }
+
+    #[test]
+    fn a_long_name_keeps_both_ends() {
+        assert_eq!(shorten("ééééé12345ééééé", 9), "ééé...ééé");
+    }
+}

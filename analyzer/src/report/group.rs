@@ -1,0 +1,127 @@
+//! Outstanding memory: groups, the findings that leaks make, and pools.
+
+use std::sync::Arc;
+
+use gpuleak_format::Memory;
+
+use crate::stacks::Stack;
+use crate::total::Total;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Verdict {
+    /// The program holds no pointer to it.
+    Lost,
+    /// Only lost blocks point to it.
+    Indirect,
+    /// A pool's reserve or bookkeeping.
+    Pool,
+    /// One-time memory of the loader, the driver, an interpreter or a library's start-up.
+    Runtime,
+    Reachable,
+    /// Outstanding, with no check for pointers.
+    Unknown,
+}
+
+impl Verdict {
+    pub fn is_leak(self) -> bool {
+        matches!(self, Verdict::Lost | Verdict::Indirect)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Lost => "lost",
+            Verdict::Indirect => "indirect",
+            Verdict::Pool => "pool",
+            Verdict::Runtime => "runtime",
+            Verdict::Reachable => "reachable",
+            Verdict::Unknown => "unknown",
+        }
+    }
+}
+
+pub fn memory_name(memory: Memory) -> &'static str {
+    match memory {
+        Memory::Host => "host",
+        Memory::Mapped => "mapped",
+        Memory::Device => "device",
+        Memory::Pinned => "pinned",
+        Memory::Managed => "managed",
+        Memory::Handle => "handle",
+    }
+}
+
+/// A stack, and where in it a reader should look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Location {
+    pub stack: Stack,
+    /// How many inner frames only implement the API that is named beside it.
+    pub hidden: usize,
+    /// The innermost frame of the user's own code or, failing that, of any but a helper library.
+    /// It is looked for only in stacks that have their lines.
+    pub user: Option<usize>,
+}
+
+/// The blocks of one stack, kind of memory and verdict.
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub verdict: Verdict,
+    pub memory: Memory,
+    pub api: Option<Arc<str>>,
+    pub pool: Option<Arc<str>>,
+    pub total: Total,
+    /// Memory of another owner, so its bytes stay out of every sum.
+    pub view: bool,
+    /// What these handles take on the card, where that was measured.
+    pub cost: Option<u64>,
+    pub device: Option<u16>,
+    pub context: Option<u32>,
+    pub location: Location,
+    /// For a leak, its index in the report's findings.
+    pub finding: Option<usize>,
+}
+
+impl Group {
+    /// What it adds to a sum of memory.
+    pub fn counted(&self) -> Total {
+        Total { bytes: if self.view { 0 } else { self.total.bytes }, objects: self.total.objects }
+    }
+
+    /// Its memory together with what its handles cost.
+    pub fn weight(&self) -> u64 {
+        self.counted().bytes.saturating_add(self.cost.unwrap_or(0))
+    }
+}
+
+/// One thing to fix: a leaking line, or a library's object with all that it holds.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub verdict: Verdict,
+    /// For a library's object, the function that made it.
+    pub object: Option<Arc<str>>,
+    /// The bytes of its groups. For a library's object, `objects` counts those objects.
+    pub total: Total,
+    /// What its handles take on the card.
+    pub cost: u64,
+    pub location: Location,
+    /// Indexes of a process and of a group in it. There is at least one.
+    pub groups: Vec<(usize, usize)>,
+}
+
+impl Finding {
+    pub fn weight(&self) -> u64 {
+        self.total.bytes.saturating_add(self.cost)
+    }
+}
+
+/// One pool's reserve of one kind of memory.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub name: Arc<str>,
+    pub memory: Memory,
+    pub reserved: u64,
+    pub peak_reserved: u64,
+    /// Known only where the pool's own blocks are traced.
+    pub in_use: Option<u64>,
+    /// How to release the reserve.
+    pub advice: Option<String>,
+}

@@ -1,0 +1,40 @@
+//! The result of an analysis. The gate and every output format read this and nothing else.
+
+mod device;
+mod failure;
+mod group;
+mod process;
+
+pub use device::{Device, DriverShare};
+pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
+pub use group::{Finding, Group, Location, Pool, Verdict, memory_name};
+pub use process::{Ended, Process};
+
+use crate::read::Unreadable;
+use crate::stacks::Stacks;
+
+pub struct Report {
+    pub stacks: Stacks,
+    /// In the order in which they began.
+    pub processes: Vec<Process>,
+    /// The leaks of all processes, largest first.
+    pub findings: Vec<Finding>,
+    pub unreadable: Vec<Unreadable>,
+    /// Modules whose symbols could not be read, a sentence each.
+    pub symbol_problems: Vec<String>,
+}
+
+impl Report {
+    /// Every group, with its process.
+    pub fn groups(&self) -> impl Iterator<Item = (&Process, &Group)> {
+        self.processes.iter().flat_map(|process| process.groups.iter().map(move |group| (process, group)))
+    }
+
+    /// The groups that make up a finding, with their processes.
+    pub fn members<'a>(&'a self, finding: &'a Finding) -> impl Iterator<Item = (&'a Process, &'a Group)> {
+        finding.groups.iter().map(|&(process, group)| {
+            let process = &self.processes[process];
+            (process, &process.groups[group])
+        })
+    }
+}

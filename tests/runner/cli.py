@@ -45,7 +45,7 @@ def arguments() -> argparse.ArgumentParser:
 
 
 def find_cases(paths: list[Path], only: list[str] | None, real_gpu: bool) -> list[Case]:
-    folders = ["cuda", "frameworks"] if real_gpu else ["."]
+    folders = ["cuda", "gpu-frameworks"] if real_gpu else ["."]
     sources: list[Path] = []
     for path in paths or [TESTS / "programs" / folder for folder in folders]:
         if path.is_dir():

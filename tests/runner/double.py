@@ -39,7 +39,8 @@ def flags(for_nvcc: str, built: Path) -> str:
     """What g++ needs to do as nvcc does with these flags."""
     runtimes = {"shared": "-lcudart", "none": "", "static": "-lcudart_static"}
     runtime = next((kind for kind in runtimes if f"-cudart {kind}" in for_nvcc), "static")
-    own = for_nvcc.replace(f"-cudart {runtime}", "")
+    own, joint, later_commands = for_nvcc.partition("&&")
+    own = own.replace(f"-cudart {runtime}", "").replace("-x c++", "")
     own = own.replace("--default-stream per-thread", "-DCUDA_API_PER_THREAD_DEFAULT_STREAM")
     folders = shlex.join([f"-L{built / 'runtime'}", f"-L{built / 'driver'}"])
-    return f"-xnone {own} {folders} {runtimes[runtime]}"
+    return f"-xnone {own} {folders} {runtimes[runtime]} {joint}{later_commands}"

@@ -18,7 +18,7 @@ VERDICTS = LEAKS | {"pool", "runtime", "reachable", "unknown", "suppressed"}
 TABLES = {"groups", "pools", "failures", "devices", "processes"}
 SUMS = {"count", "bytes", "objects", "reserved", "peak_reserved", "in_use", "used", "traced", "driver"}
 SUMS |= {"unexplained"}
-CONDITION = re.compile(r"([\w.]+)(>=|<=|!=|=|~)(.+)")
+CONDITION = re.compile(r"([\w.]+)(>=|<=|!?=|!?~)(.+)")
 NUMBER = re.compile(r"(-?\d+)(KiB|MiB|GiB|TiB|%)?")
 UNITS = {None: 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}
 
@@ -39,9 +39,14 @@ class Condition:
     def is_sum(self) -> bool:
         return self.key in SUMS and self.value not in ("*", "null")
 
+    @property
+    def opposite(self) -> "Condition | None":
+        """What a negated condition denies."""
+        return Condition(self.key, self.relation[1:], self.value) if self.relation[0] == "!" else None
+
     def holds_for(self, found: Any, used: int = 0) -> bool:
-        if self.relation == "!=":
-            return not Condition(self.key, "=", self.value).holds_for(found, used)
+        if opposite := self.opposite:
+            return not opposite.holds_for(found, used)
         return any(self.matches(found, wanted, used) for wanted in self.value.split("|"))
 
     def matches(self, found: Any, wanted: str, used: int) -> bool:
@@ -55,20 +60,17 @@ class Condition:
         return self.relation == "=" and (found is not None if wanted == "*" else text == wanted)
 
     def selects(self, item: Json, source: Path) -> bool:
+        if opposite := self.opposite:
+            return not opposite.selects(item, source)
         *path, last = self.key.split(".")
         if last not in ("in", "at"):
-            found = lookup(item, [*path, last])
-            if self.relation == "!=":
-                return all(self.holds_for(value) for value in found)
-            return any(self.holds_for(value) for value in found)
+            return any(self.holds_for(value) for value in lookup(item, [*path, last]))
         frames = [frame for frame in lookup(item, [*path, "frames"]) if frame]
         if last == "in":
             names = self.value.split("|")
-            seen = any(name in (frame.get("function") or "") for frame in frames for name in names)
-        else:
-            place = (source.name, tagged_line(source, self.value))
-            seen = any((Path(frame.get("file") or "").name, frame.get("line")) == place for frame in frames)
-        return seen != (self.relation == "!=")
+            return any(name in (frame.get("function") or "") for frame in frames for name in names)
+        place = (source.name, tagged_line(source, self.value))
+        return any((Path(frame.get("file") or "").name, frame.get("line")) == place for frame in frames)
 
 
 def lookup(value: Any, path: list[str]) -> list[Any]:
@@ -124,7 +126,7 @@ def check_line(report: Json, line: str, source: Path) -> list[Json]:
     for condition in (c for c in conditions if c.is_sum):
         parts = [1 if condition.key == "count" else item.get(condition.key) for item in items]
         total = None if None in parts else sum(part or 0 for part in parts)
-        if total is None or not condition.holds_for(total, used):
+        if not condition.holds_for(total, used):
             raise Wrong(f"{condition.key} is {json.dumps(total)}: {line}\n  {describe(items[0])}")
     if words[0] == "devices":
         for device in items:
@@ -147,6 +149,10 @@ def compare(case: Case, report: Json, on_double: bool) -> None:
     """Raises `Wrong` with every difference, so that one run on a scarce machine shows them all."""
     if not report["processes"]:
         raise Wrong("no process was traced")
+    for process in report["processes"]:
+        for name in TABLES - {"processes"}:
+            for item in process[name]:
+                item["process"] = {key: value for key, value in process.items() if key not in TABLES}
     faults: list[str] = []
     explained: set[int] = set()
     for line in case.expected + (case.expected_on_double if on_double else []):

@@ -23,6 +23,7 @@ class Case:
     expected: list[str] = field(default_factory=list)
     expected_on_double: list[str] = field(default_factory=list)
     text: list[str] = field(default_factory=list)
+    findings: int | None = None
     status: int = 0
     result: str | None = None
 
@@ -71,6 +72,8 @@ def apply(case: Case, key: str, text: str) -> None:
             case.expected_on_double.append(text)
         case "text":
             case.text.append(text)
+        case "findings" if text.isdigit():
+            case.findings = int(text)
         case "status" if text.isdigit():
             case.status = int(text)
         case "result" if text in ("clean", "leaks", "inconclusive"):

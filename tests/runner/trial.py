@@ -32,15 +32,22 @@ def attempt(case: Case, program: Program, machine: Machine, keep: Path | None) -
         if traced.out != plain.out:
             raise Wrong(f"prints {traced.out[-300:]!r} when traced, and {plain.out[-300:]!r} when not")
         check_report(case, gpuleak("report", trace, "--format", "json"), machine)
-        for pattern in case.text:
-            if not re.search(pattern, traced.err, re.MULTILINE):
-                raise Wrong(f"the text report has no match for: {pattern}")
+        check_text(case, traced.err)
     except Wrong as wrong:
         if keep is not None:
             keep.mkdir(parents=True, exist_ok=True)
             name = re.sub(r"[^\w.-]+", "_", case.label)
             (keep / f"{name}.txt").write_text(f"{case.label}\n{wrong}\n\n{traced.err}")
         raise
+
+
+def check_text(case: Case, text: str) -> None:
+    for pattern in case.text:
+        if not re.search(pattern, text, re.MULTILINE):
+            raise Wrong(f"the text report has no match for: {pattern}")
+    findings = len(re.findall("^Leak of", text, re.MULTILINE))
+    if case.findings not in (None, findings):
+        raise Wrong(f"the text report has {findings} leaks, not {case.findings}")
 
 
 def check_report(case: Case, report: Ended, machine: Machine) -> None:

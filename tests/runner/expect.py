@@ -16,8 +16,8 @@ Json = dict[str, Any]
 LEAKS = {"lost", "indirect", "growing"}
 VERDICTS = LEAKS | {"pool", "runtime", "reachable", "unknown", "suppressed"}
 TABLES = {"groups", "pools", "failures", "devices", "processes"}
-SUMS = {"count", "bytes", "objects", "reserved", "peak_reserved", "in_use", "used", "traced", "driver"}
-SUMS |= {"unexplained"}
+SUMS = {"count", "bytes", "objects", "cost", "reserved", "peak_reserved", "in_use"}
+SUMS |= {"used", "traced", "driver", "unexplained"}
 CONDITION = re.compile(r"([\w.]+)(>=|<=|!?=|!?~)(.+)")
 NUMBER = re.compile(r"(-?\d+)(KiB|MiB|GiB|TiB|%)?")
 UNITS = {None: 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40}

@@ -107,7 +107,8 @@ CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
     delete unfreed;
     wanted += bytes;
   }
-  const size_t reserve = std::max(graph_reserves[device], round_up(graph_bytes_in_use(device) + wanted, kReserveUnit));
+  const size_t needed = round_up(graph_bytes_in_use(device) + wanted, kReserveUnit);
+  const size_t reserve = std::max(graph_reserves[device], needed);
   TRY(charge(device, reserve - graph_reserves[device]));
   graph_reserves[device] = reserve;
   for (auto [address, bytes] : executable->allocations) new Block(Kind::Graph, address, bytes, device, nullptr);

@@ -94,7 +94,8 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
   const bool host = block->kind == Kind::Pinned || block->kind == Kind::Registered;
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return answer(value, block->context);
-    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return answer<int>(value, host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
+    case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+      return answer<int>(value, host ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE);
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return answer<int>(value, block->kind == Kind::Managed);
     case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: return answer(value, block->device);
     case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return answer(value, block->address);

@@ -1,0 +1,12 @@
+//! The commands, on traces that the tests write themselves.
+
+mod bad_input;
+mod builder;
+mod gate;
+mod gpu;
+mod launch;
+mod pools;
+mod reading;
+mod runtimes;
+mod text;
+mod workspace;

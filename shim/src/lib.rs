@@ -1,1 +1,27 @@
-//! The shim.
+//! `libgpuleak.so`: hooks, then unwinding, then tables, and a check for pointers at the end.
+//!
+//! The shim records facts. Names, verdicts and advice are the analyzer's. Inside a hook nothing
+//! may call `malloc`, wait for a lock or panic, so only `core` is used, with memory from [`store`]
+//! and system calls from [`sys`].
+
+// Unit tests run without the exports, through which nearly everything is reached.
+#![cfg_attr(test, allow(dead_code))]
+#![cfg_attr(not(test), deny(clippy::std_instead_of_core, clippy::std_instead_of_alloc))]
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod arch;
+mod cuda;
+mod finish;
+mod gate;
+mod hooks;
+mod ledger;
+mod loader;
+mod local;
+mod real;
+mod record;
+mod scan;
+mod settings;
+mod store;
+mod sys;
+mod trace;
+mod unwind;

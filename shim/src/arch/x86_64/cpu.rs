@@ -1,0 +1,112 @@
+//! Single instructions, and the thread pointer.
+
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch, _rdtsc};
+use core::arch::{asm, global_asm};
+
+pub const PAGE: usize = 4096;
+/// The kernel hands out higher addresses only when asked to.
+pub const ADDRESS_BITS: u32 = 47;
+/// The size of the shim's thread-local block.
+pub const LOCAL_BYTES: usize = 64;
+/// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
+pub const THREAD_ID_OFFSET: usize = 0x2d0;
+/// The version of `dlsym` that every glibc for this processor has.
+pub const BASE_GLIBC_VERSION: &core::ffi::CStr = c"GLIBC_2.2.5";
+
+// Initial-exec TLS: `thread_local!` would go through `__tls_get_addr`, which can allocate.
+global_asm!(
+    ".pushsection .tbss,\"awT\",@nobits",
+    ".p2align 4",
+    ".globl gpuleak_local",
+    ".hidden gpuleak_local",
+    "gpuleak_local: .zero {bytes}",
+    ".popsection",
+    ".globl __wrap___tls_get_addr",
+    ".hidden __wrap___tls_get_addr",
+    "__wrap___tls_get_addr: ud2",
+    bytes = const LOCAL_BYTES,
+);
+
+/// The calling thread's block of [`LOCAL_BYTES`], zeroed when the thread starts.
+#[inline(always)]
+pub fn local_block() -> *mut u8 {
+    let block;
+    // SAFETY: reads the slot's offset from the GOT and the thread pointer, both always valid.
+    unsafe {
+        asm!(
+            "mov {0}, qword ptr [rip + gpuleak_local@GOTTPOFF]",
+            "add {0}, qword ptr fs:[0]",
+            out(reg) block,
+            options(pure, readonly, nostack),
+        );
+    }
+    block
+}
+
+/// A cheap clock of unknown rate.
+#[inline(always)]
+pub fn ticks() -> u64 {
+    // SAFETY: every x86-64 processor has `rdtsc`.
+    unsafe { _rdtsc() }
+}
+
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    // SAFETY: a prefetch never faults.
+    unsafe { _mm_prefetch(address as *const i8, _MM_HINT_T0) }
+}
+
+/// Adds to two neighbouring counters with one store, so that no kill can fall between them.
+///
+/// # Safety
+/// `pair` is valid for 16 bytes, and only this thread writes it.
+#[inline(always)]
+pub unsafe fn add_pair(pair: *mut [i64; 2], first: i64, second: i64) {
+    // SAFETY: the caller vouches for the memory, and SSE2 is part of x86-64.
+    unsafe {
+        asm!(
+            "movdqu {sum}, [{pair}]",
+            "paddq {sum}, {change}",
+            "movdqu [{pair}], {sum}",
+            pair = in(reg) pair,
+            sum = out(xmm_reg) _,
+            change = in(xmm_reg) core::arch::x86_64::_mm_set_epi64x(second, first),
+            options(nostack, preserves_flags),
+        );
+    }
+}
+
+/// Reads a word of the program's memory, which the compiler may assume nothing about.
+///
+/// # Safety
+/// The 8 bytes at `address` are readable.
+#[inline(always)]
+pub unsafe fn peek(address: usize) -> usize {
+    let word;
+    // SAFETY: the caller vouches for the address, and the processor needs no alignment.
+    unsafe {
+        asm!("mov {}, [{}]", lateout(reg) word, in(reg) address, options(readonly, nostack, preserves_flags))
+    };
+    word
+}
+
+/// A system call that leaves `errno` alone, and is no cancellation point. Errors are negative.
+///
+/// # Safety
+/// The arguments are right for the call.
+#[inline]
+pub unsafe fn syscall(number: i64, args: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the kernel's calling convention; the caller vouches for the arguments.
+    unsafe {
+        asm!(
+            "syscall",
+            inlateout("rax") number as isize => result,
+            in("rdi") args[0], in("rsi") args[1], in("rdx") args[2],
+            in("r10") args[3], in("r8") args[4], in("r9") args[5],
+            lateout("rcx") _, lateout("r11") _,
+            options(nostack),
+        );
+    }
+    result
+}

@@ -1,0 +1,2 @@
+pub struct Outer;
+pub fn read_devices() {}

@@ -1,0 +1,77 @@
+//! The end of a process: the last checkpoint, the scan, and a word on where the trace is.
+
+use crate::arch::Registers;
+use crate::loader::{self, Library};
+use crate::record::{self, Image};
+use crate::settings::{self, Settings};
+use crate::store::scratch::Scratch;
+use crate::sys::text::{Lossy, Text, file_name};
+use crate::sys::{signal, task};
+use crate::trace::field;
+use crate::{cuda, scan};
+use core::sync::atomic::{AtomicU32, Ordering::*};
+use gpuleak_format::State;
+
+/// The other threads are stopped for the scan, and never run again. So none of them sees a call
+/// cut short, and none goes on for longer than it would have without the shim.
+pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
+    static FINISHING: AtomicU32 = AtomicU32::new(0);
+    // A forked child inherits the word, so it says for which process it was set.
+    if FINISHING.swap(image.pid, SeqCst) == image.pid {
+        loop {
+            task::wait(&FINISHING, image.pid, u32::MAX.into());
+        }
+    }
+    let _mask = signal::Mask::set(!scan::SIGNALS_NEEDED);
+    let trace = image.trace;
+    cuda::read_devices();
+    if let Some(mut recorder) = record::enter() {
+        task::patiently(100_000_000, || image.checkpoint());
+        scan::at_exit(&mut recorder, registers);
+    }
+    field!(trace.header, exit_time).store(trace.now(), Relaxed);
+    trace.set_state(State::Exit, status & 0xff);
+    trace.close();
+
+    let settings = trace.settings;
+    if image.pid == settings.main_pid
+        && !(settings.report && report(settings).is_some())
+        && (settings.report || !settings.quiet)
+    {
+        let folder = Lossy(settings.folder());
+        let missing =
+            if settings.report { "no `gpuleak` was found beside the library or on PATH; " } else { "" };
+        settings
+            .say(format_args!("{missing}the trace is in {folder}; read it with: gpuleak report {folder}"));
+    }
+    task::exit(status)
+}
+
+/// Runs the analyzer on this run's traces, with its output on stderr.
+#[inline(never)]
+fn report(settings: &Settings) -> Option<()> {
+    if !settings.stderr_is_intact() {
+        return Some(());
+    }
+    let mut environment = Scratch::new();
+    environment.extend(
+        settings::entries()
+            .filter(|entry| !entry.starts_with(b"LD_PRELOAD="))
+            .map(|entry| entry.as_ptr().cast()),
+    )?;
+    environment.push(core::ptr::null())?;
+
+    let shim = Library::holding(loader::shim_range().start)?;
+    let beside = shim.name().strip_suffix(file_name(shim.name()))?;
+    let search = settings::variable("PATH").unwrap_or_default().split(|&byte| byte == b':');
+    let run = Text::<20>::of(format_args!("{:016x}", settings.run));
+    let mut program = Text::<1024>::new();
+    core::iter::once(beside).chain(search).filter(|folder| !folder.is_empty()).find_map(|folder| {
+        program.truncate(0).push(folder).push(b"/gpuleak");
+        let words = [program.c_str(), c"report", settings.folder_path(), c"--run", run.c_str()];
+        let arguments: [_; 6] =
+            core::array::from_fn(|index| words.get(index).map_or(core::ptr::null(), |word| word.as_ptr()));
+        // SAFETY: both lists are C strings, and end in a null pointer.
+        unsafe { task::run_on_stderr(program.c_str(), &arguments, &environment) }
+    })
+}

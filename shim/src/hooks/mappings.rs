@@ -1,0 +1,133 @@
+//! `mmap`, `munmap` and `mremap`. glibc's own calls don't come through here.
+
+use super::export;
+use crate::arch::{Call, Outcome, PAGE, syscall};
+use crate::ledger::{self, Change, Object, Space};
+use crate::record::{self, Kind, Recorder, Stamp, lane, owner_flags};
+use crate::{local, real, sys};
+use gpuleak_format::{Memory, Site};
+
+export! {
+    mmap => on_mmap;
+    mmap64 => on_mmap;
+    munmap => on_munmap;
+    mremap => on_mremap;
+}
+
+const FAILED: usize = usize::MAX;
+
+/// For an allocator that maps while the real functions are being looked up.
+fn ask_kernel(number: i64, call: &Call) -> Outcome {
+    // SAFETY: the program's own call, passed on.
+    Outcome::give(match unsafe { syscall(number, core::array::from_fn(|index| call.arg(index))) } {
+        error @ -4095..0 => {
+            sys::set_errno(-error as i32);
+            FAILED
+        }
+        result => result as usize,
+    })
+}
+
+fn mapping(address: usize, length: usize, stamp: Stamp) -> Object {
+    Object {
+        extent: length.next_multiple_of(PAGE),
+        readable: true,
+        ..Object::new(address, length as u64, stamp)
+    }
+}
+
+/// The allocator's mappings are in no total, since its blocks are. `None` for a mapping of a file.
+fn stamp_for(
+    recorder: &mut Recorder,
+    call: &Call,
+    by_allocator: bool,
+    kind: Kind,
+    anonymous: bool,
+) -> Option<Stamp> {
+    if by_allocator || recorder.image.real.allocator.dedicated.contains(&call.entry.return_address) {
+        return Some(Stamp::UNCOUNTED);
+    }
+    let stack = recorder.stack(&call.entry)?;
+    let owner = owner_flags(stack, local::get().within.get());
+    // Most of what the driver maps is address space for the GPU, or memory that is traced as pinned.
+    if owner & Site::DRIVER != 0 {
+        return Some(Stamp::UNCOUNTED);
+    }
+    recorder.image.site(stack, &kind.with(owner)).filter(|_| anonymous)
+}
+
+extern "C" fn on_mmap(call: &Call) -> Outcome {
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mmap, call) };
+    let (length, protection, flags) = (call.arg(1), call.arg(2) as i32, call.arg(3) as i32);
+    let by_allocator = lane::is_busy();
+    // Reserved ranges, code, and pieces put at a fixed place are usually known only by an offset.
+    let searchable =
+        protection & (libc::PROT_WRITE | libc::PROT_EXEC) == libc::PROT_WRITE && call.arg(0) == 0;
+    let kind = Kind::new(b"mmap", Memory::Mapped).with(if searchable { 0 } else { Site::UNSEARCHABLE });
+    let anonymous = flags & libc::MAP_ANONYMOUS != 0;
+    let stamp = record::enter()
+        .and_then(|mut recorder| stamp_for(&mut recorder, call, by_allocator, kind, anonymous));
+    let ticket = ledger::ticket();
+    // SAFETY: the program's own call, passed on.
+    let address =
+        unsafe { (real.mmap)(call.arg(0), length, call.arg(2), call.arg(3), call.arg(4), call.arg(5)) };
+    if let Some(mut recorder) = record::enter() {
+        match (address, stamp) {
+            (FAILED, Some(stamp)) if stamp != Stamp::UNCOUNTED && sys::errno() == libc::ENOMEM => {
+                recorder.host_refused(stamp, length)
+            }
+            (FAILED, _) => {}
+            (_, Some(stamp)) => recorder.add(Space::Mapping, mapping(address, length, stamp)),
+            (_, None) => recorder.change(Change::Unmap {
+                start: address,
+                end: address + length.next_multiple_of(PAGE),
+                ticket,
+            }),
+        }
+    }
+    Outcome::give(address)
+}
+
+extern "C" fn on_munmap(call: &Call) -> Outcome {
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_munmap, call) };
+    let (start, length, ticket) = (call.arg(0), call.arg(1), ledger::ticket());
+    local::get().while_moving(|| {
+        // SAFETY: the program's own call, passed on.
+        let result = unsafe { (real.munmap)(start, length) };
+        if result == 0
+            && let Some(mut recorder) = record::enter()
+        {
+            recorder.change(Change::Unmap { start, end: start + length.next_multiple_of(PAGE), ticket });
+        }
+        Outcome::give(result as usize)
+    })
+}
+
+extern "C" fn on_mremap(call: &Call) -> Outcome {
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mremap, call) };
+    let (start, old_length, length, flags) = (call.arg(0), call.arg(1), call.arg(2), call.arg(3));
+    let (by_allocator, kind) = (lane::is_busy(), Kind::new(b"mremap", Memory::Mapped));
+    let stamp =
+        record::enter().and_then(|mut recorder| stamp_for(&mut recorder, call, by_allocator, kind, true));
+    let ticket = ledger::ticket();
+    local::get().while_moving(|| {
+        // SAFETY: the program's own call, passed on.
+        let address = unsafe { (real.mremap)(start, old_length, length, flags, call.arg(4)) };
+        if address != FAILED
+            && let (Some(stamp), Some(mut recorder)) = (stamp, record::enter())
+        {
+            let gone = if flags as i32 & libc::MREMAP_DONTUNMAP == 0 {
+                old_length.next_multiple_of(PAGE)
+            } else {
+                0
+            };
+            recorder.change(Change::Remap {
+                start,
+                end: start + gone,
+                ticket,
+                to: mapping(address, length, stamp),
+            });
+        }
+        Outcome::give(address)
+    })
+}

@@ -1,0 +1,24 @@
+//! The functions that the shim exports, apart from CUDA's.
+
+mod bootstrap;
+mod dlsym;
+mod exec;
+mod exit;
+mod heap;
+mod mappings;
+mod operators;
+mod start;
+mod threads;
+
+/// Exports each name as a stub for its handler. Unit tests run without any.
+macro_rules! export {
+    ($($name:ident => $handler:path $(, $registers:ident)?;)*) => {$(
+        #[cfg_attr(not(test), unsafe(no_mangle))]
+        #[unsafe(naked)]
+        #[allow(non_snake_case)]
+        unsafe extern "C" fn $name() {
+            $crate::arch::stub!($handler $(, $registers)?)
+        }
+    )*};
+}
+pub(crate) use export;

@@ -1,0 +1,19 @@
+//! The library's constructor. Other libraries' may have run, and allocated, before it.
+
+use crate::{gate, record, settings};
+
+#[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
+#[used]
+static CONSTRUCTOR: extern "C" fn() = construct;
+
+extern "C" fn construct() {
+    crate::sys::keeping_errno(|| {
+        if let Some(settings) = settings::get() {
+            settings.pass_on();
+        }
+        drop(record::enter());
+        super::exit::register();
+        // SAFETY: the handler stays loaded, and only stores to a few words.
+        unsafe { libc::pthread_atfork(None, None, Some(gate::after_fork)) };
+    });
+}

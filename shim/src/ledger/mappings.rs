@@ -1,0 +1,59 @@
+//! Mappings, which can be unmapped in parts and mapped over.
+
+use super::{Ledger, Object, Space};
+use crate::record::Shares;
+use core::ops::Range;
+
+impl Ledger {
+    /// The first mapping that ends after `address`.
+    fn mapping_from(&self, address: usize) -> Option<Object> {
+        let mappings = self.space(Space::Mapping);
+        let around = mappings.at_or_before(address).filter(|(_, mapping)| mapping.end() > address);
+        around.or_else(|| mappings.at_or_after(address)).map(|(_, mapping)| mapping)
+    }
+
+    pub(super) fn map(&mut self, mapping: Object, shares: &mut Shares) -> Option<()> {
+        self.unmap(mapping.key..mapping.end(), u64::MAX, shares)?;
+        self.space_mut(Space::Mapping).set(mapping.key, mapping)
+    }
+
+    pub(super) fn unmap(&mut self, range: Range<usize>, ticket: u64, shares: &mut Shares) -> Option<()> {
+        let mut from = range.start;
+        while let Some(old) = self.mapping_from(from).filter(|old| old.key < range.end && from < range.end) {
+            from = old.end();
+            if self.remove(Space::Mapping, old.key, ticket, shares).is_none() {
+                continue;
+            }
+            // A program that keeps a mapping's start still owns what lies behind a hole in it.
+            let behind = if old.key < range.start { old.stamp.exempt() } else { old.stamp };
+            for (rest, stamp) in [(old.key..range.start, old.stamp), (range.end..old.end(), behind)] {
+                if !rest.is_empty() {
+                    // The last page may be asked for only in part.
+                    let bytes =
+                        (old.key + old.bytes as usize).min(rest.end).saturating_sub(rest.start) as u64;
+                    shares.add(stamp, bytes as i64, 1);
+                    self.space_mut(Space::Mapping).set(
+                        rest.start,
+                        Object { key: rest.start, extent: rest.len(), bytes, stamp, ..old },
+                    )?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    pub(super) fn remap(
+        &mut self,
+        range: Range<usize>,
+        ticket: u64,
+        to: Object,
+        shares: &mut Shares,
+    ) -> Option<()> {
+        let old = self.mapping_from(range.start).filter(|old| old.key <= range.start && old.born < ticket);
+        self.unmap(range, ticket, shares)?;
+        let Some(old) = old else { return self.unmap(to.key..to.end(), to.born, shares) };
+        let stamp = if old.stamp.is_exempt() { old.stamp } else { to.stamp };
+        shares.add(stamp, to.bytes as i64, 1);
+        self.map(Object { stamp, ..to }, shares)
+    }
+}

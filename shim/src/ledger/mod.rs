@@ -1,0 +1,232 @@
+//! Everything traced that is no heap block: mappings, threads, and CUDA's memory and handles.
+//!
+//! These are few, and need ranges and relations, so they are kept in ordinary ordered maps. A hook
+//! hands its [`Change`] to the [`Desk`] after the real call has succeeded, and never waits.
+//!
+//! By then another thread may have been given the same address. So a removal carries a ticket
+//! drawn before its call, and applies only to what was born before that.
+
+mod desk;
+mod mappings;
+mod threads;
+mod virtual_memory;
+
+use crate::record::{Shares, Stamp};
+use crate::store::tree::Tree;
+use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
+pub use desk::Desk;
+
+pub fn ticket() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, SeqCst)
+}
+
+/// The objects of one space have distinct keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Space {
+    /// Anonymous mappings, and those of the allocator and the driver.
+    Mapping,
+    /// By control block. The extent is the size of the stack below that.
+    Thread,
+    /// Device, pinned and managed memory.
+    Memory,
+    /// Registered host memory, and other processes' memory.
+    View,
+    /// Whatever CUDA names by a pointer.
+    Handle,
+    Texture,
+    Surface,
+    /// Address ranges for virtual memory.
+    Reservation,
+    /// Virtual memory, by ticket: its handle's value can be reused while it is still mapped.
+    Physical,
+    /// The handles and the mappings that each `link` to physical memory.
+    PhysicalHandle,
+    Placement,
+}
+
+impl Space {
+    pub const ALL: [Space; 11] = {
+        use Space::*;
+        [
+            Mapping,
+            Thread,
+            Memory,
+            View,
+            Handle,
+            Texture,
+            Surface,
+            Reservation,
+            Physical,
+            PhysicalHandle,
+            Placement,
+        ]
+    };
+}
+
+#[derive(Clone, Copy)]
+pub struct Object {
+    pub key: usize,
+    /// How many addresses from `key` on refer to it.
+    pub extent: usize,
+    pub bytes: u64,
+    pub stamp: Stamp,
+    pub born: u64,
+    /// The host can read it, so it may hold pointers.
+    pub readable: bool,
+    /// The number of the CUDA context that takes it along when it ends, or 0.
+    pub context: u32,
+    /// The key of what it belongs to.
+    pub link: usize,
+    pub references: u32,
+    pub charge: Charge,
+}
+
+/// What an object takes from a GPU.
+#[derive(Clone, Copy, Default)]
+pub struct Charge {
+    pub device: u8,
+    /// Its `bytes` are on the card, outside any of CUDA's own pools.
+    pub direct: bool,
+}
+
+impl Object {
+    /// Call this after the real call has returned.
+    pub fn new(key: usize, bytes: u64, stamp: Stamp) -> Object {
+        let extent = (bytes as usize).max(1);
+        Object {
+            key,
+            extent,
+            bytes,
+            stamp,
+            born: ticket(),
+            readable: false,
+            context: 0,
+            link: 0,
+            references: 1,
+            charge: Charge::default(),
+        }
+    }
+
+    pub fn end(&self) -> usize {
+        self.key.saturating_add(self.extent)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Change {
+    /// The hook has counted the object already.
+    Add(Space, Object),
+    Remove {
+        space: Space,
+        key: usize,
+        ticket: u64,
+    },
+    /// Removes the objects of [`Space::Memory`] that `link` to a graph or a pool.
+    RemoveLinked {
+        link: usize,
+        ticket: u64,
+    },
+    EndContext {
+        context: u32,
+        ticket: u64,
+    },
+    Unmap {
+        start: usize,
+        end: usize,
+        ticket: u64,
+    },
+    /// A mapping has moved or changed its size. `to` is not counted yet, and is only if the old one was.
+    Remap {
+        start: usize,
+        end: usize,
+        ticket: u64,
+        to: Object,
+    },
+    /// A thread was joined or detached.
+    ReleaseThread {
+        key: usize,
+        ticket: u64,
+    },
+    Virtual(virtual_memory::Step),
+}
+
+pub use virtual_memory::Step as VirtualStep;
+
+pub struct Ledger {
+    spaces: [Tree<Object>; Space::ALL.len()],
+}
+
+impl Ledger {
+    const fn new() -> Self {
+        Ledger { spaces: [const { Tree::new() }; _] }
+    }
+
+    pub fn space(&self, space: Space) -> &Tree<Object> {
+        &self.spaces[space as usize]
+    }
+
+    fn space_mut(&mut self, space: Space) -> &mut Tree<Object> {
+        &mut self.spaces[space as usize]
+    }
+
+    pub fn objects(&self, space: Space) -> impl Iterator<Item = Object> {
+        self.space(space).iter().map(|(_, object)| object)
+    }
+
+    pub fn get(&self, space: Space, key: usize) -> Option<Object> {
+        self.space(space).at_or_after(key).filter(|&(found, _)| found == key).map(|(_, object)| object)
+    }
+
+    /// `None` if memory ran out.
+    fn apply(&mut self, change: Change, shares: &mut Shares) -> Option<()> {
+        match change {
+            Change::Add(Space::Mapping, object) => self.map(object, shares)?,
+            Change::Add(Space::Thread, object) => self.start_thread(object, shares)?,
+            Change::Add(space, object) => self.add(space, object, shares)?,
+            Change::Remove { space, key, ticket } => _ = self.remove(space, key, ticket, shares),
+            Change::RemoveLinked { link, ticket } => {
+                self.remove_all(Space::Memory, ticket, shares, |object| object.link == link)
+            }
+            Change::EndContext { context, ticket } => {
+                for space in Space::ALL {
+                    self.remove_all(space, ticket, shares, |object| object.context == context);
+                }
+            }
+            Change::Unmap { start, end, ticket } => self.unmap(start..end, ticket, shares)?,
+            Change::Remap { start, end, ticket, to } => self.remap(start..end, ticket, to, shares)?,
+            Change::ReleaseThread { key, ticket } => self.release_thread(key, ticket, shares)?,
+            Change::Virtual(step) => self.step(step, shares)?,
+        }
+        Some(())
+    }
+
+    /// An object that had the key before has been freed, though word of that may still be on its way.
+    fn add(&mut self, space: Space, object: Object, shares: &mut Shares) -> Option<()> {
+        self.remove(space, object.key, u64::MAX, shares);
+        self.space_mut(space).set(object.key, object)
+    }
+
+    fn remove(&mut self, space: Space, key: usize, ticket: u64, shares: &mut Shares) -> Option<Object> {
+        self.get(space, key).filter(|object| object.born < ticket)?;
+        self.space_mut(space)
+            .remove(key)
+            .inspect(|object| shares.add(object.stamp, -(object.bytes as i64), -1))
+    }
+
+    fn remove_all(
+        &mut self,
+        space: Space,
+        ticket: u64,
+        shares: &mut Shares,
+        chosen: impl Fn(&Object) -> bool,
+    ) {
+        let mut from = Some(0);
+        while let Some((key, object)) = from.and_then(|from| self.space(space).at_or_after(from)) {
+            if chosen(&object) {
+                self.remove(space, key, ticket, shares);
+            }
+            from = key.checked_add(1);
+        }
+    }
+}

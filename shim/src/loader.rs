@@ -1,0 +1,240 @@
+//! Questions to the dynamic loader: which library holds an address, and where a symbol is.
+
+use crate::arch::{BASE_GLIBC_VERSION, PAGE};
+use crate::sys::memory::readable;
+use crate::sys::text::c_bytes;
+use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ops::Range;
+use libc::{Elf64_Ehdr, Elf64_Phdr};
+use once_cell::race::OnceNonZeroUsize;
+
+/// A loaded ELF file. It is valid while that stays loaded.
+#[derive(Clone, Copy)]
+pub struct Library {
+    pub bias: usize,
+    /// The address of its name, which is empty for the program. The loader frees it on unloading.
+    pub name_address: usize,
+    headers: &'static [Elf64_Phdr],
+}
+
+/// glibc's `struct dl_find_object`.
+#[repr(C)]
+struct FoundObject {
+    flags: u64,
+    start: usize,
+    end: usize,
+    /// The head of a `struct link_map`: the bias, and the name.
+    link_map: *const [usize; 2],
+    rest: [usize; 8],
+}
+
+static FIND_OBJECT: OnceNonZeroUsize = OnceNonZeroUsize::new();
+static DLSYM: OnceNonZeroUsize = OnceNonZeroUsize::new();
+
+/// Looks up what the rest of this module needs. It may allocate.
+pub fn prepare() {
+    if let Some(found) = next(c"_dl_find_object").and_then(core::num::NonZero::new) {
+        let _ = FIND_OBJECT.set(found);
+    }
+}
+
+impl Library {
+    /// Takes no lock from glibc 2.35 on.
+    pub fn holding(address: usize) -> Option<Library> {
+        Self::find(address).unwrap_or_else(|| Self::search(address))
+    }
+
+    /// Takes no lock. The outer `None` means that it can't tell.
+    pub fn find(address: usize) -> Option<Option<Library>> {
+        let find = FIND_OBJECT.get()?;
+        let mut found = FoundObject { flags: 0, start: 0, end: 0, link_map: core::ptr::null(), rest: [0; 8] };
+        // SAFETY: that is the function's signature, and on success it gives a live link map.
+        let [bias, name_address] = unsafe {
+            let find: unsafe extern "C" fn(usize, &mut FoundObject) -> c_int =
+                core::mem::transmute(find.get());
+            if find(address, &mut found) != 0 {
+                return Some(None);
+            }
+            *found.link_map
+        };
+        let library = |headers| Library { bias, name_address, headers };
+        [found.start, bias]
+            .into_iter()
+            .filter_map(program_headers)
+            .map(library)
+            .find(|library| library.range().contains(&address))
+            .map(Some)
+    }
+
+    /// Asks under the loader's list lock, which it never holds while it allocates.
+    fn search(address: usize) -> Option<Library> {
+        type Search = (usize, Option<Library>);
+        unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+            // SAFETY: the loader passes a valid `info`, and `search` is the one below.
+            let (info, (address, result)) = unsafe { (&*info, &mut *search.cast::<Search>()) };
+            // SAFETY: `info` gives the headers' place and number.
+            let headers = unsafe { core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
+            let library =
+                Library { bias: info.dlpi_addr as usize, name_address: info.dlpi_name as usize, headers };
+            *result = library.range().contains(address).then_some(library);
+            result.is_some().into()
+        }
+        let mut search: Search = (address, None);
+        // SAFETY: `visit` takes the pointer for what it is.
+        unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+        search.1
+    }
+
+    pub fn name(&self) -> &[u8] {
+        // SAFETY: the loader keeps the name while the library is loaded.
+        unsafe { c_bytes(self.name_address) }
+    }
+
+    pub fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
+        self.headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+            let start = self.bias.wrapping_add(header.p_vaddr as usize);
+            start..start.wrapping_add(header.p_memsz as usize)
+        })
+    }
+
+    /// From its first page to its last.
+    pub fn range(&self) -> Range<usize> {
+        let whole = self.segments(libc::PT_LOAD).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
+        whole.map_or(0..0, |whole| whole.start / PAGE * PAGE..whole.end.next_multiple_of(PAGE))
+    }
+
+    /// Its memory from `address` to the end of the segment that holds that.
+    pub fn bytes_from(&self, address: usize) -> Option<&[u8]> {
+        let segment = self.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))?;
+        // SAFETY: a loaded segment is mapped in full.
+        Some(unsafe { core::slice::from_raw_parts(address as *const u8, segment.end - address) })
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        const GNU_BUILD_ID: u32 = 3;
+        self.segments(libc::PT_NOTE).find_map(|segment| {
+            let mut notes = self.bytes_from(segment.start)?.get(..segment.len())?;
+            loop {
+                let ([name_length, length, kind], rest) =
+                    <[u32; 3] as zerocopy::FromBytes>::read_from_prefix(notes).ok()?;
+                let (name, rest) = rest.split_at_checked((name_length as usize).next_multiple_of(4))?;
+                if kind == GNU_BUILD_ID && name == b"GNU\0" {
+                    return rest.get(..length as usize);
+                }
+                notes = rest.get((length as usize).next_multiple_of(4)..)?;
+            }
+        })
+    }
+
+    /// Looks in this library and its dependencies, which under Python no global search reaches.
+    pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        if self.name().is_empty() {
+            return None;
+        }
+        crate::sys::keeping_errno(|| {
+            // SAFETY: opens only what is loaded already, and gives the reference back.
+            unsafe {
+                let handle =
+                    libc::dlopen(self.name_address as *const c_char, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+                if handle.is_null() {
+                    libc::dlerror();
+                    return None;
+                }
+                let found = symbol(handle as usize, name);
+                libc::dlclose(handle);
+                found.filter(|&address| !is_shim(address))
+            }
+        })
+    }
+}
+
+/// The program headers, if an ELF header lies at `address` and they follow on its page.
+fn program_headers(address: usize) -> Option<&'static [Elf64_Phdr]> {
+    if !address.is_multiple_of(PAGE) || !readable(address) {
+        return None;
+    }
+    // SAFETY: the page is readable, and the headers are checked to lie on it.
+    unsafe {
+        let header = &*(address as *const Elf64_Ehdr);
+        let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));
+        let fits = offset.is_multiple_of(8) && offset.saturating_add(count * size_of::<Elf64_Phdr>()) <= PAGE;
+        (header.e_ident.starts_with(b"\x7fELF") && fits)
+            .then(|| core::slice::from_raw_parts((address + offset) as _, count))
+    }
+}
+
+pub fn shim_range() -> Range<usize> {
+    unsafe extern "C" {
+        static __ehdr_start: u8;
+        static _end: u8;
+    }
+    &raw const __ehdr_start as usize..(&raw const _end as usize).next_multiple_of(PAGE)
+}
+
+pub fn is_shim(address: usize) -> bool {
+    shim_range().contains(&address)
+}
+
+/// The `dlsym` that the shim's own stands in front of.
+pub fn real_dlsym() -> usize {
+    // SAFETY: both names are C strings.
+    let find = || unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), BASE_GLIBC_VERSION.as_ptr()) };
+    DLSYM.get_or_try_init(|| core::num::NonZero::new(find() as usize).ok_or(())).map_or(0, usize::from)
+}
+
+/// `dlsym` as the shim, leaving its error for `dlerror`.
+///
+/// # Safety
+/// `handle` is one that `dlsym` takes.
+pub unsafe fn symbol_or_error(handle: usize, name: &CStr) -> Option<usize> {
+    // SAFETY: that is `dlsym`'s signature, and the caller vouches for the handle.
+    let address = unsafe {
+        let dlsym: Option<unsafe extern "C" fn(usize, *const c_char) -> usize> =
+            core::mem::transmute(real_dlsym());
+        dlsym?(handle, name.as_ptr())
+    };
+    (address != 0).then_some(address)
+}
+
+/// # Safety
+/// `handle` is one that `dlsym` takes.
+pub unsafe fn symbol(handle: usize, name: &CStr) -> Option<usize> {
+    // SAFETY: the caller vouches for the handle. Reading the error keeps it from the program.
+    crate::sys::keeping_errno(|| unsafe {
+        symbol_or_error(handle, name).or_else(|| {
+            libc::dlerror();
+            None
+        })
+    })
+}
+
+/// The definition that follows the shim's in the global search order.
+pub fn next(name: &CStr) -> Option<usize> {
+    // SAFETY: `dlsym` takes this handle.
+    unsafe { symbol(libc::RTLD_NEXT as usize, name) }
+}
+
+/// The definition that comes first in the global search order.
+pub fn first(name: &CStr) -> Option<usize> {
+    // SAFETY: `dlsym` takes this handle.
+    unsafe { symbol(libc::RTLD_DEFAULT as usize, name) }
+}
+
+/// Whether another definition comes before the shim's. A program without position-independent code
+/// that takes a function's address lists its own jump to that, which is no definition.
+pub fn is_taken(name: &CStr) -> bool {
+    const SYMBOL_ENTRY: c_int = 1;
+    first(name).filter(|&address| !is_shim(address)).is_some_and(|address| {
+        let (mut info, mut entry) = (core::mem::MaybeUninit::uninit(), core::ptr::null::<libc::Elf64_Sym>());
+        // SAFETY: `dladdr1` fills both, the second with a pointer into a loaded symbol table or null.
+        unsafe {
+            libc::dladdr1(address as _, info.as_mut_ptr(), (&raw mut entry).cast(), SYMBOL_ENTRY);
+            entry.as_ref().is_none_or(|entry| entry.st_shndx != 0)
+        }
+    })
+}
+
+/// The definition that code at `caller` would have been bound to without the shim.
+pub fn meant_by(caller: usize, name: &CStr) -> Option<usize> {
+    next(name).or_else(|| Library::holding(caller)?.symbol(name))
+}

@@ -1,0 +1,56 @@
+//! What the shim keeps for each thread. It needs no constructor and no destructor.
+
+use crate::arch::{LOCAL_BYTES, local_block};
+use crate::record::lane::Lane;
+use core::cell::Cell;
+
+/// Zeros are its first value.
+#[repr(C)]
+pub struct Local {
+    pub lane: Cell<Option<&'static Lane>>,
+    /// The outermost traced CUDA call in progress, or null.
+    pub cuda_call: Cell<*const crate::cuda::Outer>,
+    /// The size that `operator new` failed to get, and that the real one is about to ask for again.
+    pub retried_size: Cell<usize>,
+    pub within: Cell<Within>,
+    /// The thread is moving a block, which meanwhile is in no table. It must not be stopped for a scan.
+    pub moving: Cell<bool>,
+}
+
+/// The traced call whose implementation is running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Within {
+    Nothing = 0,
+    Cuda,
+    ThreadCreation,
+}
+
+const _: () = assert!(size_of::<Local>() <= LOCAL_BYTES);
+
+/// The reference must not reach another thread, and can't: `Local` is not `Sync`.
+#[inline(always)]
+pub fn get() -> &'static Local {
+    // SAFETY: the block is this thread's, is large enough and aligned, and zeros are valid.
+    unsafe { &*local_block().cast() }
+}
+
+impl Local {
+    pub fn while_within<T>(&self, within: Within, action: impl FnOnce() -> T) -> T {
+        let before = self.within.replace(within);
+        let result = action();
+        self.within.set(before);
+        result
+    }
+
+    #[inline(always)]
+    pub fn while_moving<T>(&self, action: impl FnOnce() -> T) -> T {
+        use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+        let before = self.moving.replace(true);
+        compiler_fence(SeqCst);
+        let result = action();
+        compiler_fence(SeqCst);
+        self.moving.set(before);
+        result
+    }
+}

@@ -1,0 +1,148 @@
+//! The functions that the hooks stand in front of, looked up once.
+
+use crate::loader::{self, Library};
+use crate::store::arena::{SPARSE, Slot};
+use crate::sys::text::{contains, file_name};
+use core::ffi::CStr;
+use core::ops::Range;
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+macro_rules! c_name {
+    ($name:ident) => {
+        const {
+            match core::ffi::CStr::from_bytes_with_nul(concat!(stringify!($name), "\0").as_bytes()) {
+                Ok(name) => name,
+                Err(_) => unreachable!(),
+            }
+        }
+    };
+}
+pub(crate) use c_name;
+
+macro_rules! functions {
+    (called { $($called:ident($($arg:ty),*) $(-> $result:ty)?;)* } jumped_to { $($jumped:ident),* }) => {
+        #[allow(non_snake_case)]
+        pub struct Real {
+            $(pub $called: unsafe extern "C" fn($($arg),*) $(-> $result)?,)*
+            $(pub $jumped: usize,)*
+            pub allocator: Allocator,
+            /// Where the dynamic loader is.
+            pub loader: Range<usize>,
+            /// Where libc is.
+            pub libc: Range<usize>,
+        }
+
+        fn look_up() -> Option<Real> {
+            let range = |address| Some(Library::holding(address)?.range());
+            let libc = range(libc::gnu_get_libc_version as *const () as usize)?;
+            Some(Real {
+                // SAFETY: these are the functions' signatures, with pointers as integers.
+                $($called: unsafe {
+                    core::mem::transmute::<usize, unsafe extern "C" fn($($arg),*) $(-> $result)?>(loader::next(c_name!($called))?)
+                },)*
+                $($jumped: loader::next(c_name!($jumped)).unwrap_or(unavailable as *const () as usize),)*
+                allocator: Allocator::find(&libc)?,
+                loader: range(loader::next(c"__tls_get_addr")?)?,
+                libc,
+            })
+        }
+    };
+}
+
+functions! {
+    called {
+        malloc(usize) -> usize;
+        calloc(usize, usize) -> usize;
+        realloc(usize, usize) -> usize;
+        free(usize);
+        posix_memalign(usize, usize, usize) -> i32;
+        aligned_alloc(usize, usize) -> usize;
+        memalign(usize, usize) -> usize;
+        valloc(usize) -> usize;
+        pvalloc(usize) -> usize;
+        malloc_usable_size(usize) -> usize;
+        mmap(usize, usize, usize, usize, usize, usize) -> usize;
+        munmap(usize, usize) -> i32;
+        mremap(usize, usize, usize, usize, usize) -> usize;
+        on_exit(extern "C" fn(i32, usize), usize) -> i32;
+        __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
+    }
+    jumped_to {
+        exit, _exit, __cxa_atexit,
+        execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
+        pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
+    }
+}
+
+/// Stands in for a function that this glibc is too old to have.
+extern "C" fn unavailable() -> i32 {
+    crate::sys::set_errno(libc::ENOSYS);
+    -1
+}
+
+/// The library whose `malloc` is in charge.
+pub struct Allocator {
+    pub is_glibc: bool,
+    /// Where it is, if it is a library that does nothing else. Its memory then owns no block.
+    pub dedicated: Range<usize>,
+    /// The program has another `malloc` in front of the shim's.
+    pub bypassed: bool,
+    /// Some form of `new` or `delete` is not known to be plain `malloc` or `free`. The standard
+    /// forms call each other, so then the shim must stand in for none of them.
+    pub own_operators: bool,
+}
+
+impl Allocator {
+    fn find(libc: &Range<usize>) -> Option<Allocator> {
+        let library = Library::holding(loader::next(c"malloc")?)?;
+        let replaced = |name: &&CStr| {
+            let plain = |home: Library| home.range() == library.range() || is_cxx_runtime(&home);
+            loader::is_taken(name)
+                || loader::next(name).and_then(Library::holding).is_some_and(|home| !plain(home))
+        };
+        Some(Allocator {
+            own_operators: REPLACEABLE.iter().any(replaced),
+            is_glibc: library.range() == *libc,
+            dedicated: if contains(file_name(library.name()), b"alloc") { library.range() } else { 0..0 },
+            bypassed: loader::is_taken(c"malloc"),
+        })
+    }
+}
+
+/// The forms of `new` and `delete` on which the others are built.
+const REPLACEABLE: [&CStr; 8] = [
+    c"_Znwm",
+    c"_Znam",
+    c"_ZdlPv",
+    c"_ZdaPv",
+    c"_ZnwmSt11align_val_t",
+    c"_ZnamSt11align_val_t",
+    c"_ZdlPvSt11align_val_t",
+    c"_ZdaPvSt11align_val_t",
+];
+
+fn is_cxx_runtime(library: &Library) -> bool {
+    ["libstdc++.", "libc++.", "libc++abi."]
+        .iter()
+        .any(|name| file_name(library.name()).starts_with(name.as_bytes()))
+}
+
+static REAL: Slot<Real> = Slot::new();
+
+/// `None` while they are being looked up, which itself allocates. That is over before the
+/// program has a second thread, since `pthread_create` is one of them.
+#[inline(always)]
+pub fn get() -> Option<&'static Real> {
+    REAL.get().or_else(start)
+}
+
+#[cold]
+#[inline(never)]
+fn start() -> Option<&'static Real> {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if STARTED.swap(true, SeqCst) {
+        return None;
+    }
+    loader::prepare();
+    Some(REAL.set(SPARSE.put(look_up()?)?))
+}

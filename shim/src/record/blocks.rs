@@ -1,0 +1,265 @@
+//! The live heap blocks, in a table indexed by address.
+//!
+//! Two blocks of at least N bytes can't start in the same N aligned bytes. So with a tier for each
+//! range of sizes, every block has a slot to itself, and the thread that holds the block holds the
+//! slot: plain loads and stores are enough.
+//!
+//! The table is private memory. A forked child gets its own copy for free, and knows what it
+//! inherited. What has to outlive the process, each site's totals, is in the file.
+
+use super::Stamp;
+use crate::arch::ADDRESS_BITS;
+use crate::store::arena::{Arena, DENSE, SPARSE, Slot, Zeroed};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+const REGION_BITS: u32 = 20;
+pub const REGION: usize = 1 << REGION_BITS;
+const ZONE_BITS: u32 = 12;
+const TINY: usize = 8;
+const SMALL: usize = 32;
+const LARGE: usize = 1024;
+
+/// The slots for 1 MiB of addresses.
+#[repr(align(32))]
+struct Region {
+    /// Under 32 bytes, from an allocator that packs them closer than glibc's does.
+    tiny: Slot<[AtomicU64; REGION / TINY]>,
+    small: Slot<[AtomicU64; REGION / SMALL]>,
+    /// The second word is the size.
+    large: Slot<[[AtomicU64; 2]; REGION / LARGE]>,
+}
+
+// SAFETY: it is empty slots.
+unsafe impl Zeroed for Region {}
+
+type Zone = [Region; 1 << ZONE_BITS];
+
+static ZONES: [Slot<Zone>; 1 << (ADDRESS_BITS - ZONE_BITS - REGION_BITS)] = [const { Slot::new() }; _];
+
+/// Which function has to free a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    Malloc,
+    New,
+    NewArray,
+}
+
+/// A slot's first word. From the low end: stamp, family (2 bits), two flags, the address's low
+/// 10 bits, and the size unless it is large. An empty slot is 0.
+#[derive(Clone, Copy)]
+struct Word(u64);
+
+impl Word {
+    const FAMILY_AT: u32 = Stamp::BITS;
+    const LIVE: u64 = 1 << 32;
+    const SLACK: u64 = 1 << 33;
+    const OFFSET_AT: u32 = 34;
+    const SIZE_AT: u32 = 44;
+
+    #[inline(always)]
+    fn new(block: &Block) -> Word {
+        let flags = Self::LIVE | if block.slack { Self::SLACK } else { 0 };
+        let place = ((block.address % LARGE) as u64) << Self::OFFSET_AT
+            | ((block.size % LARGE) as u64) << Self::SIZE_AT;
+        Word(u64::from(block.stamp.0) | (block.family as u64) << Self::FAMILY_AT | flags | place)
+    }
+
+    #[inline(always)]
+    fn is_live(self) -> bool {
+        self.0 & Self::LIVE != 0
+    }
+
+    #[inline(always)]
+    fn offset(self) -> usize {
+        (self.0 >> Self::OFFSET_AT) as usize % LARGE
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Block {
+    pub address: usize,
+    pub size: usize,
+    pub stamp: Stamp,
+    pub family: Family,
+    /// The program has asked for its usable size, and may keep pointers beyond `size`.
+    pub slack: bool,
+}
+
+/// A slot, and the address of the KiB that it is in.
+#[derive(Clone, Copy)]
+pub struct Place {
+    word: &'static AtomicU64,
+    size: Option<&'static AtomicU64>,
+    base: usize,
+}
+
+impl Place {
+    #[inline(always)]
+    fn word(self) -> Word {
+        Word(self.word.load(Relaxed))
+    }
+
+    /// The block that is here, or that was until it was freed.
+    #[inline(always)]
+    pub fn block(self) -> Block {
+        let word = self.word();
+        Block {
+            address: self.base + word.offset(),
+            size: self.size.map_or(word.0 >> Word::SIZE_AT, |size| size.load(Relaxed)) as usize,
+            stamp: Stamp(word.0 as u32 & ((1 << Stamp::BITS) - 1)),
+            family: match word.0 >> Word::FAMILY_AT & 3 {
+                0 => Family::Malloc,
+                1 => Family::New,
+                _ => Family::NewArray,
+            },
+            slack: word.0 & Word::SLACK != 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn live(self) -> Option<Block> {
+        self.word().is_live().then(|| self.block())
+    }
+
+    #[inline(always)]
+    pub fn set(self, block: &Block) {
+        if let Some(size) = self.size {
+            size.store(block.size as u64, Relaxed);
+        }
+        self.word.store(Word::new(block).0, core::sync::atomic::Ordering::Release);
+    }
+
+    /// The rest stays, so that a second free can be told where the block came from.
+    #[inline(always)]
+    pub fn free(self) {
+        self.word.store(self.word().0 & !Word::LIVE, Relaxed);
+    }
+}
+
+impl Region {
+    #[inline(always)]
+    fn of(address: usize) -> Option<&'static Region> {
+        ZONES
+            .get(address >> (ZONE_BITS + REGION_BITS))?
+            .get()?
+            .get((address >> REGION_BITS) % (1 << ZONE_BITS))
+    }
+
+    #[inline(always)]
+    fn narrow<const N: usize>(slots: &'static [AtomicU64; N], address: usize) -> Place {
+        Place { word: &slots[address / (REGION / N) % N], size: None, base: address / LARGE * LARGE }
+    }
+
+    #[inline(always)]
+    fn wide(slots: &'static [[AtomicU64; 2]; REGION / LARGE], address: usize) -> Place {
+        let [word, size] = &slots[address % REGION / LARGE];
+        Place { word, size: Some(size), base: address / LARGE * LARGE }
+    }
+
+    /// The first of the slots for `address` that was given to it and is `live` or not.
+    #[inline(always)]
+    fn find(&self, address: usize, live: bool) -> Option<Place> {
+        let fits = |place: &Place| {
+            let word = place.word();
+            word.is_live() == live && word.offset() == address % LARGE && (live || word.0 != 0)
+        };
+        (self.small.get().map(|slots| Self::narrow(slots, address)).filter(fits))
+            .or_else(|| self.large.get().map(|slots| Self::wide(slots, address)).filter(fits))
+            .or_else(|| self.tiny.get().map(|slots| Self::narrow(slots, address)).filter(fits))
+    }
+}
+
+/// The slot for a new block. `spaced` says that the allocator's blocks are at least 32 bytes apart.
+#[inline(always)]
+pub fn place_for(address: usize, size: usize, spaced: bool) -> Option<Place> {
+    let zone = SPARSE.get_or_zeroed(ZONES.get(address >> (ZONE_BITS + REGION_BITS))?)?;
+    let region = zone.get((address >> REGION_BITS) % (1 << ZONE_BITS))?;
+    Some(if size >= LARGE {
+        Region::wide(SPARSE.get_or_zeroed(&region.large)?, address)
+    } else if spaced || size >= SMALL {
+        Region::narrow(
+            region.small.get().or_else(|| arena_for(address).get_or_zeroed(&region.small))?,
+            address,
+        )
+    } else {
+        Region::narrow(SPARSE.get_or_zeroed(&region.tiny)?, address)
+    })
+}
+
+/// Huge pages make a lookup cheaper, and cost memory for slots that stay empty. So a region gets
+/// them if the one before it was filled with small blocks.
+#[cold]
+fn arena_for(address: usize) -> &'static Arena {
+    let before = Region::of(address.wrapping_sub(REGION)).and_then(|region| region.small.get());
+    let used = |page: &[AtomicU64]| page.iter().take(64).any(|word| word.load(Relaxed) != 0);
+    if before.is_some_and(|slots| slots.chunks(slots.len() / 8).all(used)) { &DENSE } else { &SPARSE }
+}
+
+#[inline(always)]
+pub fn find(address: usize) -> Option<Place> {
+    Region::of(address)?.find(address, true)
+}
+
+/// A block that was at `address`, and has been freed.
+pub fn find_freed(address: usize) -> Option<Block> {
+    Region::of(address)?.find(address, false).map(Place::block)
+}
+
+/// Whether a block has ever started in the same MiB.
+pub fn region_was_used(address: usize) -> bool {
+    Region::of(address).is_some_and(|region| {
+        region.small.get().is_some() || region.large.get().is_some() || region.tiny.get().is_some()
+    })
+}
+
+/// Visits every live block in order of address, until `visit` gives `None`.
+pub fn each(mut visit: impl FnMut(Block) -> Option<()>) -> Option<()> {
+    let zones =
+        ZONES.iter().enumerate().filter_map(|(number, zone)| Some((number << ZONE_BITS, zone.get()?)));
+    for (number, region) in zones.flat_map(|(first, zone)| (first..).zip(zone)) {
+        let (tiny, small, large) = (region.tiny.get(), region.small.get(), region.large.get());
+        let step = match (tiny, small, large) {
+            (Some(_), ..) => TINY,
+            (_, Some(_), _) => SMALL,
+            (.., Some(_)) => LARGE,
+            _ => continue,
+        };
+        // A block of a higher tier covers the rest of its slot's addresses, so it comes last.
+        for end in (1..=REGION / step).map(|count| number * REGION + count * step) {
+            let mut offer = |place: Option<Place>| place.and_then(Place::live).map_or(Some(()), &mut visit);
+            offer(tiny.map(|slots| Region::narrow(slots, end - 1)))?;
+            offer(small.filter(|_| end % SMALL == 0).map(|slots| Region::narrow(slots, end - 1)))?;
+            offer(large.filter(|_| end % LARGE == 0).map(|slots| Region::wide(slots, end - 1)))?;
+        }
+    }
+    Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn neighbours_of_every_size_keep_their_own_slots() {
+        let (mut address, mut seed, mut blocks) = (0x7f00_ffff_0000, 1u64, Vec::new());
+        for site in 1..20_000 {
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let size = [0, 8, 24, 31, 32, 33, 1023, 1024, 1025, 70_000][(seed >> 33) as usize % 10];
+            let block =
+                Block { address, size, stamp: Stamp(site), family: Family::NewArray, slack: site % 2 == 0 };
+            let place = place_for(address, size, false).unwrap();
+            assert_eq!(place.live(), None);
+            place.set(&block);
+            blocks.push(block);
+            address += size.max(1).next_multiple_of(8);
+        }
+        for block in blocks.extract_if(.., |block| block.stamp.0 % 3 == 0) {
+            find(block.address).unwrap().free();
+            assert!(find(block.address).is_none());
+            assert_eq!(find_freed(block.address), Some(block));
+        }
+        let mut listed = Vec::new();
+        each(|block| Some(listed.push(block)));
+        assert_eq!(listed, blocks);
+    }
+}

@@ -1,0 +1,152 @@
+//! Heap blocks coming and going.
+
+use super::blocks::{self, Block, Family};
+use super::{FailureRecord, Fault, Kind, Recorder, Stamp, owner_flags};
+use crate::arch::{Entry, peek};
+use crate::local;
+use gpuleak_format::{FailureKind, Memory, NoteKind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HostApi {
+    Malloc = 1,
+    Calloc,
+    Realloc,
+    ReallocArray,
+    PosixMemalign,
+    AlignedAlloc,
+    Memalign,
+    Valloc,
+    Pvalloc,
+    New,
+    NewArray,
+    Free,
+    Delete,
+    DeleteArray,
+}
+
+impl HostApi {
+    pub fn kind(self) -> Kind {
+        let name = match self {
+            HostApi::Malloc => "malloc",
+            HostApi::Calloc => "calloc",
+            HostApi::Realloc => "realloc",
+            HostApi::ReallocArray => "reallocarray",
+            HostApi::PosixMemalign => "posix_memalign",
+            HostApi::AlignedAlloc => "aligned_alloc",
+            HostApi::Memalign => "memalign",
+            HostApi::Valloc => "valloc",
+            HostApi::Pvalloc => "pvalloc",
+            HostApi::New => "operator new",
+            HostApi::NewArray => "operator new[]",
+            HostApi::Free => "free",
+            HostApi::Delete => "operator delete",
+            HostApi::DeleteArray => "operator delete[]",
+        };
+        Kind::new(name.as_bytes(), Memory::Host)
+    }
+
+    #[inline(always)]
+    pub fn family(self) -> Family {
+        match self {
+            HostApi::New | HostApi::Delete => Family::New,
+            HostApi::NewArray | HostApi::DeleteArray => Family::NewArray,
+            _ => Family::Malloc,
+        }
+    }
+}
+
+/// A free of an address that is not in the table. It is on record as invalid while the allocator
+/// has it, in case that aborts. Blocks can also bypass the hooks, so otherwise it is withdrawn.
+pub struct Suspicion(FailureRecord);
+
+/// Left in the second word of a freed block, where allocators that don't check for double frees
+/// leave it alone. It is no valid address.
+#[inline(always)]
+fn freed_mark(address: usize) -> usize {
+    address ^ 0xf4ee_d0b1_0c5a_7e11
+}
+
+impl Recorder {
+    /// The site of an allocation that is about to be made. Unwinding first means that no copy of
+    /// the new pointer is left deep in the stack.
+    #[inline(always)]
+    pub fn host_site(&mut self, entry: &Entry, api: HostApi) -> Option<Stamp> {
+        self.keep_time();
+        let image = self.image;
+        let within = local::get().within.get();
+        let question = api as u32 | (within as u32) << 8;
+        let leaf = image.trace.or_stop(self.tracker.track(&image.unwinder, entry))?;
+        if leaf.question != question {
+            leaf.answer = image.site(leaf.stack, &api.kind().with(owner_flags(leaf.stack, within)))?.0;
+            leaf.question = question;
+        }
+        Some(Stamp(leaf.answer))
+    }
+
+    #[inline(always)]
+    pub fn allocated(&mut self, block: &Block) {
+        let spaced = self.image.real.allocator.is_glibc;
+        let Some(place) = self.image.trace.or_stop(blocks::place_for(block.address, block.size, spaced))
+        else {
+            return;
+        };
+        // Its free bypassed the hooks, or the allocator made this very call to itself.
+        if let Some(stale) = place.live() {
+            self.shares.add(stale.stamp, -(stale.size as i64), -1);
+        }
+        place.set(block);
+        self.shares.add(block.stamp, block.size as i64, 1);
+    }
+
+    /// Takes a block out of the table, before the allocator can give its address to another thread.
+    #[inline(always)]
+    pub fn freeing(
+        &mut self,
+        entry: &Entry,
+        address: usize,
+        api: HostApi,
+    ) -> Result<Block, Option<Suspicion>> {
+        let Some(place) = blocks::find(address) else { return Err(self.suspect(entry, address, api)) };
+        let block = place.block();
+        place.free();
+        self.shares.add(block.stamp, -(block.size as i64), -1);
+        if block.family != api.family() {
+            self.fail_at(
+                entry,
+                &api.kind(),
+                Fault::of_free(FailureKind::MismatchedFree, block.stamp, block.size as u64),
+            );
+        }
+        Ok(block)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn suspect(&mut self, entry: &Entry, address: usize, api: HostApi) -> Option<Suspicion> {
+        let freed = blocks::find_freed(address);
+        let (origin, size) = freed.map_or((Stamp::UNCOUNTED, 0), |block| (block.stamp, block.size));
+        let record =
+            self.fail_at(entry, &api.kind(), Fault::of_free(FailureKind::InvalidFree, origin, size as u64))?;
+        // SAFETY: the word was found readable.
+        let certain = size >= 16
+            && crate::sys::memory::readable(address + 8)
+            && unsafe { peek(address + 8) } == freed_mark(address);
+        (!certain).then_some(Suspicion(record))
+    }
+
+    /// The allocator has accepted the address.
+    #[cold]
+    pub fn acquit(&mut self, suspicion: Suspicion) {
+        suspicion.0.withdraw();
+        self.image.trace.note(NoteKind::UnseenAllocations, b"");
+    }
+
+    /// Marks a block that is about to be freed. glibc needs no mark: it aborts on a second free.
+    #[inline(always)]
+    pub fn mark_freed(&self, block: &Block) {
+        if !self.image.real.allocator.is_glibc && block.size >= 16 {
+            // SAFETY: the word lies in the block, which the program has given up.
+            unsafe { ((block.address + 8) as *mut usize).write_unaligned(freed_mark(block.address)) };
+        }
+    }
+}

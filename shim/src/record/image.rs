@@ -1,0 +1,120 @@
+//! All that belongs to one process image. A forked child starts another, and keeps only the tables
+//! of blocks and objects, in which what it inherited has the site ids of before.
+
+use super::checkpoint::Checkpoints;
+use super::failures::Failures;
+use super::lane::Lanes;
+use super::sites::Sites;
+use super::tallies::Tallies;
+use crate::gate::{self, PER_IMAGE};
+use crate::real::{self, Real};
+use crate::store::arena::SPARSE;
+use crate::sys::text::Lossy;
+use crate::sys::{Errno, task};
+use crate::trace::Trace;
+use crate::unwind::Unwinder;
+use crate::{ledger, settings};
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::*};
+use gpuleak_format::{Header, NoteKind, Stop};
+
+pub struct Image {
+    pub pid: u32,
+    pub real: &'static Real,
+    pub trace: &'static Trace,
+    pub unwinder: Unwinder,
+    pub sites: Sites,
+    pub tallies: Tallies,
+    pub failures: Failures,
+    pub checkpoints: Checkpoints,
+    pub ledger: &'static ledger::Desk,
+    pub(super) lanes: Lanes,
+}
+
+/// The latest image in this address space: in a forked child that has none yet, the parent's.
+static LATEST: AtomicPtr<Image> = AtomicPtr::new(null_mut());
+/// An image could not be started. Children inherit this, and don't try.
+static GAVE_UP: AtomicBool = AtomicBool::new(false);
+
+impl Image {
+    pub fn current() -> Option<&'static Image> {
+        // SAFETY: the word is 0, or the address of an image in an arena.
+        unsafe { (PER_IMAGE.image.load(Acquire) as *const Image).as_ref() }
+    }
+
+    /// The current image, unless this is a `vfork` child, which shares its memory.
+    pub fn own() -> Option<&'static Image> {
+        Self::current().filter(|image| image.pid == task::pid())
+    }
+
+    /// The current image, started if need be, while it is recording.
+    pub fn recording() -> Option<&'static Image> {
+        Self::current().or_else(Self::start).filter(|image| !image.trace.is_stopped())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn start() -> Option<&'static Image> {
+        let (real, settings) = (real::get()?, settings::get().filter(|_| !GAVE_UP.load(Relaxed))?);
+        let pid = task::pid();
+        let owner = PER_IMAGE.pid.compare_exchange(0, pid, SeqCst, SeqCst).unwrap_or_else(|owner| owner);
+        if (owner != 0 && owner != pid) || PER_IMAGE.starting.swap(true, SeqCst) {
+            return None;
+        }
+        gate::reset_on_fork();
+        // SAFETY: it is null, or an image in an arena.
+        let parent = unsafe { LATEST.load(Acquire).as_ref() };
+        let flags = parent.map_or(0, |_| Header::FORKED)
+            | if real.allocator.bypassed { Header::HEAP_UNSEEN } else { 0 };
+        // After a stop the inherited tables have gaps, and would show leaks that are none.
+        if parent.is_some_and(|parent| parent.trace.is_stopped()) {
+            GAVE_UP.store(true, Relaxed);
+            return None;
+        }
+        let image = Trace::create(settings, flags).and_then(|trace| {
+            let trace = SPARSE.put(trace).ok_or(Errno(libc::ENOMEM))?;
+            Self::new(pid, real, trace, parent).ok_or(Errno(libc::ENOMEM))
+        });
+        match image {
+            Ok(image) => {
+                LATEST.store(core::ptr::from_ref(image).cast_mut(), Release);
+                PER_IMAGE.image.store(core::ptr::from_ref(image) as usize, Release);
+                gate::change();
+            }
+            Err(errno) => {
+                GAVE_UP.store(true, Relaxed);
+                // The parent's trace is the only place left to say that a child is missing.
+                if parent.is_none_or(|parent| parent.trace.mark_incomplete(Stop::File, errno)) {
+                    let folder = Lossy(settings.folder());
+                    settings
+                        .say(format_args!("process {pid} is not traced: can't write to {folder}: {errno}"));
+                }
+            }
+        }
+        image.ok()
+    }
+
+    fn new(
+        pid: u32,
+        real: &'static Real,
+        trace: &'static Trace,
+        parent: Option<&Image>,
+    ) -> Option<&'static Image> {
+        let sites = Sites::new(parent.map(|parent| &parent.sites))?;
+        if real.allocator.own_operators {
+            trace.note(NoteKind::OwnOperatorNew, b"");
+        }
+        Some(SPARSE.put(Image {
+            pid,
+            real,
+            trace,
+            unwinder: Unwinder::new(trace, parent.is_some())?,
+            tallies: Tallies::new()?,
+            sites,
+            failures: Failures::new()?,
+            checkpoints: Checkpoints::new(),
+            ledger: ledger::Desk::inherit(parent.map(|parent| parent.ledger))?,
+            lanes: Lanes::new(),
+        })?)
+    }
+}

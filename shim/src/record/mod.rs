@@ -1,0 +1,18 @@
+//! Turns what the hooks report into sites and totals.
+
+pub mod blocks;
+mod checkpoint;
+mod failures;
+mod host;
+mod image;
+pub mod lane;
+mod series;
+mod sites;
+mod tallies;
+
+pub use failures::{FailureRecord, Fault};
+pub use host::HostApi;
+pub use image::Image;
+pub use lane::{Recorder, enter};
+pub use sites::{Kind, Stamp, owner_flags};
+pub use tallies::Shares;

@@ -1,0 +1,110 @@
+//! Each site's outstanding bytes and objects, kept in the file as one share for each lane.
+
+use super::{Image, Stamp};
+use crate::arch::add_pair;
+use crate::store::arena::{SPARSE, Slot};
+use crate::store::list::List;
+use crate::store::map::{Key, Map};
+use crate::trace::{Live, field};
+use core::sync::atomic::Ordering::*;
+use gpuleak_format::{Amount, TALLY_SITES, Tag, Tally};
+use zerocopy::IntoBytes;
+
+/// All lanes' tallies for one range of sites.
+pub struct Sheet {
+    pub first_site: u32,
+    tallies: List<Live<Tally>>,
+    pub history: Slot<super::series::Page>,
+}
+
+pub struct Tallies {
+    by_first_site: Map<&'static Sheet>,
+    pub sheets: List<Sheet>,
+}
+
+impl Tallies {
+    pub fn new() -> Option<Self> {
+        Some(Tallies { by_first_site: Map::new(8)?, sheets: List::new() })
+    }
+
+    fn sheet(&self, first_site: u32) -> Option<&'static Sheet> {
+        let add = || self.sheets.push(Sheet { first_site, tallies: List::new(), history: Slot::new() });
+        self.by_first_site.get_or_add(Key::of([first_site.into()]), add).copied()
+    }
+}
+
+impl Sheet {
+    /// Whether a share has changed since this was last asked.
+    pub fn take_changed(&self) -> bool {
+        let changed = |tally: &&Live<Tally>| {
+            field!(tally, changed).load(Relaxed) != 0 && field!(tally, changed).swap(0, SeqCst) != 0
+        };
+        self.tallies.iter().filter(changed).count() != 0
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.tallies.iter().count()
+    }
+
+    /// Other threads may be at work, so a total can be off by their latest calls.
+    pub fn totals(&self) -> impl Iterator<Item = Amount> {
+        (0..TALLY_SITES).map(|index| {
+            // SAFETY: the index is in range, and a racing store changes whole aligned words.
+            let share =
+                |tally: &Live<Tally>| unsafe { (&raw const (*tally.as_ptr()).shares[index]).read_volatile() };
+            let add = |(bytes, objects): (i64, i64), share: gpuleak_format::Share| {
+                (bytes.wrapping_add(share.bytes), objects + share.objects)
+            };
+            let (bytes, objects) = self.tallies.iter().map(share).fold((0, 0), add);
+            Amount {
+                site: u64::from(self.first_site) + index as u64,
+                bytes: bytes.max(0) as u64,
+                objects: objects.max(0) as u64,
+            }
+        })
+    }
+}
+
+/// One lane's tallies.
+pub struct Shares {
+    image: &'static Image,
+    first_site: u32,
+    tallies: &'static mut [Option<Live<Tally>>],
+}
+
+impl Shares {
+    pub fn new(image: &'static Image) -> Self {
+        Shares { image, first_site: image.sites.first, tallies: &mut [] }
+    }
+
+    /// Changes a site's total. One that is inherited or uncounted has none.
+    #[inline(always)]
+    pub fn add(&mut self, stamp: Stamp, bytes: i64, objects: i64) {
+        let Some(index) = stamp.site().checked_sub(self.first_site).map(|index| index as usize) else {
+            return;
+        };
+        let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
+        if let Some(tally) = tally.or_else(|| self.image.trace.or_stop(self.open(index / TALLY_SITES))) {
+            // SAFETY: the share lies in the tally, which only this lane writes.
+            unsafe {
+                add_pair((&raw mut (*tally.as_ptr()).shares[index % TALLY_SITES]).cast(), bytes, objects)
+            };
+            field!(tally, changed).store(1, Release);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn open(&mut self, number: usize) -> Option<Live<Tally>> {
+        if number >= self.tallies.len() {
+            let longer = SPARSE.slice((number + 1).next_power_of_two().max(64))?;
+            longer.iter_mut().zip(&*self.tallies).for_each(|(new, old)| *new = *old);
+            self.tallies = longer;
+        }
+        let first_site = self.first_site + (number * TALLY_SITES) as u32;
+        let tally = self.image.trace.append_live(Tag::Tally, first_site.as_bytes())?;
+        self.image.tallies.sheet(first_site)?.tallies.push(tally)?;
+        *self.tallies.get_mut(number)? = Some(tally);
+        Some(tally)
+    }
+}

@@ -1,0 +1,144 @@
+//! Sums the marked nodes by site, and writes that to the trace.
+
+use super::flood::Origin;
+use super::graph::{Graph, Mark, Node};
+use super::world::World;
+use crate::ledger::Ledger;
+use crate::record::Image;
+use crate::store::scratch::Scratch;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use gpuleak_format::{Finding, Findings, Frame, Holder, Reach, Scan, ScanKind, Tag};
+use zerocopy::{FromZeros, IntoBytes};
+
+const REACHES: [Reach; 4] = [Reach::Reachable, Reach::Lost, Reach::Indirect, Reach::Exempt];
+
+/// One value for each site that has nodes, found by the site's id.
+struct BySite<T: Copy> {
+    first_site: u32,
+    /// One more than the index in `values`, or 0.
+    places: Scratch<u32>,
+    values: Scratch<(u32, T)>,
+}
+
+impl<T: Copy> BySite<T> {
+    fn new(image: &Image) -> Option<Self> {
+        let first_site = image.sites.first;
+        Some(BySite {
+            first_site,
+            places: Scratch::filled((image.sites.end() - first_site) as usize, 0)?,
+            values: Scratch::new(),
+        })
+    }
+
+    fn get(&self, site: u32) -> Option<&T> {
+        let place = *self.places.get(site.checked_sub(self.first_site)? as usize)?;
+        self.values.get(place.checked_sub(1)? as usize).map(|(_, value)| value)
+    }
+
+    /// `None` for a site that is not this image's, and if memory ran out.
+    #[inline(always)]
+    fn entry(&mut self, site: u32, initial: impl FnOnce() -> T) -> Option<&mut T> {
+        let place = self.places.get_mut(site.checked_sub(self.first_site)? as usize)?;
+        if *place == 0 {
+            self.values.push((site, initial()))?;
+            *place = self.values.len() as u32;
+        }
+        self.values.get_mut(*place as usize - 1).map(|(_, value)| value)
+    }
+}
+
+/// For each site, what pointed to the first of its nodes that was found reachable, and indirect.
+pub struct Holders(BySite<[Option<Origin>; 2]>);
+
+impl Holders {
+    pub fn new(image: &Image) -> Option<Self> {
+        BySite::new(image).map(Holders)
+    }
+
+    #[inline(always)]
+    pub fn offer(&mut self, node: &Node, origin: Origin) {
+        if node.mark != Mark::Adrift
+            && let Some(origins) = self.0.entry(node.stamp.site(), || [None; 2])
+        {
+            origins[usize::from(node.mark == Mark::Indirect)].get_or_insert(origin);
+        }
+    }
+
+    fn of(&self, image: &Image, site: u32, reach: Reach) -> (Holder, u64) {
+        let origins = self.0.get(site).filter(|_| matches!(reach, Reach::Reachable | Reach::Indirect));
+        match origins.and_then(|origins| origins[usize::from(reach == Reach::Indirect)]) {
+            None => (Holder::None, 0),
+            Some(Origin::Thread(thread)) => (Holder::Thread, thread.into()),
+            Some(Origin::Site(site)) if site >= image.sites.first => (Holder::Block, site.into()),
+            Some(Origin::Site(_)) => (Holder::Untraced, 0),
+            Some(Origin::Address(address)) => match image.unwinder.module_without_waiting(address) {
+                Some(module) => (Holder::Global, Frame::native(module, address as u64).0),
+                None => (Holder::Untraced, 0),
+            },
+        }
+    }
+}
+
+pub fn write(
+    image: &Image,
+    ledger: &Ledger,
+    graph: &Graph,
+    holders: &Holders,
+    world: &World,
+    kind: ScanKind,
+    context: u32,
+) -> Option<()> {
+    static LAST_ID: AtomicU64 = AtomicU64::new(0);
+    let mut sums = BySite::<[[u64; 2]; REACHES.len()]>::new(image)?;
+    let own_sites = image.sites.first..image.sites.first + sums.places.len() as u32;
+    for node in graph.nodes.iter().filter(|node| own_sites.contains(&node.stamp.site())) {
+        let object = node.space.and_then(|space| ledger.get(space, node.start));
+        let reach = match node.mark {
+            _ if node.stamp.is_exempt() && (node.mark != Mark::Reachable || node.stamp.is_opaque()) => {
+                Reach::Exempt
+            }
+            Mark::Reachable => Reach::Reachable,
+            Mark::Indirect => Reach::Indirect,
+            _ => Reach::Lost,
+        };
+        let lost_in_context = object.is_some_and(|object| object.context == context)
+            && matches!(reach, Reach::Lost | Reach::Indirect);
+        if kind != ScanKind::Teardown || lost_in_context {
+            let [bytes, objects] =
+                sums.entry(node.stamp.site(), Default::default)?.get_mut(reach as usize - 1)?;
+            *bytes +=
+                object.map_or(node.extent.wrapping_sub(node.extra.into()) as u64, |object| object.bytes);
+            *objects += 1;
+        }
+    }
+
+    let mut findings = Scratch::new();
+    for &(site, sums) in sums.values.iter() {
+        for (reach, [bytes, objects]) in
+            REACHES.into_iter().zip(sums).filter(|(_, [_, objects])| *objects != 0)
+        {
+            let (holder_kind, holder) = holders.of(image, site, reach);
+            findings.push(Finding {
+                site,
+                reach: reach as u16,
+                holder_kind: holder_kind as u16,
+                holder,
+                bytes,
+                objects,
+            })?;
+        }
+    }
+    let id = LAST_ID.fetch_add(1, Relaxed) + 1;
+    for part in findings.chunks(512) {
+        image.trace.append(Tag::Findings, &[Findings { scan: id }.as_bytes(), part.as_bytes()])?;
+    }
+    let mut scan = Scan {
+        id,
+        time: image.trace.now(),
+        findings: findings.len() as u64,
+        kind: kind as u32,
+        ..Scan::new_zeroed()
+    };
+    (scan.threads, scan.threads_partly_seen) = (world.threads().count() as u32, world.partly_seen() as u64);
+    image.trace.append(Tag::Scan, &[scan.as_bytes()])
+}

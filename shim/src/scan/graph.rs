@@ -1,0 +1,213 @@
+//! Everything outstanding as one list of nodes, and the way from an address to the nodes that it is in.
+
+use crate::ledger::{Ledger, Object, Space};
+use crate::record::blocks::{self, Block, Family};
+use crate::record::{Image, Stamp};
+use crate::store::scratch::Scratch;
+use core::ops::Range;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    Unseen,
+    Reachable,
+    /// Unreachable, and not yet known to be lost or indirect.
+    Adrift,
+    Lost,
+    Indirect,
+}
+
+#[derive(Clone, Copy)]
+pub struct Node {
+    pub start: usize,
+    /// The addresses that refer to it, and for a heap block the bytes that may hold pointers.
+    pub extent: usize,
+    pub stamp: Stamp,
+    pub mark: Mark,
+    /// `None` for a heap block.
+    pub space: Option<Space>,
+    /// How many bytes of a heap block's extent the program didn't ask for.
+    pub extra: u16,
+}
+
+/// The spaces whose objects are found by address. Each is a layer, since they overlap.
+const SEARCHED: [Space; 7] = [
+    Space::Mapping,
+    Space::Thread,
+    Space::Memory,
+    Space::View,
+    Space::Handle,
+    Space::Reservation,
+    Space::PhysicalHandle,
+];
+
+/// A stretch of the nodes, in order of address and without overlap.
+#[derive(Clone, Default)]
+struct Layer {
+    nodes: Range<usize>,
+    addresses: Range<usize>,
+}
+
+const BUCKET: usize = 512;
+const BUCKETS: usize = blocks::REGION / BUCKET;
+/// A region with fewer blocks needs no buckets.
+const CROWDED: usize = 64;
+
+/// A MiB in which heap blocks start.
+#[derive(Clone, Copy)]
+struct Region {
+    number: usize,
+    first_node: u32,
+    /// Where its `BUCKETS + 1` entries start in [`Graph::buckets`], if it is crowded.
+    buckets: Option<u32>,
+}
+
+pub struct Graph {
+    pub nodes: Scratch<Node>,
+    heap: Layer,
+    regions: Scratch<Region>,
+    /// The first node that starts in or after each bucket.
+    buckets: Scratch<u32>,
+    layers: [Layer; Space::ALL.len()],
+    /// All layers' addresses.
+    span: Range<usize>,
+}
+
+pub fn can_lose_any(ledger: &Ledger, context: u32) -> bool {
+    SEARCHED
+        .into_iter()
+        .flat_map(|space| ledger.objects(space))
+        .any(|object| object.context == context && !object.stamp.is_exempt())
+}
+
+fn node_of_block(image: &Image, block: Block) -> Node {
+    let extra = if block.slack {
+        // SAFETY: the block is live. No allocator takes a lock for this.
+        unsafe { (image.real.malloc_usable_size)(block.address) }.saturating_sub(block.size)
+    } else {
+        // An empty block has its address. An empty array's is behind its count.
+        usize::from(block.size == 0 || (block.family == Family::NewArray && block.size == 8))
+    };
+    let extra = extra.min(u16::MAX.into());
+    Node {
+        start: block.address,
+        extent: block.size + extra,
+        stamp: block.stamp,
+        mark: Mark::Unseen,
+        space: None,
+        extra: extra as u16,
+    }
+}
+
+fn node_of_object(space: Space, object: Object) -> Node {
+    let extent = if space == Space::Thread { 1 } else { object.extent };
+    Node { start: object.key, extent, stamp: object.stamp, mark: Mark::Unseen, space: Some(space), extra: 0 }
+}
+
+impl Graph {
+    pub fn new(image: &Image, ledger: &Ledger) -> Option<Graph> {
+        let mut graph = Graph {
+            nodes: Scratch::new(),
+            heap: Layer::default(),
+            regions: Scratch::new(),
+            buckets: Scratch::new(),
+            layers: Default::default(),
+            span: 0..0,
+        };
+        blocks::each(|block| graph.nodes.push(node_of_block(image, block)))?;
+        graph.heap = graph.layer_from(0);
+        graph.index_heap()?;
+        for space in Space::ALL {
+            let first = graph.nodes.len();
+            // The allocator's and the driver's mappings are huge, and of no interest.
+            let listed = |object: &Object| space != Space::Mapping || object.stamp != Stamp::UNCOUNTED;
+            graph
+                .nodes
+                .extend(ledger.objects(space).filter(listed).map(|object| node_of_object(space, object)))?;
+            graph.layers[space as usize] = graph.layer_from(first);
+        }
+        u32::try_from(graph.nodes.len()).ok()?;
+        let searched = SEARCHED.iter().map(|&space| &graph.layers[space as usize]).chain([&graph.heap]);
+        let spans = searched.map(|layer| layer.addresses.clone()).filter(|span| !span.is_empty());
+        graph.span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
+        Some(graph)
+    }
+
+    fn layer_from(&self, first: usize) -> Layer {
+        let ends = self.nodes.get(first).zip(self.nodes.last());
+        Layer {
+            nodes: first..self.nodes.len(),
+            addresses: ends.map_or(0..0, |(low, high)| low.start..high.start.saturating_add(high.extent)),
+        }
+    }
+
+    fn index_heap(&mut self) -> Option<()> {
+        let mut first = 0;
+        for nodes in self.nodes.chunk_by(|a, b| a.start / blocks::REGION == b.start / blocks::REGION) {
+            let number = nodes.first()?.start / blocks::REGION;
+            let buckets = u32::try_from(self.buckets.len()).ok().filter(|_| nodes.len() >= CROWDED);
+            self.regions.push(Region { number, first_node: first as u32, buckets })?;
+            let mut passed = 0;
+            for bucket in buckets.map_or(0..0, |_| 0..BUCKETS + 1) {
+                let start = number * blocks::REGION + bucket * BUCKET;
+                passed += nodes.iter().skip(passed).take_while(|node| node.start < start).count();
+                self.buckets.push((first + passed) as u32)?;
+            }
+            first += nodes.len();
+        }
+        Some(())
+    }
+
+    /// The last node that starts at or before `address`, if it reaches that far. Only the nodes in
+    /// `among` may start on either side of it.
+    #[inline(always)]
+    fn containing(&self, address: usize, among: Range<usize>) -> Option<usize> {
+        let index = (among.start + self.nodes.get(among)?.partition_point(|node| node.start <= address))
+            .checked_sub(1)?;
+        self.nodes.get(index).filter(|node| address.wrapping_sub(node.start) < node.extent).map(|_| index)
+    }
+
+    #[inline(always)]
+    pub fn block_at(&self, address: usize) -> Option<usize> {
+        if !self.heap.addresses.contains(&address) {
+            return None;
+        }
+        let number = address / blocks::REGION;
+        let index = self.regions.partition_point(|region| region.number <= number).checked_sub(1)?;
+        let region = self.regions.get(index)?;
+        let end = || self.regions.get(index + 1).map_or(self.heap.nodes.end, |next| next.first_node as usize);
+        let among = match region.buckets {
+            _ if region.number != number => end()..end(),
+            None => region.first_node as usize..end(),
+            Some(first) => {
+                let bucket = first as usize + address % blocks::REGION / BUCKET;
+                *self.buckets.get(bucket)? as usize..*self.buckets.get(bucket + 1)? as usize
+            }
+        };
+        self.containing(address, among)
+    }
+
+    #[inline(always)]
+    pub fn object_at(&self, space: Space, address: usize) -> Option<usize> {
+        let layer = &self.layers[space as usize];
+        layer.addresses.contains(&address).then(|| self.containing(address, layer.nodes.clone()))?
+    }
+
+    /// Visits each node that `word` points into.
+    #[inline(always)]
+    pub fn each_target(&mut self, word: usize, mut visit: impl FnMut(&mut Self, usize)) {
+        if self.span.contains(&word) {
+            if let Some(index) = self.block_at(word) {
+                visit(self, index);
+            }
+            for space in SEARCHED {
+                if let Some(index) = self.object_at(space, word) {
+                    visit(self, index);
+                }
+            }
+        }
+    }
+
+    pub fn blocks(&self) -> &[Node] {
+        self.nodes.get(self.heap.nodes.clone()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,123 @@
+//! Reads the program's memory, whatever state that is in.
+
+use crate::arch::{Interrupted, PAGE, try_copy};
+use crate::store::scratch::Scratch;
+use crate::sys::file::File;
+use crate::sys::signal::{Action, Info};
+use core::ops::Range;
+use zerocopy::IntoBytes;
+
+const FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
+const PAGE_WORDS: usize = PAGE / 8;
+/// From this length on it pays to ask the kernel which pages were ever written.
+const LONG: usize = 16 * PAGE;
+
+/// The program's handlers for faults, while the reader's are in their place.
+static mut DISPLACED: [Action; 2] = [Action::DEFAULT; 2];
+
+/// Which pages of a range are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pages {
+    /// Any that may have been written.
+    Used,
+    /// Only those that are in host memory now. Touching others could fetch them from a GPU.
+    Resident,
+    /// Only this process's own copies. A page that still is the file's holds no pointer.
+    Private,
+}
+
+pub struct Reader {
+    pagemap: Option<File>,
+    /// A page of words, and then as many entries of the page map.
+    buffer: Scratch<usize>,
+}
+
+impl Reader {
+    pub fn new() -> Option<Reader> {
+        let buffer = Scratch::filled(2 * PAGE_WORDS, 0)?;
+        // SAFETY: there is one scan at a time, and the handler isn't installed yet.
+        unsafe { DISPLACED = FAULTS.map(Action::current) };
+        FAULTS.into_iter().for_each(|fault| Action::new(on_fault).install(fault));
+        Some(Reader { pagemap: File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok(), buffer })
+    }
+
+    pub fn mapping(&self) -> Range<usize> {
+        self.buffer.mapping()
+    }
+
+    pub fn knows_pages(&self) -> bool {
+        self.pagemap.is_some()
+    }
+
+    pub fn words<const N: usize>(&self, address: usize) -> Option<[usize; N]> {
+        let mut words = [0; N];
+        // SAFETY: the handler is in place for as long as the reader lives.
+        unsafe { try_copy(address, &mut words) }.then_some(words)
+    }
+
+    /// Visits each aligned word in `range`, with its address. Pages that can't be read are skipped.
+    #[inline(always)]
+    pub fn each_word(&mut self, range: Range<usize>, pages: Pages, mut visit: impl FnMut(usize, usize)) {
+        const PRESENT: usize = 1 << 63;
+        const SWAPPED: usize = 1 << 62;
+        const FILE_OR_SHARED: usize = 1 << 61;
+        let Some((words, entries)) = self.buffer.split_at_mut_checked(PAGE_WORDS) else { return };
+        let (mut at, end) = (range.start.next_multiple_of(8), range.end / 8 * 8);
+        let ask = pages != Pages::Used || range.len() >= LONG;
+        let mut known = 0..0;
+        while at < end {
+            let (page, stop) = (at / PAGE, (at + 1).next_multiple_of(PAGE).min(end));
+            if ask && !known.contains(&page) {
+                let wanted =
+                    entries.get_mut(..(end.div_ceil(PAGE) - page).min(PAGE_WORDS)).unwrap_or_default();
+                let read =
+                    self.pagemap.as_ref().and_then(|file| file.read_at(wanted.as_mut_bytes(), page * 8).ok());
+                if read != Some(8 * wanted.len()) {
+                    wanted.fill(SWAPPED);
+                }
+                known = page..page + wanted.len();
+            }
+            let wanted = !ask
+                || entries.get(page - known.start).is_some_and(|&entry| match pages {
+                    Pages::Used => entry & (PRESENT | SWAPPED) != 0,
+                    Pages::Resident => entry & PRESENT != 0,
+                    Pages::Private => entry & (PRESENT | SWAPPED) != 0 && entry & FILE_OR_SHARED == 0,
+                });
+            let words = words.get_mut(..(stop - at) / 8).unwrap_or_default();
+            // SAFETY: the handler is in place for as long as the reader lives.
+            if wanted && unsafe { try_copy(at, words) } {
+                words.iter().enumerate().for_each(|(index, &word)| visit(at + 8 * index, word));
+            }
+            at = stop;
+        }
+    }
+}
+
+fn restore() {
+    // SAFETY: it was written before the handler was installed, and not since.
+    let displaced = unsafe { DISPLACED };
+    FAULTS.into_iter().zip(displaced).for_each(|(fault, action)| action.install(fault));
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        restore();
+    }
+}
+
+extern "C" fn on_fault(number: i32, info: &Info, interrupted: &mut Interrupted) {
+    if interrupted.abandon_copy() {
+        return;
+    }
+    // The fault is that of a thread that couldn't be stopped.
+    // SAFETY: it was written before this handler was installed, and not since.
+    let displaced = unsafe { DISPLACED };
+    match displaced.get(usize::from(number == libc::SIGBUS)).map(|action| action.handler) {
+        // SAFETY: it is the program's handler for this signal, which takes at most these arguments.
+        Some(handler @ 2..) => unsafe {
+            core::mem::transmute::<usize, crate::sys::signal::Handler>(handler)(number, info, interrupted)
+        },
+        // The instruction runs again, and meets the program's disposition.
+        _ => restore(),
+    }
+}

@@ -1,0 +1,232 @@
+//! Stops the other threads, and learns their registers.
+//!
+//! Each gets a signal, and waits in its handler. The signal is the one that glibc uses for `setuid`,
+//! and doesn't let programs block, ignore or wait for. A thread that avoids it all the same is left
+//! running, with what `/proc` tells of it, and counts as partly seen.
+
+use crate::arch::{Interrupted, Registers};
+use crate::local;
+use crate::store::arena::{SPARSE, Slot, Zeroed};
+use crate::sys::procfs::{self, Waiting};
+use crate::sys::signal::{self, Action, Info, bit};
+use crate::sys::task;
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+
+pub const SIGNAL: i32 = 33;
+const MOST_THREADS: usize = 32768;
+const PATIENCE: u64 = 2_000_000_000;
+/// glibc blocks every signal for a moment as it starts or ends a thread.
+const PATIENCE_WITH_BLOCKED: u64 = 100_000_000;
+const NO_CALL: usize = usize::MAX;
+
+/// The low half of [`Seat::state`]. The high half is the round, which keeps a late signal out.
+mod state {
+    pub const UNASKED: u64 = 0;
+    pub const ASKED: u64 = 1;
+    pub const SITTING_DOWN: u64 = 2;
+    pub const STOPPED: u64 = 3;
+    pub const GONE: u64 = 4;
+    pub const UNREACHABLE: u64 = 5;
+}
+
+struct Seat {
+    state: AtomicU64,
+    thread: AtomicU32,
+    /// The system call that the thread was waiting in, and its stack pointer there.
+    call: AtomicUsize,
+    call_stack: AtomicUsize,
+    interrupted: AtomicUsize,
+}
+
+// SAFETY: it is integers.
+unsafe impl Zeroed for Seat {}
+
+static SEATS: Slot<[Seat; MOST_THREADS]> = Slot::new();
+/// Odd while threads have to wait. Scans hold the ledger, so there is one at a time.
+static ROUND: AtomicU32 = AtomicU32::new(0);
+/// glibc's handler.
+static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
+
+pub struct World {
+    registers: Registers,
+    seats: &'static [Seat],
+}
+
+pub enum View {
+    Own(Registers),
+    Stopped(&'static Interrupted),
+    Waiting(Waiting),
+    Unseen,
+}
+
+impl View {
+    /// The lowest address of its stack that is in use.
+    pub fn live_stack(&self) -> Option<usize> {
+        match self {
+            View::Own(registers) => Some(registers.stack),
+            View::Stopped(interrupted) => Some(interrupted.live_stack()),
+            View::Waiting(waiting) => Some(waiting.stack),
+            View::Unseen => None,
+        }
+    }
+
+    pub fn each_register(&self, visit: impl FnMut(usize)) {
+        match self {
+            View::Own(registers) => registers.saved.into_iter().chain([registers.stack]).for_each(visit),
+            View::Stopped(interrupted) => interrupted.registers().for_each(visit),
+            View::Waiting(waiting) => waiting.args.into_iter().chain([waiting.stack]).for_each(visit),
+            View::Unseen => {}
+        }
+    }
+}
+
+impl Seat {
+    fn state(&self) -> u64 {
+        self.state.load(SeqCst) & u64::from(u32::MAX)
+    }
+
+    fn advance(&self, round: u32, from: u64, to: u64) -> bool {
+        let round = u64::from(round) << 32;
+        self.state.compare_exchange(round | from, round | to, SeqCst, SeqCst).is_ok()
+    }
+
+    /// Does what is next for this thread, and says whether it is settled.
+    fn attend(&self, pid: u32, round: u32, number: usize, waited: u64) -> bool {
+        let (thread, now) = (self.thread.load(Relaxed), self.state());
+        if now == state::SITTING_DOWN || now >= state::STOPPED {
+            return now != state::SITTING_DOWN;
+        }
+        if task::thread_is_gone(pid, thread) || procfs::thread_is_over(thread) {
+            return self.advance(round, now, state::GONE);
+        }
+        let blocked = now == state::UNASKED
+            && procfs::blocked_signals(thread).is_some_and(|set| set & bit(SIGNAL) != 0);
+        if waited > if blocked { PATIENCE_WITH_BLOCKED } else { PATIENCE } {
+            return self.advance(round, now, state::UNREACHABLE);
+        }
+        if now == state::UNASKED && !blocked {
+            let waiting = procfs::waiting(thread);
+            self.call.store(waiting.map_or(NO_CALL, |waiting| waiting.number), Relaxed);
+            self.call_stack.store(waiting.map_or(0, |waiting| waiting.stack), Relaxed);
+            self.advance(round, state::UNASKED, state::ASKED);
+            if signal::queue(pid, thread, SIGNAL, u64::from(round) << 32 | number as u64).is_err() {
+                self.advance(round, state::ASKED, state::UNASKED);
+            }
+        }
+        false
+    }
+}
+
+impl World {
+    /// `registers` are the calling thread's.
+    pub fn stop(pid: u32, registers: Registers) -> Option<World> {
+        let seats = SPARSE.get_or_zeroed(&SEATS)?;
+        let round = ROUND.load(SeqCst).wrapping_add(1) | 1;
+        ROUND.store(round, SeqCst);
+        let mut world = World { registers, seats: &[] };
+        let own = task::thread_id();
+        // A thread may start another before it stops, so look until there is no new one.
+        loop {
+            let (before, mut count) = (world.seats.len(), world.seats.len());
+            procfs::each_thread(|thread| {
+                let new =
+                    thread != own && !world.seats.iter().any(|seat| seat.thread.load(Relaxed) == thread);
+                if let Some(seat) = seats.get(count).filter(|_| new) {
+                    seat.thread.store(thread, Relaxed);
+                    seat.state.store(u64::from(round) << 32 | state::UNASKED, SeqCst);
+                    count += 1;
+                }
+            })?;
+            world.seats = seats.get(..count)?;
+            if count == before {
+                return Some(world);
+            }
+            install_handler();
+            let started = task::now();
+            task::patiently(2 * PATIENCE, || {
+                let waited = task::now() - started;
+                let unsettled = world
+                    .seats
+                    .iter()
+                    .enumerate()
+                    .filter(|(number, seat)| !seat.attend(pid, round, *number, waited));
+                (unsettled.count() == 0).then_some(())
+            });
+            // One that can't be stopped could go on starting threads for ever.
+            if before != 0 && world.partly_seen() != 0 {
+                return Some(world);
+            }
+        }
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = (u32, View)> {
+        let others = self.seats.iter().filter(|seat| seat.state() != state::GONE).map(|seat| {
+            let thread = seat.thread.load(Relaxed);
+            let view = match seat.state() {
+                // SAFETY: the thread waits in the handler that was given this, until `self` is dropped.
+                state::STOPPED => {
+                    View::Stopped(unsafe { &*(seat.interrupted.load(Relaxed) as *const Interrupted) })
+                }
+                _ => procfs::waiting(thread).map_or(View::Unseen, View::Waiting),
+            };
+            (thread, view)
+        });
+        core::iter::once((task::thread_id(), View::Own(self.registers))).chain(others)
+    }
+
+    pub fn partly_seen(&self) -> usize {
+        self.seats.iter().filter(|seat| !matches!(seat.state(), state::STOPPED | state::GONE)).count()
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        ROUND.fetch_add(1, SeqCst);
+        task::wake_all(&ROUND);
+    }
+}
+
+/// It stays installed, for a signal that arrives late. glibc installs its own with the first thread.
+fn install_handler() {
+    let (ours, current) = (Action::new(on_signal), Action::current(SIGNAL));
+    if current.handler != ours.handler {
+        PREVIOUS.store(current.handler, SeqCst);
+        ours.install(SIGNAL);
+    }
+}
+
+extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted) {
+    if info.code != libc::SI_QUEUE {
+        if let previous @ 2.. = PREVIOUS.load(SeqCst) {
+            // SAFETY: it is glibc's handler, which takes these arguments.
+            unsafe { core::mem::transmute::<usize, signal::Handler>(previous)(number, info, interrupted) };
+        }
+        return;
+    }
+    let round = (info.value >> 32) as u32;
+    let mut call = NO_CALL;
+    if let Some(seat) = SEATS.get().and_then(|seats| seats.get(info.value as u32 as usize))
+        && seat.advance(round, state::ASKED, state::SITTING_DOWN)
+    {
+        if seat.call_stack.load(Relaxed) == interrupted.stack() {
+            call = seat.call.load(Relaxed);
+        }
+        if local::get().moving.get() {
+            seat.advance(round, state::SITTING_DOWN, state::UNASKED);
+        } else {
+            seat.interrupted.store(core::ptr::from_mut(interrupted) as usize, Relaxed);
+            seat.advance(round, state::SITTING_DOWN, state::STOPPED);
+            while ROUND.load(SeqCst) == round {
+                task::wait(&ROUND, round, u32::MAX.into());
+            }
+        }
+    }
+    // `poll`, `sleep` and their like fail with `EINTR` after any handler. The program must not see
+    // that, unless a signal of its own has come meanwhile.
+    if interrupted.call_was_cut_short()
+        && signal::pending() & !interrupted.blocked() & !bit(SIGNAL) == 0
+        && let Some(call) = interrupted.call_number().or(Some(call).filter(|&call| call != NO_CALL))
+    {
+        interrupted.repeat_call(call);
+    }
+}

@@ -1,0 +1,138 @@
+//! The environment's say, read once, and what is passed on to child processes.
+
+use crate::store::arena::{SPARSE, Slot};
+use crate::sys::text::{Text, c_bytes, number};
+use crate::sys::{file, memory, task};
+use core::ffi::{CStr, c_char};
+use gpuleak_format::RUN_VARIABLE;
+
+const OUT_VARIABLE: &str = "GPULEAK_OUT";
+const DEFAULT_DEPTH: usize = 512;
+const MAX_DEPTH: usize = 4096;
+
+pub struct Settings {
+    /// `GPULEAK_OUT=` and an absolute path.
+    out: Text<4096>,
+    /// The same for the run's variable.
+    run_entry: Text<64>,
+    pub run: u64,
+    pub main_pid: u32,
+    pub quiet: bool,
+    pub report: bool,
+    pub depth: usize,
+    /// Which file stderr was at the start. The program may close it, and reuse the number.
+    stderr: Option<(u64, u64)>,
+}
+
+static SETTINGS: Slot<Settings> = Slot::new();
+
+unsafe extern "C" {
+    static mut environ: *const *const c_char;
+    /// Where the kernel left `argc`, the arguments and the environment.
+    pub static __libc_stack_end: *const usize;
+}
+
+pub fn get() -> Option<&'static Settings> {
+    SETTINGS.get().or_else(|| Some(SETTINGS.set(read()?)))
+}
+
+#[cold]
+#[inline(never)]
+fn read() -> Option<&'static Settings> {
+    let switch =
+        |name| variable(name).is_some_and(|value| !matches!(value, b"" | b"0" | b"false" | b"no" | b"off"));
+    let inherited = || {
+        let mut parts = variable(RUN_VARIABLE)?.split(|&byte| byte == b':');
+        Some((number(parts.next()?, 16)?, number(parts.next()?, 10)? as u32))
+    };
+    let (run, main_pid) = inherited()
+        .unwrap_or_else(|| (task::wall_time() ^ u64::from(task::pid()).reverse_bits(), task::pid()));
+    let settings = SPARSE.put(Settings {
+        out: Text::new(),
+        run_entry: Text::of(format_args!("{RUN_VARIABLE}={run:016x}:{main_pid}")),
+        run,
+        main_pid,
+        quiet: switch("GPULEAK_QUIET"),
+        report: switch("GPULEAK_REPORT"),
+        depth: DEFAULT_DEPTH,
+        stderr: file::stderr_identity(),
+    })?;
+
+    let folder = variable(OUT_VARIABLE).filter(|folder| !folder.is_empty()).unwrap_or(b"gpuleak-out");
+    settings.out.format(format_args!("{OUT_VARIABLE}="));
+    if !folder.starts_with(b"/") {
+        settings.out.push(file::working_folder(SPARSE.slice(4096)?).unwrap_or(b".")).push(b"/");
+    }
+    settings.out.push(folder);
+
+    if let Some(given) = variable("GPULEAK_DEPTH").filter(|given| !given.is_empty()) {
+        match number(given, 10).map(|depth| depth as usize) {
+            Some(depth @ 1..=MAX_DEPTH) => settings.depth = depth,
+            _ => settings
+                .say(format_args!("GPULEAK_DEPTH must be from 1 to {MAX_DEPTH}; using {DEFAULT_DEPTH}")),
+        }
+    }
+    Some(settings)
+}
+
+pub fn entries() -> impl Iterator<Item = &'static [u8]> {
+    // SAFETY: both are lists of C strings that end in a null pointer. Until libc's constructor has
+    // set `environ`, the kernel's list is found behind the arguments.
+    unsafe {
+        let list =
+            if environ.is_null() { __libc_stack_end.add(*__libc_stack_end + 2) } else { environ.cast() };
+        (0..).map(move |index| *list.add(index)).take_while(|&entry| entry != 0).map(|entry| c_bytes(entry))
+    }
+}
+
+fn value_in<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")
+}
+
+pub fn variable(name: &str) -> Option<&'static [u8]> {
+    entries().find_map(|entry| value_in(entry, name))
+}
+
+impl Settings {
+    pub fn folder(&self) -> &[u8] {
+        value_in(self.out.bytes(), OUT_VARIABLE).unwrap_or_default()
+    }
+
+    pub fn folder_path(&self) -> &CStr {
+        let path = self.out.c_str().to_bytes_with_nul().get(OUT_VARIABLE.len() + 1..).unwrap_or_default();
+        CStr::from_bytes_with_nul(path).unwrap_or_default()
+    }
+
+    pub fn stderr_is_intact(&self) -> bool {
+        self.stderr.is_some() && self.stderr == file::stderr_identity()
+    }
+
+    /// Prints one line to stderr.
+    #[inline(never)]
+    pub fn say(&self, message: core::fmt::Arguments) {
+        if self.stderr_is_intact() {
+            file::write_stderr(Text::<1024>::of(format_args!("gpuleak: {message}\n")).bytes());
+        }
+    }
+
+    /// Puts the folder and the run into the environment, unless they are there as they should be.
+    /// `setenv` would allocate, and shells replace it.
+    pub fn pass_on(&'static self) {
+        let ours = [self.out.c_str(), self.run_entry.c_str()];
+        if ours.iter().all(|wanted| entries().any(|entry| entry == wanted.to_bytes())) {
+            return;
+        }
+        // Not in an arena: `putenv` will keep pointers here, which the scan has to see.
+        let count = entries().count() + ours.len();
+        let Ok(list) = memory::map((count + 1) * size_of::<usize>()) else { return };
+        let list = list as *mut *const c_char;
+        let others = entries()
+            .filter(|entry| value_in(entry, OUT_VARIABLE).or(value_in(entry, RUN_VARIABLE)).is_none());
+        let all = others.map(|entry| entry.as_ptr().cast()).chain(ours.map(|entry| entry.as_ptr()));
+        // SAFETY: the list has room for them and a null pointer, and all of it lives for good.
+        unsafe {
+            all.take(count).enumerate().for_each(|(index, entry)| list.add(index).write(entry));
+            environ = list;
+        }
+    }
+}

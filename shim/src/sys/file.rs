@@ -1,0 +1,131 @@
+//! Files. The shim keeps none open, since programs close descriptors that aren't theirs.
+
+use super::{Errno, call};
+use core::ffi::CStr;
+
+const HERE: usize = libc::AT_FDCWD as usize;
+
+pub struct File(usize);
+
+impl File {
+    pub fn open(path: &CStr, flags: i32) -> Result<File, Errno> {
+        let flags = (flags | libc::O_CLOEXEC) as usize;
+        // SAFETY: the path is a C string.
+        unsafe { call(libc::SYS_openat, [HERE, path.as_ptr() as usize, flags, 0o600]) }.map(File)
+    }
+
+    pub fn descriptor(&self) -> usize {
+        self.0
+    }
+
+    pub fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        // SAFETY: the kernel writes inside `buffer`.
+        unsafe { call(libc::SYS_read, [self.0, buffer.as_mut_ptr() as usize, buffer.len()]) }
+    }
+
+    pub fn read_at(&self, buffer: &mut [u8], offset: usize) -> Result<usize, Errno> {
+        // SAFETY: the kernel writes inside `buffer`.
+        unsafe { call(libc::SYS_pread64, [self.0, buffer.as_mut_ptr() as usize, buffer.len(), offset]) }
+    }
+
+    /// Makes sure that the disk has blocks for the range, so that a store into a mapping of it
+    /// can't raise `SIGBUS`. It never shortens the file, nor changes what is in it.
+    pub fn reserve(&self, offset: usize, length: usize) -> Result<(), Errno> {
+        // Past the limit the kernel would send the program `SIGXFSZ`.
+        if (offset + length) as u64 > super::task::limit(libc::RLIMIT_FSIZE) {
+            return Err(Errno(libc::EFBIG));
+        }
+        // SAFETY: takes no pointer.
+        unsafe { call(libc::SYS_fallocate, [self.0, 0, offset, length]) }.map(drop)
+    }
+
+    /// Lengthens the file by writing zeros, for file systems that can't [`File::reserve`].
+    /// Appending overwrites nothing, whatever other threads do meanwhile.
+    pub fn append_zeros_to(&self, length: usize) -> Result<(), Errno> {
+        static ZEROS: [u8; 16384] = [0; 16384];
+        // SAFETY: takes no pointer.
+        unsafe { call(libc::SYS_fcntl, [self.0, libc::F_SETFL as usize, libc::O_APPEND as usize]) }?;
+        while let Some(missing @ 1..) = length.checked_sub(self.status()?.st_size as usize) {
+            // SAFETY: the kernel reads inside `ZEROS`.
+            unsafe { call(libc::SYS_write, [self.0, ZEROS.as_ptr() as usize, missing.min(ZEROS.len())]) }?;
+        }
+        Ok(())
+    }
+
+    pub fn truncate(&self, length: usize) -> Result<(), Errno> {
+        // SAFETY: takes no pointer.
+        unsafe { call(libc::SYS_ftruncate, [self.0, length]) }.map(drop)
+    }
+
+    pub fn status(&self) -> Result<libc::stat, Errno> {
+        status_at(self.0, c"", libc::AT_EMPTY_PATH)
+    }
+
+    /// The names in this folder.
+    pub fn each_entry(&self, mut visit: impl FnMut(&[u8])) -> Result<(), Errno> {
+        const LENGTH_AT: usize = core::mem::offset_of!(libc::dirent64, d_reclen);
+        const NAME_AT: usize = core::mem::offset_of!(libc::dirent64, d_name);
+        let mut buffer = [0u8; 1024];
+        loop {
+            // SAFETY: the kernel writes inside `buffer`.
+            let count =
+                unsafe { call(libc::SYS_getdents64, [self.0, buffer.as_mut_ptr() as usize, buffer.len()]) }?;
+            if count == 0 {
+                return Ok(());
+            }
+            let mut rest = buffer.get(..count).unwrap_or_default();
+            while let Some(&[low, high]) = rest.get(LENGTH_AT..LENGTH_AT + 2) {
+                let name = CStr::from_bytes_until_nul(rest.get(NAME_AT..).unwrap_or_default());
+                visit(name.unwrap_or_default().to_bytes());
+                rest = rest.get(usize::from(u16::from_le_bytes([low, high]).max(1))..).unwrap_or_default();
+            }
+        }
+    }
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours.
+        let _ = unsafe { call(libc::SYS_close, [self.0]) };
+    }
+}
+
+pub fn status(path: &CStr) -> Result<libc::stat, Errno> {
+    status_at(HERE, path, 0)
+}
+
+fn status_at(folder: usize, path: &CStr, flags: i32) -> Result<libc::stat, Errno> {
+    let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
+    // SAFETY: the path is a C string, and the kernel fills `status` when it succeeds.
+    unsafe {
+        call(
+            libc::SYS_newfstatat,
+            [folder, path.as_ptr() as usize, status.as_mut_ptr() as usize, flags as usize],
+        )?;
+        Ok(status.assume_init())
+    }
+}
+
+pub fn make_folder(path: &CStr) -> Result<(), Errno> {
+    // SAFETY: the path is a C string.
+    unsafe { call(libc::SYS_mkdirat, [HERE, path.as_ptr() as usize, 0o777]) }.map(drop)
+}
+
+pub fn working_folder(buffer: &mut [u8]) -> Option<&[u8]> {
+    // SAFETY: the kernel writes inside `buffer`.
+    let count = unsafe { call(libc::SYS_getcwd, [buffer.as_mut_ptr() as usize, buffer.len()]) }.ok()?;
+    buffer.get(..count.checked_sub(1)?)
+}
+
+/// Which file the program's stderr is.
+pub fn stderr_identity() -> Option<(u64, u64)> {
+    status_at(2, c"", libc::AT_EMPTY_PATH).ok().map(|status| (status.st_dev, status.st_ino))
+}
+
+/// Writes to stderr without raising `SIGPIPE` or `SIGXFSZ` in the program.
+pub fn write_stderr(text: &[u8]) {
+    super::signal::discarding(&[libc::SIGPIPE, libc::SIGXFSZ], || {
+        // SAFETY: the kernel reads inside `text`.
+        let _ = unsafe { call(libc::SYS_write, [2, text.as_ptr() as usize, text.len()]) };
+    });
+}

@@ -1,0 +1,129 @@
+//! What `/proc` says of this process.
+
+use super::file::File;
+use super::text::{Text, number, words};
+use core::ffi::CStr;
+use core::ops::Range;
+
+/// As much of a file as fits in `buffer`.
+pub fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let file = File::open(path, libc::O_RDONLY).ok()?;
+    let mut length = 0;
+    while let Ok(count @ 1..) = file.read(buffer.get_mut(length..)?) {
+        length += count;
+    }
+    buffer.get(..length)
+}
+
+/// Visits each line of a file. One that is longer than `buffer` is cut.
+pub fn each_line(path: &CStr, buffer: &mut [u8], mut visit: impl FnMut(&[u8])) -> Option<()> {
+    let file = File::open(path, libc::O_RDONLY).ok()?;
+    let (mut kept, mut skipping) = (0, false);
+    while let count @ 1.. = file.read(buffer.get_mut(kept..)?).ok()? {
+        let (end, mut start) = (kept + count, 0);
+        while let Some(length) = buffer.get(start..end)?.iter().position(|&byte| byte == b'\n') {
+            if !core::mem::take(&mut skipping) {
+                visit(buffer.get(start..start + length)?);
+            }
+            start += length + 1;
+        }
+        kept = end - start;
+        if kept == buffer.len() {
+            if !core::mem::replace(&mut skipping, true) {
+                visit(buffer);
+            }
+            kept = 0;
+        }
+        buffer.copy_within(start..end, 0);
+    }
+    Some(())
+}
+
+/// A line of `/proc/self/maps`.
+pub struct Area<'a> {
+    pub range: Range<usize>,
+    /// Such as `rw-p`.
+    pub access: [u8; 4],
+    pub name: &'a [u8],
+}
+
+/// Visits the process's mappings in order.
+pub fn each_area(buffer: &mut [u8], mut visit: impl FnMut(Area)) -> Option<()> {
+    // `/proc/self/maps` is empty once the first thread has ended.
+    each_line(c"/proc/thread-self/maps", buffer, |line| parse_area(line).map_or((), &mut visit))
+}
+
+fn parse_area(line: &[u8]) -> Option<Area<'_>> {
+    let mut fields = line.splitn(6, |&byte| byte == b' ');
+    let mut ends = fields.next()?.split(|&byte| byte == b'-').map(|end| number(end, 16));
+    let range = ends.next()?? as usize..ends.next()?? as usize;
+    let access = fields.next()?.try_into().ok()?;
+    Some(Area { range, access, name: fields.nth(3).unwrap_or_default().trim_ascii_start() })
+}
+
+/// A field of a `stat` file, numbered as in proc(5), from 3 on.
+fn stat_field<'a>(path: &CStr, field: usize, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    words(read(path, buffer)?.rsplit(|&byte| byte == b')').next()?).nth(field - 3)
+}
+
+pub fn start_ticks() -> Option<u64> {
+    number(stat_field(c"/proc/self/stat", 22, &mut [0; 512])?, 10)
+}
+
+pub fn resident_bytes() -> Option<u64> {
+    let pages = number(words(read(c"/proc/self/statm", &mut [0; 128])?).nth(1)?, 10)?;
+    Some(pages * crate::arch::PAGE as u64)
+}
+
+/// The machine's memory in all, and how much of it is available.
+pub fn machine_memory() -> Option<(u64, u64)> {
+    let mut buffer = [0; 256];
+    let text = read(c"/proc/meminfo", &mut buffer)?;
+    let field = |name: &[u8]| Some(number(words(text).skip_while(|&word| word != name).nth(1)?, 10)? << 10);
+    Some((field(b"MemTotal:")?, field(b"MemAvailable:")?))
+}
+
+pub fn each_thread(mut visit: impl FnMut(u32)) -> Option<()> {
+    let folder = File::open(c"/proc/self/task", libc::O_RDONLY | libc::O_DIRECTORY).ok()?;
+    folder.each_entry(|name| number(name, 10).map_or((), |id| visit(id as u32))).ok()
+}
+
+fn thread_file(thread: u32, name: &str) -> Text<48> {
+    Text::of(format_args!("/proc/self/task/{thread}/{name}"))
+}
+
+/// Whether the thread will run none of the program's code: it has ended, or is the kernel's own.
+pub fn thread_is_over(thread: u32) -> bool {
+    const EXITING_OR_IO_WORKER: u64 = 0x4 | 0x10;
+    let (path, mut buffer) = (thread_file(thread, "stat"), [0; 256]);
+    matches!(stat_field(path.c_str(), 3, &mut buffer), Some(b"Z" | b"X"))
+        || stat_field(path.c_str(), 9, &mut buffer)
+            .and_then(|flags| number(flags, 10))
+            .is_some_and(|flags| flags & EXITING_OR_IO_WORKER != 0)
+}
+
+pub fn blocked_signals(thread: u32) -> Option<u64> {
+    let mut blocked = None;
+    each_line(thread_file(thread, "status").c_str(), &mut [0; 256], |line| {
+        blocked = blocked.or_else(|| number(line.strip_prefix(b"SigBlk:")?.trim_ascii(), 16));
+    })?;
+    blocked
+}
+
+/// The system call that a thread is waiting in.
+#[derive(Clone, Copy, Default)]
+pub struct Waiting {
+    pub number: usize,
+    pub args: [usize; 6],
+    pub stack: usize,
+}
+
+pub fn waiting(thread: u32) -> Option<Waiting> {
+    let mut buffer = [0; 256];
+    let mut fields = words(read(thread_file(thread, "syscall").c_str(), &mut buffer)?);
+    let mut waiting = Waiting { number: number(fields.next()?, 10)? as usize, ..Waiting::default() };
+    for place in waiting.args.iter_mut().chain([&mut waiting.stack]) {
+        *place = number(fields.next()?, 16)? as usize;
+    }
+    Some(waiting)
+}

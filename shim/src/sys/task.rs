@@ -1,0 +1,126 @@
+//! This process, its threads, and time.
+
+use super::{Errno, call};
+use core::ffi::{CStr, c_char};
+use core::sync::atomic::AtomicU32;
+
+fn identity(number: i64) -> u32 {
+    // SAFETY: the calls passed here take no argument.
+    unsafe { call(number, []) }.unwrap_or(0) as u32
+}
+
+pub fn pid() -> u32 {
+    identity(libc::SYS_getpid)
+}
+
+pub fn parent_pid() -> u32 {
+    identity(libc::SYS_getppid)
+}
+
+pub fn thread_id() -> u32 {
+    identity(libc::SYS_gettid)
+}
+
+pub fn thread_is_gone(pid: u32, thread: u32) -> bool {
+    // SAFETY: signal 0 sends nothing.
+    unsafe { call(libc::SYS_tgkill, [pid as usize, thread as usize, 0]) == Err(Errno(libc::ESRCH)) }
+}
+
+pub fn exit(status: i32) -> ! {
+    loop {
+        // SAFETY: takes no pointer.
+        let _ = unsafe { call(libc::SYS_exit_group, [status as usize]) };
+    }
+}
+
+/// The soft limit on a resource.
+pub fn limit(resource: u32) -> u64 {
+    let mut limits = [u64::MAX; 2];
+    // SAFETY: the kernel writes two words.
+    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, 0, limits.as_mut_ptr() as usize]) };
+    limits[0]
+}
+
+/// Padded with NULs.
+pub fn host_name() -> [u8; 64] {
+    let mut names = [[0u8; 65]; 6];
+    // SAFETY: the kernel writes a `utsname`, which is six such fields.
+    let _ = unsafe { call(libc::SYS_uname, [names.as_mut_ptr() as usize]) };
+    let [_, [name @ .., _], ..] = names;
+    name
+}
+
+fn clock(which: libc::clockid_t) -> u64 {
+    let mut time = [0u64; 2];
+    // SAFETY: the kernel writes two words.
+    let _ = unsafe { call(libc::SYS_clock_gettime, [which as usize, time.as_mut_ptr() as usize]) };
+    time[0] * 1_000_000_000 + time[1]
+}
+
+/// Nanoseconds on a clock that never jumps.
+pub fn now() -> u64 {
+    clock(libc::CLOCK_MONOTONIC)
+}
+
+/// Nanoseconds since 1970.
+pub fn wall_time() -> u64 {
+    clock(libc::CLOCK_REALTIME)
+}
+
+/// Sleeps while `word` is `value`, for at most `nanoseconds`.
+pub fn wait(word: &AtomicU32, value: u32, nanoseconds: u64) {
+    let time = [nanoseconds / 1_000_000_000, nanoseconds % 1_000_000_000];
+    let operation = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize;
+    // SAFETY: the kernel reads the word and the time.
+    let _ = unsafe {
+        call(libc::SYS_futex, [word.as_ptr() as usize, operation, value as usize, time.as_ptr() as usize])
+    };
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    let operation = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
+    // SAFETY: the address only names the waiters.
+    let _ = unsafe { call(libc::SYS_futex, [word.as_ptr() as usize, operation, i32::MAX as usize]) };
+}
+
+/// Tries `attempt` until it gives something, for at most `nanoseconds`.
+pub fn patiently<T>(nanoseconds: u64, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let mut deadline = None;
+    loop {
+        let result = attempt();
+        if result.is_some() || now() > *deadline.get_or_insert_with(|| now() + nanoseconds) {
+            return result;
+        }
+        wait(&AtomicU32::new(0), 0, 20_000);
+    }
+}
+
+/// Runs a program with its stdout on stderr, and waits for it. `None` if it could not be run.
+///
+/// # Safety
+/// Both lists are C strings, and end in a null pointer.
+pub unsafe fn run_on_stderr(
+    program: &CStr,
+    arguments: &[*const c_char],
+    environment: &[*const c_char],
+) -> Option<()> {
+    const NOT_RUN: i32 = 127;
+    let (program, mut status) = (program.as_ptr() as usize, 0i32);
+    // SAFETY: the child has its own copy of memory, and makes only system calls. The caller vouches
+    // for the lists.
+    unsafe {
+        call(libc::SYS_faccessat, [libc::AT_FDCWD as usize, program, libc::X_OK as usize]).ok()?;
+        // The program may ignore its children, which would leave none to wait for.
+        super::signal::Action::DEFAULT.install(libc::SIGCHLD);
+        let child = call(libc::SYS_clone, [libc::SIGCHLD as usize]).ok()?;
+        if child == 0 {
+            let _unblocked = super::signal::Mask::set(0);
+            let _ = call(libc::SYS_dup3, [2, 1]);
+            let _ =
+                call(libc::SYS_execve, [program, arguments.as_ptr() as usize, environment.as_ptr() as usize]);
+            exit(NOT_RUN);
+        }
+        call(libc::SYS_wait4, [child, &raw mut status as usize]).ok()?;
+    }
+    (libc::WEXITSTATUS(status) != NOT_RUN).then_some(())
+}

@@ -1,0 +1,200 @@
+//! The trace file, written through shared mappings so that a kill loses nothing.
+
+mod create;
+mod segments;
+
+use crate::settings::Settings;
+use crate::store::map::{Key, Map};
+use crate::sys::text::{Lossy, fill};
+use crate::sys::{Errno, task};
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
+use gpuleak_format::{Envelope, Header, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, State, Stop, Tag};
+use segments::Segments;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+pub struct Trace {
+    pub settings: &'static Settings,
+    pub header: Live<Header>,
+    segments: Segments,
+    started: u64,
+    stopped: AtomicBool,
+    names: Map<u32>,
+    last_name: AtomicU32,
+    notes: Map<()>,
+}
+
+/// A part of the file that is updated in place.
+pub struct Live<T>(NonNull<T>);
+
+// SAFETY: it is a pointer into a mapping that is never unmapped, to integers that are only reached
+// through atomics, or by the one thread that the users of `Live` agree on.
+unsafe impl<T> Send for Live<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Live<T> {}
+// SAFETY: `None` is the null pointer.
+unsafe impl<T> crate::store::arena::Zeroed for Option<Live<T>> {}
+
+impl<T> Clone for Live<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Live<T> {}
+
+impl<T: FromBytes + IntoBytes + Copy> Live<T> {
+    #[inline(always)]
+    pub fn as_ptr(self) -> *mut T {
+        self.0.as_ptr()
+    }
+
+    /// Replaces the value. A reader, or a writer that races, may see some fields of each.
+    pub fn store(self, value: &T)
+    where
+        T: Immutable,
+    {
+        for (index, word) in value.as_bytes().as_chunks::<8>().0.iter().enumerate() {
+            // SAFETY: the record is aligned, as long as `value`, and mapped for good.
+            unsafe { AtomicU64::from_ptr(self.as_ptr().cast::<u64>().add(index)) }
+                .store(u64::from_le_bytes(*word), Relaxed);
+        }
+    }
+}
+
+/// An integer field of a [`Live`] record, as an atomic.
+macro_rules! field {
+    ($live:expr, $($path:ident).+) => {{
+        let record = $live.as_ptr();
+        // SAFETY: the record is aligned and mapped for good, and any bits are valid in it.
+        unsafe { $crate::trace::Integer::atomic(&raw mut (*record).$($path).+) }
+    }};
+}
+pub(crate) use field;
+
+pub trait Integer {
+    type Atomic: 'static;
+
+    /// # Safety
+    /// `place` is aligned, and valid for good.
+    unsafe fn atomic(place: *mut Self) -> &'static Self::Atomic {
+        // SAFETY: each atomic has its integer's layout, and the caller vouches for the place.
+        unsafe { &*place.cast() }
+    }
+}
+
+impl Integer for u32 {
+    type Atomic = AtomicU32;
+}
+
+impl Integer for i32 {
+    type Atomic = core::sync::atomic::AtomicI32;
+}
+
+impl Integer for u64 {
+    type Atomic = AtomicU64;
+}
+
+impl Trace {
+    /// Nanoseconds since the trace began.
+    pub fn now(&self) -> u64 {
+        task::now().saturating_sub(self.started)
+    }
+
+    /// Appends a record whose payload is `parts`, one after the other.
+    pub fn append(&self, tag: Tag, parts: &[&[u8]]) -> Option<()> {
+        self.write(tag, parts.iter().map(|part| part.len()).sum(), parts).map(drop)
+    }
+
+    /// Appends a record that will be updated in place. It starts with `head`, and zeros follow.
+    pub fn append_live<T: FromBytes>(&self, tag: Tag, head: &[u8]) -> Option<Live<T>> {
+        self.write(tag, size_of::<T>(), &[head]).map(|payload| Live(payload.cast()))
+    }
+
+    fn write(&self, tag: Tag, length: usize, parts: &[&[u8]]) -> Option<NonNull<u8>> {
+        let length = Some(length.next_multiple_of(8)).filter(|&length| length <= MAX_PAYLOAD_BYTES)?;
+        let place =
+            self.segments.reserve(8 + length).map_err(|errno| self.stop(Stop::File, errno)).ok()??;
+        // SAFETY: the space is ours alone, aligned, zeroed and mapped for good.
+        let (envelope, payload) = unsafe {
+            (
+                AtomicU64::from_ptr(place.as_ptr().cast()),
+                core::slice::from_raw_parts_mut(place.as_ptr().add(8), length),
+            )
+        };
+        envelope.swap(Envelope::of(Tag::Pending, payload).to_word(), AcqRel);
+        parts.iter().fold(0, |at, part| at + fill(payload.get_mut(at..).unwrap_or_default(), part));
+        envelope.store(Envelope::of(tag, payload).to_word(), Release);
+        NonNull::new(payload.as_mut_ptr())
+    }
+
+    /// The id of a text, or 0 for none.
+    pub fn name(&self, text: &[u8]) -> Option<u32> {
+        if text.is_empty() {
+            return Some(0);
+        }
+        let write = || {
+            let name = Name { id: self.last_name.fetch_add(1, Relaxed) + 1, length: text.len() as u32 };
+            self.append(Tag::Name, &[name.as_bytes(), text]).map(|()| name.id)
+        };
+        self.names.get_or_add(Key::EMPTY.and_bytes(text), write).copied()
+    }
+
+    /// Announces, once, something that can't be seen.
+    #[cold]
+    pub fn note(&self, kind: NoteKind, subject: &[u8]) {
+        self.notes.get_or_add(Key::of([kind as u64]).and_bytes(subject), || {
+            self.append(Tag::Note, &[Note { kind: kind as u32, subject: self.name(subject)? }.as_bytes()])
+        });
+    }
+
+    pub fn set_state(&self, state: State, status: i32) {
+        field!(self.header, status).store(status, Relaxed);
+        field!(self.header, state).store(state as u32, Release);
+    }
+
+    /// Leaves word in the file that records are missing. `false` if it was there already.
+    pub fn mark_incomplete(&self, why: Stop, errno: Errno) -> bool {
+        let first = field!(self.header, stop).compare_exchange(0, why as u32, SeqCst, SeqCst).is_ok();
+        if first {
+            field!(self.header, stop_errno).store(errno.0, Relaxed);
+        }
+        first
+    }
+
+    /// Ends recording for good, and says why. The program goes on.
+    #[cold]
+    pub fn stop(&self, why: Stop, errno: Errno) {
+        if self.stopped.swap(true, SeqCst) {
+            return;
+        }
+        crate::gate::change();
+        self.mark_incomplete(why, errno);
+        let cause = match why {
+            Stop::File => "its file can't grow",
+            Stop::Memory => "there is no memory for the tables",
+            Stop::Ids => "there are too many distinct stacks",
+        };
+        let path = Lossy(self.segments.path().to_bytes());
+        self.settings.say(format_args!("recording to {path} has stopped: {cause} ({errno})"));
+    }
+
+    /// Passes `result` on, and stops recording if it is missing. Failures of the file have
+    /// stopped it already, so any other is for lack of memory.
+    #[inline(always)]
+    pub fn or_stop<T>(&self, result: Option<T>) -> Option<T> {
+        if result.is_none() && !self.segments.is_closed() {
+            self.stop(Stop::Memory, Errno(libc::ENOMEM));
+        }
+        result
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(SeqCst)
+    }
+
+    /// Cuts the file to its contents. Nothing can be appended afterwards.
+    pub fn close(&self) {
+        self.segments.close();
+    }
+}

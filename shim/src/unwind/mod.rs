@@ -1,0 +1,135 @@
+//! From a hook's entry to the id of its stack.
+//!
+//! A thread first tries its [`memo`] of the stacks that it has seen. On a miss it [`walk`]s the
+//! stack with cached [`rules`], and looks the frames up among all [`stacks`].
+
+mod fallback;
+mod memo;
+pub mod modules;
+mod rules;
+mod stacks;
+mod walk;
+
+use crate::arch::Entry;
+use crate::loader::Library;
+use crate::trace::Trace;
+use gpuleak_format::Frame;
+pub use memo::Leaf;
+use memo::Memo;
+use modules::{Modules, Role};
+use rules::Rules;
+pub use stacks::{Encoder, Stacks};
+use walk::Walker;
+
+/// What the threads of a process image share.
+pub struct Unwinder {
+    pub trace: &'static Trace,
+    pub modules: Modules,
+    pub stacks: Stacks,
+    rules: Rules,
+    forked: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Stack {
+    pub id: u32,
+    /// `Stack::BY_DRIVER` and its siblings.
+    pub traits: u32,
+}
+
+impl Stack {
+    /// The innermost frame is the CUDA driver's.
+    pub const BY_DRIVER: u32 = 1;
+    /// The innermost frame outside libc and the loader is the CUDA driver's.
+    pub const FOR_DRIVER: u32 = 2;
+    /// Every frame but the program's entry point is libc's or the loader's.
+    pub const OUTSIDE_MAIN: u32 = 4;
+
+    pub fn has(self, trait_: u32) -> bool {
+        self.traits & trait_ != 0
+    }
+}
+
+impl Unwinder {
+    pub fn new(trace: &'static Trace, forked: bool) -> Option<Self> {
+        Some(Unwinder {
+            trace,
+            modules: Modules::new()?,
+            stacks: Stacks::new()?,
+            rules: Rules::new()?,
+            forked,
+        })
+    }
+
+    /// Forgets a library if `block`, which the loader is freeing, is its name. The loader does
+    /// that under its lock, after unmapping it and before anything else can be loaded there.
+    pub fn loader_frees(&self, block: usize) {
+        if let Some(range) = self.modules.unload(block) {
+            self.rules.forget(range);
+            crate::gate::change();
+        }
+    }
+
+    /// The id of the module that holds `address`, where that can be told without the loader's lock.
+    pub fn module_without_waiting(&self, address: usize) -> Option<u16> {
+        let known = self.modules.loaded().find(|module| module.range.contains(&address));
+        known.map(|module| module.id).or_else(|| self.modules.id(self.trace, &Library::find(address)??))
+    }
+
+    fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
+        let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
+        let by_driver = roles.peek() == Some(&Role::Driver);
+        let for_driver = roles.find(|&role| role != Role::System) == Some(Role::Driver);
+        let outside_main = whole && roles.next().is_none();
+        [(by_driver, Stack::BY_DRIVER), (for_driver, Stack::FOR_DRIVER), (outside_main, Stack::OUTSIDE_MAIN)]
+            .into_iter()
+            .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })
+    }
+}
+
+/// One thread's means of unwinding.
+pub struct Tracker {
+    memo: Memo,
+    walker: Walker,
+    encoder: Encoder,
+    /// Stands in for the memo's leaf when a stack can't be remembered.
+    passing: Leaf,
+}
+
+impl Tracker {
+    pub fn new(depth: usize) -> Option<Self> {
+        Some(Tracker {
+            memo: Memo::new()?,
+            walker: Walker::new(depth)?,
+            encoder: Encoder::new(depth)?,
+            passing: Leaf::default(),
+        })
+    }
+
+    pub fn forget(&mut self) {
+        self.memo.clear();
+    }
+
+    /// The stack of the call that made `entry`, with room for the recorder's own note on it.
+    #[inline(always)]
+    pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        match self.memo.find(entry) {
+            Ok(found) => self.memo.leaf(found),
+            Err(miss) => self.track_anew(shared, entry, miss),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn track_anew(&mut self, shared: &Unwinder, entry: &Entry, miss: memo::Miss) -> Option<&mut Leaf> {
+        let walk = self.walker.walk(shared, entry)?;
+        let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
+            shared.traits(walk.frames, walk.flags == 0)
+        })?;
+        self.passing = Leaf { stack, ..Leaf::default() };
+        match walk.reads.and_then(|reads| self.memo.remember(entry, miss, reads, self.passing)) {
+            Some(found) => self.memo.leaf(found),
+            None => Some(&mut self.passing),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Gives each distinct stack an id, and writes it to the trace once.
+
+use super::Stack;
+use crate::store::arena::SPARSE;
+use crate::store::map::{Key, Map};
+use crate::sys::Errno;
+use crate::trace::Trace;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use gpuleak_format::{self as format, Frame, Stop, Tag};
+use zerocopy::IntoBytes;
+
+pub struct Stacks {
+    known: Map<Stack>,
+    last_id: AtomicU32,
+}
+
+/// The stack that a thread wrote last. Its next one is written as the difference from that.
+pub struct Encoder {
+    id: u32,
+    /// At the end of the buffer.
+    frames: &'static mut [Frame],
+    depth: usize,
+}
+
+impl Encoder {
+    pub fn new(depth: usize) -> Option<Self> {
+        Some(Encoder { id: 0, frames: SPARSE.slice(depth)?, depth: 0 })
+    }
+
+    fn write(&mut self, trace: &Trace, id: u32, frames: &[Frame], flags: u32) -> Option<()> {
+        let pairs = self.frames.iter().rev().take(self.depth).zip(frames.iter().rev());
+        let shared = pairs.take_while(|(old, new)| old == new).count();
+        let record =
+            format::Stack { id, base: if shared == 0 { 0 } else { self.id }, shared: shared as u32, flags };
+        let own = frames.get(..frames.len() - shared)?;
+        trace.append(Tag::Stack, &[record.as_bytes(), own.as_bytes()])?;
+        self.frames.iter_mut().rev().skip(shared).zip(own.iter().rev()).for_each(|(old, new)| *old = *new);
+        (self.id, self.depth) = (id, frames.len());
+        Some(())
+    }
+}
+
+impl Stacks {
+    pub fn new() -> Option<Self> {
+        Some(Stacks { known: Map::new(14)?, last_id: 0.into() })
+    }
+
+    /// `traits` is asked only about a new stack.
+    #[inline]
+    pub fn intern(
+        &self,
+        trace: &Trace,
+        encoder: &mut Encoder,
+        frames: &[Frame],
+        flags: u32,
+        traits: impl FnOnce() -> u32,
+    ) -> Option<Stack> {
+        let key = Key::of(frames.iter().map(|frame| frame.0)).and(flags.into());
+        let add = || {
+            let id = self.last_id.fetch_add(1, Relaxed) + 1;
+            if id > i32::MAX as u32 {
+                trace.stop(Stop::Ids, Errno(libc::EOVERFLOW));
+            }
+            encoder.write(trace, id, frames, flags)?;
+            Some(Stack { id, traits: traits() })
+        };
+        self.known.get_or_add(key, add).copied()
+    }
+}

@@ -35,6 +35,18 @@ fn the_reserve_and_its_bookkeeping_are_pool_even_if_nothing_reaches_them() {
 }
 
 #[test]
+fn a_regions_index_is_no_part_of_the_reserve() {
+    let workspace = Workspace::new();
+    let mut trace = workspace.trace();
+    for (api, bytes) in [("operator new", 32 * MIB), ("operator new[]", MIB)] {
+        let site = trace.site(api, Memory::Host, "libonnxruntime.so!onnxruntime::BFCArena::Extend < main");
+        trace.found(site, Reach::Reachable, bytes, 1);
+    }
+    trace.write();
+    assert_eq!(workspace.json()["processes"][0]["pools"][0]["reserved"], 32 * MIB);
+}
+
+#[test]
 fn a_callback_beneath_a_pool_allocates_for_the_user() {
     let workspace = Workspace::new();
     let mut trace = workspace.trace();

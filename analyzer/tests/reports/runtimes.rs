@@ -37,6 +37,7 @@ fn start_up_and_one_time_state_are_runtime() {
             "libc.so.6!_IO_file_doallocate < libc.so.6!puts < main".into(),
             "libc.so.6!? < libc.so.6!setlocale < main".into(),
             "libgomp.so.1!? < libgomp.so.1!GOMP_parallel < main".into(),
+            "bash!xmalloc < bash!make_while_command < bash!main".into(),
             "libcudnn.so.9!? < libc.so.6!__pthread_once_slow < libcudnn.so.9!cudnnGetVersion < main".into(),
             "python3.11!? < python3.11!Py_InitializeFromConfig < main".into(),
             format!("site-packages/x/ext.so!PyInit_ext < {IMPORT}"),

@@ -14,6 +14,8 @@ pub struct Context {
     pub owner: Option<Code>,
     /// Whether a script, and not the user's native code, made the call that led here.
     pub scripted: bool,
+    /// Whether an installed library that is not known stands between that script and here.
+    pub through_installed: bool,
     /// Beneath a known library's constructor or other one-time work.
     pub one_time: bool,
     pub importing: bool,
@@ -68,7 +70,9 @@ impl Contexts {
 
 impl Context {
     fn follow_owner(&mut self, frame: &Traits) {
-        match frame.code {
+        // Once its module is imported, binding glue runs the user's functions, often inlined.
+        let glue = frame.code == Code::Known(Role::Binding) && !self.importing;
+        match if glue { Code::User } else { frame.code } {
             Code::Known(Role::Helper) | Code::Generated => {}
             Code::User => {
                 (self.scripted, self.one_time, self.for_caller, self.starts_next) = Default::default();
@@ -77,11 +81,12 @@ impl Context {
             code => {
                 self.one_time |= self.starts_next;
                 self.starts_next = code == Code::Known(Role::Loader);
+                self.through_installed |= code == Code::Installed;
                 self.owner = Some(code);
             }
         }
         if frame.evaluates {
-            (self.scripted, self.for_caller) = (true, false);
+            (self.scripted, self.through_installed, self.for_caller) = (true, false, false);
         }
         self.one_time |= frame.one_time;
         self.starts_next |= frame.runs_once;

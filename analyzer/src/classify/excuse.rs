@@ -93,6 +93,8 @@ fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excu
     if context.one_time || !context.for_caller && (own_state || imported) {
         return Excuse::OneTime;
     }
-    let library_state = host || call.memory == Memory::Handle || context.object.is_some();
+    // An installed extension may be the user's, and what it asks CUDA for is its own to destroy.
+    let is_object = call.memory == Memory::Handle || context.object.is_some();
+    let library_state = if is_object { !context.through_installed } else { host };
     if context.scripted && role.is_some() && library_state { Excuse::FirstUse } else { Excuse::None }
 }

@@ -82,10 +82,11 @@ impl TraitTable {
 }
 
 /// A function's name says more than its file, which may have any library linked into it. But a
-/// library's own use of a template such as `std::vector` is its own work.
+/// library's own use of a template such as `std::vector`, or of binding glue, is its own work.
 fn combine(function: Option<Code>, file: Code) -> Code {
     match (function, file) {
         (Some(Code::Known(Role::Helper)), Code::Known(Role::Service | Role::Framework)) => file,
+        (Some(Code::Known(Role::Binding)), _) if file != Code::User => file,
         _ => function.unwrap_or(file),
     }
 }

@@ -19,6 +19,8 @@ pub struct Context {
     /// Beneath a known library's constructor or other one-time work.
     pub one_time: bool,
     pub importing: bool,
+    /// Importing, with no script in between: a native module is setting itself up.
+    pub initializing: bool,
     /// Beneath a function that hands what it allocates to its caller.
     pub for_caller: bool,
     /// The loader is starting the process, which can't happen twice.
@@ -71,7 +73,7 @@ impl Contexts {
 impl Context {
     fn follow_owner(&mut self, frame: &Traits) {
         // Once its module is imported, binding glue runs the user's functions, often inlined.
-        let glue = frame.code == Code::Known(Role::Binding) && !self.importing;
+        let glue = frame.code == Code::Known(Role::Binding) && !self.initializing;
         match if glue { Code::User } else { frame.code } {
             Code::Known(Role::Helper) | Code::Generated => {}
             Code::User => {
@@ -86,11 +88,13 @@ impl Context {
             }
         }
         if frame.evaluates {
-            (self.scripted, self.through_installed, self.for_caller) = (true, false, false);
+            self.scripted = true;
+            (self.through_installed, self.initializing, self.for_caller) = Default::default();
         }
         self.one_time |= frame.one_time;
         self.starts_next |= frame.runs_once;
         self.importing |= frame.imports;
+        self.initializing |= frame.imports;
         self.for_caller |= frame.for_caller;
     }
 

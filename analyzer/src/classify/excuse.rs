@@ -85,7 +85,7 @@ fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excu
         Some(Role::Service) => host || loads_code,
         Some(Role::Framework) => loads_code,
         // What a module registers as it is imported, even if the module is the user's.
-        Some(Role::Interpreter | Role::Binding) => context.importing,
+        Some(Role::Interpreter | Role::Binding) => context.initializing,
         Some(Role::Helper) | None => false,
     };
     // A script's own call to the GPU is not start-up for being in a module that is imported.

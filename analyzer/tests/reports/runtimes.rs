@@ -65,6 +65,7 @@ fn the_users_own_blocks_are_lost_wherever_the_call_came_from() {
             format!("mine.so!PyInit_mine < {IMPORT}"),
             format!("python3.11!PyMem_Malloc < mine.so!PyInit_mine < {IMPORT}"),
             format!("python3.11!PyBytes_FromStringAndSize < mine.so!work < {SCRIPT}"),
+            format!("python3.11!PyBytes_FromStringAndSize < mine.so!work < {IMPORT}"),
             format!("site-packages/mine.so!work < {SCRIPT}"),
             format!("mine.so!pybind11::cpp_function::dispatcher < {SCRIPT}"),
             format!("site-packages/mine.so!pybind11::cpp_function::dispatcher < {SCRIPT}"),

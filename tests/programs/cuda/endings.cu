@@ -14,7 +14,7 @@
 // status: 137
 // expect: unknown memory=device in=lose bytes=1001 objects=1
 // run: forks
-// expect: processes count=2
+// expect: lost memory=host process.main=false at=child bytes=55 objects=1
 // expect: lost memory=device in=lose bytes=1001 objects=1
 // expect: reachable memory=device at=weights objects=1
 #include <signal.h>
@@ -35,6 +35,8 @@ FRAME void lose() {
   OK(cudaMalloc(&block, 1001));
 }
 
+FRAME void in_child() { USE(malloc(55)); }  // @child
+
 int main(int, char **argv) {
   START_RUNTIME();
   OK(cudaMalloc(is(argv, "global-destructor") ? &weights.block : &held, 2002));  // @weights
@@ -43,7 +45,7 @@ int main(int, char **argv) {
   if (is(argv, "_exit")) _exit(0);
   if (is(argv, "killed")) raise(SIGKILL);
   if (is(argv, "failed")) return 3;
-  if (fork() == 0) _exit(0);
+  if (fork() == 0) in_child(), _exit(0);
   int status;
   REQUIRE(wait(&status) > 0 && status == 0);
 }

@@ -9,7 +9,7 @@
 // run: from-afar
 // expect: reachable memory=device device=1 at=async bytes=1001
 // expect: reachable memory=device device=1 at=physical bytes=2MiB
-// expect: no groups at=freed
+// expect: no groups memory=device at=freed
 // expect: devices ordinal=0 used=526MiB traced=0 unexplained=0
 // expect: devices ordinal=1 traced=34MiB unexplained=0
 // run: reset-one

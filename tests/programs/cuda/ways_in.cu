@@ -1,6 +1,6 @@
 // Each way of reaching the driver is traced, and a block may be freed by another way than it came.
 // expect: lost memory=device api=cuMemAlloc|cuMemAlloc_v2 at=lost bytes=5005 objects=5
-// expect: no groups in=free_all
+// expect: no groups memory=device in=free_all
 // run: linked
 // build: -lcuda -DLINKED
 // run: dlsym

@@ -24,7 +24,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
     }
     let _mask = signal::Mask::set(!scan::SIGNALS_NEEDED);
     let trace = image.trace;
-    cuda::read_devices();
+    cuda::before_exit_scan();
     if let Some(mut recorder) = record::enter() {
         task::patiently(100_000_000, || image.checkpoint());
         scan::at_exit(&mut recorder, registers);

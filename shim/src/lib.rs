@@ -11,6 +11,7 @@
 
 mod arch;
 mod cuda;
+mod exiting;
 mod finish;
 mod gate;
 mod hooks;

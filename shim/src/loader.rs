@@ -66,20 +66,32 @@ impl Library {
             .map(Some)
     }
 
-    /// Asks under the loader's list lock, which it never holds while it allocates.
     fn search(address: usize) -> Option<Library> {
-        type Search = (usize, Option<Library>);
+        Self::first_where(&mut |library| library.range().contains(&address))
+    }
+
+    /// Each is asked for separately, so that the loader may be called in between.
+    pub fn all() -> impl Iterator<Item = Library> {
+        (0usize..).map_while(|index| {
+            let mut indexes = 0..;
+            Self::first_where(&mut |_| indexes.next() == Some(index))
+        })
+    }
+
+    /// Asks under the loader's list lock.
+    fn first_where(wanted: &mut dyn FnMut(&Library) -> bool) -> Option<Library> {
+        type Search<'a> = (&'a mut dyn FnMut(&Library) -> bool, Option<Library>);
         unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
             // SAFETY: the loader passes a valid `info`, and `search` is the one below.
-            let (info, (address, result)) = unsafe { (&*info, &mut *search.cast::<Search>()) };
+            let (info, (wanted, result)) = unsafe { (&*info, &mut *search.cast::<Search>()) };
             // SAFETY: `info` gives the headers' place and number.
             let headers = unsafe { core::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) };
             let library =
                 Library { bias: info.dlpi_addr as usize, name_address: info.dlpi_name as usize, headers };
-            *result = library.range().contains(address).then_some(library);
+            *result = Some(library).filter(wanted);
             result.is_some().into()
         }
-        let mut search: Search = (address, None);
+        let mut search: Search = (wanted, None);
         // SAFETY: `visit` takes the pointer for what it is.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
         search.1
@@ -128,24 +140,40 @@ impl Library {
 
     /// Looks in this library and its dependencies, which under Python no global search reaches.
     pub fn symbol(&self, name: &CStr) -> Option<usize> {
+        let handle = self.handle()?;
+        // SAFETY: the handle is open, and its reference is given back once.
+        unsafe {
+            let found = symbol(handle, name);
+            libc::dlclose(handle as _);
+            found.filter(|&address| !is_shim(address))
+        }
+    }
+
+    pub fn keep_loaded(&self) {
+        self.handle();
+    }
+
+    fn handle(&self) -> Option<usize> {
         if self.name().is_empty() {
             return None;
         }
-        crate::sys::keeping_errno(|| {
-            // SAFETY: opens only what is loaded already, and gives the reference back.
-            unsafe {
-                let handle =
-                    libc::dlopen(self.name_address as *const c_char, libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-                if handle.is_null() {
-                    libc::dlerror();
-                    return None;
-                }
-                let found = symbol(handle as usize, name);
-                libc::dlclose(handle);
-                found.filter(|&address| !is_shim(address))
-            }
-        })
+        // SAFETY: a name that isn't empty is a C string.
+        dlopen(unsafe { CStr::from_ptr(self.name_address as _) }, libc::RTLD_NOLOAD)
     }
+}
+
+/// Loads a library for good.
+pub fn open(name: &CStr) -> Option<usize> {
+    dlopen(name, 0)
+}
+
+fn dlopen(name: &CStr, flags: c_int) -> Option<usize> {
+    // SAFETY: the name is a C string. Reading the error keeps it from the program.
+    crate::sys::keeping_errno(|| unsafe {
+        let handle = libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | flags);
+        libc::dlerror();
+        Some(handle as usize).filter(|&handle| handle != 0)
+    })
 }
 
 /// The program headers, if an ELF header lies at `address` and they follow on its page.

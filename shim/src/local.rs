@@ -21,6 +21,7 @@ pub struct Local {
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub enum Within {
+    #[expect(dead_code, reason = "it is the zero that a thread starts with")]
     Nothing = 0,
     Cuda,
     ThreadCreation,

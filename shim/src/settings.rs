@@ -19,6 +19,7 @@ pub struct Settings {
     pub main_pid: u32,
     pub quiet: bool,
     pub report: bool,
+    pub nvml: bool,
     pub depth: usize,
     /// Which file stderr was at the start. The program may close it, and reuse the number.
     stderr: Option<(u64, u64)>,
@@ -29,7 +30,7 @@ static SETTINGS: Slot<Settings> = Slot::new();
 unsafe extern "C" {
     static mut environ: *const *const c_char;
     /// Where the kernel left `argc`, the arguments and the environment.
-    pub static __libc_stack_end: *const usize;
+    static __libc_stack_end: *const usize;
 }
 
 pub fn get() -> Option<&'static Settings> {
@@ -54,6 +55,7 @@ fn read() -> Option<&'static Settings> {
         main_pid,
         quiet: switch("GPULEAK_QUIET"),
         report: switch("GPULEAK_REPORT"),
+        nvml: !switch("GPULEAK_NO_NVML"),
         depth: DEFAULT_DEPTH,
         stderr: file::stderr_identity(),
     })?;
@@ -73,6 +75,12 @@ fn read() -> Option<&'static Settings> {
         }
     }
     Some(settings)
+}
+
+/// On the first thread's stack, above all of its frames.
+pub fn arguments_address() -> usize {
+    // SAFETY: the word was set before the program started.
+    unsafe { __libc_stack_end as usize }
 }
 
 pub fn entries() -> impl Iterator<Item = &'static [u8]> {

@@ -1,2 +1,25 @@
-pub struct Outer;
-pub fn read_devices() {}
+//! CUDA, caught at the driver and at the runtime's names.
+//!
+//! The [`table`] says what each function does. A call arrives through an export or a thunk
+//! ([`entry`]), is matched with any call around it ([`dispatch`]), and has its effect recorded.
+//! Nothing here links a CUDA library: what the shim asks of the [`driver`] is looked up at run time.
+
+mod arrays;
+mod cards;
+mod contexts;
+mod dispatch;
+mod driver;
+pub mod entry;
+mod graphs;
+mod handles;
+mod hook;
+mod memory;
+mod meter;
+mod nvml;
+mod pools;
+mod shutdown;
+mod table;
+mod virtual_memory;
+
+pub use dispatch::Outer;
+pub use shutdown::before_exit_scan;

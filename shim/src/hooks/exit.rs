@@ -5,10 +5,9 @@
 
 use super::export;
 use crate::arch::{Call, Outcome, Registers};
-use crate::record::{self, Image};
-use crate::store::flag::Flagged;
+use crate::record::Image;
 use crate::sys::task;
-use crate::{finish, real, settings};
+use crate::{exiting, finish, real};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 export! {
@@ -19,10 +18,6 @@ export! {
     __cxa_atexit => on_atexit;
     __cxa_at_quick_exit => on_at_quick_exit;
 }
-
-/// The thread that called `exit`, and its registers then. The frames of the exit handlers lie over
-/// dead ones, whose stale pointers show through their gaps, so the scan starts above them.
-static EXITING: Flagged<Option<(u32, Registers)>> = Flagged::new(None);
 
 pub fn register() {
     static REGISTERED: AtomicBool = AtomicBool::new(false);
@@ -55,10 +50,8 @@ extern "C" fn on_at_quick_exit(_: &Call) -> Outcome {
 }
 
 extern "C" fn on_exit_called(call: &Call) -> Outcome {
-    if let Some(mut exiting) = EXITING.try_take() {
-        // SAFETY: the stub is declared with `registers`.
-        *exiting = Some((task::thread_id(), unsafe { Registers::of(call) }));
-    }
+    // SAFETY: the stub is declared with `registers`.
+    exiting::exit_was_called(unsafe { Registers::of(call) });
     register_then(|real| real.exit)
 }
 
@@ -86,27 +79,10 @@ extern "C" fn on_last_handler(call: &Call) -> Outcome {
         fn fcloseall() -> i32;
     }
     let Some(image) = Image::own() else { return Outcome::give(0) };
-    let called =
-        EXITING.try_take().and_then(|exiting| *exiting).filter(|&(thread, _)| thread == task::thread_id());
-    let registers = match called {
-        Some((_, registers)) => registers,
-        // SAFETY: the word was set before the program started.
-        None if main_returned(call) => {
-            Registers { stack: unsafe { settings::__libc_stack_end } as usize, saved: [0; 6] }
-        }
-        // SAFETY: the stub is declared with `registers`.
-        None => unsafe { Registers::of(call) },
-    };
+    // SAFETY: this is an exit handler, whose stub is declared with `registers`.
+    let registers = unsafe { exiting::registers(call) };
     // SAFETY: in glibc this is the very step that `exit` would take next. It can't wait until the
     // other threads are stopped, since one of them may hold a stream's lock.
     unsafe { fcloseall() };
     finish::and_exit(image, registers, call.arg(0) as i32)
-}
-
-/// libc's own calls of `exit` bypass the hook: after `main`, and in functions such as `error`.
-fn main_returned(call: &Call) -> bool {
-    task::thread_id() == task::pid()
-        && record::enter()
-            .and_then(|mut recorder| recorder.stack(&call.entry))
-            .is_some_and(|stack| stack.has(crate::unwind::Stack::OUTSIDE_MAIN))
 }

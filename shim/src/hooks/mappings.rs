@@ -53,7 +53,7 @@ fn stamp_for(
     if owner & Site::DRIVER != 0 {
         return Some(Stamp::UNCOUNTED);
     }
-    recorder.image.site(stack, &kind.with(owner)).filter(|_| anonymous)
+    recorder.site_of(stack, &kind.with(owner)).filter(|_| anonymous)
 }
 
 extern "C" fn on_mmap(call: &Call) -> Outcome {

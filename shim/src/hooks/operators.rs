@@ -78,10 +78,11 @@ impl Operator {
 #[inline(always)]
 fn new(call: &Call, next: &Operator, api: HostApi, aligned: bool) -> Outcome {
     let size = call.arg(0);
-    // SAFETY: requests for a new block.
     let request = |real: &Real| {
+        let size = size.max(1);
+        // SAFETY: requests for a new block.
         or_no_memory(unsafe {
-            if aligned { (real.memalign)(call.arg(1), size.max(1)) } else { (real.malloc)(size.max(1)) }
+            if aligned { (real.memalign)(call.arg(1), size) } else { (real.malloc)(size) }
         })
     };
     // The C++ runtime passes a failed request from form to form, and at last to `malloc`.

@@ -45,7 +45,7 @@ extern "C" fn on_create(call: &Call) -> Outcome {
     let stamp = record::enter().and_then(|mut recorder| {
         let stack = recorder.stack(&call.entry)?;
         let kind = Kind::new(b"pthread_create", Memory::Mapped).with(owner_flags(stack, local.within.get()));
-        recorder.image.site(stack, &kind)
+        recorder.site_of(stack, &kind)
     });
     let ((size, detached), born) = (plan(call.arg(1)), ledger::ticket());
     // SAFETY: the program's own call, passed on.

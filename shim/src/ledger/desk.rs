@@ -129,15 +129,30 @@ impl Recorder {
         self.change(Change::Add(space, object));
     }
 
-    /// Reads the whole ledger, for a scan or a report on a failure. This does wait, but not for ever:
-    /// the thread that has it may be this one, in a signal handler.
-    pub fn with_ledger<T>(&mut self, read: impl FnOnce(&Ledger) -> T) -> Option<T> {
+    /// Reads the ledger, unless another thread has it.
+    pub fn peek_at_ledger<T>(&mut self, read: impl FnOnce(&Ledger) -> T) -> Option<T> {
+        self.use_ledger(self.image.ledger.ledger.try_take()?, |ledger| read(ledger))
+    }
+
+    /// Takes the ledger for a scan. This does wait, but not for ever: the thread that has it may be
+    /// this one, in a signal handler.
+    pub fn with_ledger<T>(&mut self, action: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
+        const PATIENCE: u64 = 2_000_000_000;
         let desk = self.image.ledger;
-        let mut ledger: Taken<Ledger> = task::patiently(2_000_000_000, || desk.ledger.try_take())?;
-        desk.empty_tray(&mut ledger, &mut self.shares)?;
-        let result = read(&ledger);
+        // Another thread's scan stops this one too, so that takes just one of the rounds.
+        self.use_ledger((0..2).find_map(|_| task::patiently(PATIENCE, || desk.ledger.try_take()))?, action)
+    }
+
+    fn use_ledger<T>(
+        &mut self,
+        mut ledger: Taken<Ledger>,
+        action: impl FnOnce(&mut Ledger) -> T,
+    ) -> Option<T> {
+        let desk = self.image.ledger;
+        self.image.trace.or_stop(desk.empty_tray(&mut ledger, &mut self.shares))?;
+        let result = action(&mut ledger);
         drop(ledger);
-        desk.finish(&mut self.shares);
+        self.image.trace.or_stop(desk.finish(&mut self.shares));
         Some(result)
     }
 }

@@ -7,6 +7,7 @@
 //! drawn before its call, and applies only to what was born before that.
 
 mod desk;
+mod graphs;
 mod mappings;
 mod threads;
 mod virtual_memory;
@@ -15,6 +16,8 @@ use crate::record::{Shares, Stamp};
 use crate::store::tree::Tree;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 pub use desk::Desk;
+pub use graphs::Step as GraphStep;
+pub use virtual_memory::Step as VirtualStep;
 
 pub fn ticket() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
@@ -43,10 +46,12 @@ pub enum Space {
     /// The handles and the mappings that each `link` to physical memory.
     PhysicalHandle,
     Placement,
+    /// What one of CUDA's own pools has taken, by the pool's handle.
+    Reserve,
 }
 
 impl Space {
-    pub const ALL: [Space; 11] = {
+    pub const ALL: [Space; 12] = {
         use Space::*;
         [
             Mapping,
@@ -60,6 +65,7 @@ impl Space {
             Physical,
             PhysicalHandle,
             Placement,
+            Reserve,
         ]
     };
 }
@@ -79,15 +85,13 @@ pub struct Object {
     /// The key of what it belongs to.
     pub link: usize,
     pub references: u32,
-    pub charge: Charge,
-}
-
-/// What an object takes from a GPU.
-#[derive(Clone, Copy, Default)]
-pub struct Charge {
-    pub device: u8,
-    /// Its `bytes` are on the card, outside any of CUDA's own pools.
-    pub direct: bool,
+    /// Adding it again adds a reference, which needs a removal of its own.
+    pub shared: bool,
+    /// The GPU that has its bytes, unless they lie in a pool's reserve or belong to a graph.
+    pub card: Option<u8>,
+    /// For a graph's memory: whether it has been launched, and its site should it outlive the graph.
+    pub launched: bool,
+    pub heir: Option<Stamp>,
 }
 
 impl Object {
@@ -104,7 +108,10 @@ impl Object {
             context: 0,
             link: 0,
             references: 1,
-            charge: Charge::default(),
+            shared: false,
+            card: None,
+            launched: false,
+            heir: None,
         }
     }
 
@@ -120,11 +127,6 @@ pub enum Change {
     Remove {
         space: Space,
         key: usize,
-        ticket: u64,
-    },
-    /// Removes the objects of [`Space::Memory`] that `link` to a graph or a pool.
-    RemoveLinked {
-        link: usize,
         ticket: u64,
     },
     EndContext {
@@ -148,10 +150,9 @@ pub enum Change {
         key: usize,
         ticket: u64,
     },
-    Virtual(virtual_memory::Step),
+    Virtual(VirtualStep),
+    Graph(GraphStep),
 }
-
-pub use virtual_memory::Step as VirtualStep;
 
 pub struct Ledger {
     spaces: [Tree<Object>; Space::ALL.len()],
@@ -183,16 +184,29 @@ impl Ledger {
         match change {
             Change::Add(Space::Mapping, object) => self.map(object, shares)?,
             Change::Add(Space::Thread, object) => self.start_thread(object, shares)?,
-            Change::Add(space, object) => self.add(space, object, shares)?,
-            Change::Remove { space, key, ticket } => _ = self.remove(space, key, ticket, shares),
-            Change::RemoveLinked { link, ticket } => {
-                self.remove_all(Space::Memory, ticket, shares, |object| object.link == link)
-            }
+            Change::Add(Space::Physical, object) => self.create_physical(object, shares)?,
+            Change::Add(space, object) => match self.space_mut(space).get_mut(object.key) {
+                Some(first) if first.shared && object.shared => {
+                    first.references += 1;
+                    shares.add(object.stamp, -(object.bytes as i64), -1);
+                }
+                _ => self.add(space, object, shares)?,
+            },
+            Change::Remove { space, key, ticket } => match self.space_mut(space).get_mut(key) {
+                Some(object) if object.references > 1 => object.references -= 1,
+                _ => _ = self.remove(space, key, ticket, shares),
+            },
             Change::EndContext { context, ticket } => {
                 for space in Space::ALL {
-                    self.remove_all(space, ticket, shares, |object| object.context == context);
+                    self.edit_all(space, |ledger, object| {
+                        if object.context == context {
+                            ledger.remove(space, object.key, ticket, shares);
+                        }
+                        Some(())
+                    })?;
                 }
             }
+            Change::Graph(step) => self.graph_step(step, shares)?,
             Change::Unmap { start, end, ticket } => self.unmap(start..end, ticket, shares)?,
             Change::Remap { start, end, ticket, to } => self.remap(start..end, ticket, to, shares)?,
             Change::ReleaseThread { key, ticket } => self.release_thread(key, ticket, shares)?,
@@ -214,19 +228,22 @@ impl Ledger {
             .inspect(|object| shares.add(object.stamp, -(object.bytes as i64), -1))
     }
 
-    fn remove_all(
+    /// Changes an object that is there, and no total.
+    pub fn replace(&mut self, space: Space, object: Object) {
+        self.space_mut(space).get_mut(object.key).into_iter().for_each(|old| *old = object);
+    }
+
+    /// Visits the objects of a space, which may be changed meanwhile, until `edit` gives `None`.
+    fn edit_all(
         &mut self,
         space: Space,
-        ticket: u64,
-        shares: &mut Shares,
-        chosen: impl Fn(&Object) -> bool,
-    ) {
+        mut edit: impl FnMut(&mut Self, Object) -> Option<()>,
+    ) -> Option<()> {
         let mut from = Some(0);
         while let Some((key, object)) = from.and_then(|from| self.space(space).at_or_after(from)) {
-            if chosen(&object) {
-                self.remove(space, key, ticket, shares);
-            }
+            edit(self, object)?;
             from = key.checked_add(1);
         }
+        Some(())
     }
 }

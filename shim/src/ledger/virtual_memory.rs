@@ -5,8 +5,6 @@ use crate::record::{Shares, Stamp};
 
 #[derive(Clone, Copy)]
 pub enum Step {
-    /// The object's key is its handle. The hook has counted it already.
-    Create(Object),
     Release {
         handle: usize,
         ticket: u64,
@@ -29,14 +27,15 @@ pub enum Step {
 }
 
 impl Ledger {
+    /// The object comes with its handle for a key.
+    pub(super) fn create_physical(&mut self, memory: Object, shares: &mut Shares) -> Option<()> {
+        let id = memory.born as usize;
+        self.space_mut(Space::Physical).set(id, Object { key: id, extent: 1, references: 0, ..memory })?;
+        self.refer(Space::PhysicalHandle, memory.key, 1, id, shares)
+    }
+
     pub(super) fn step(&mut self, step: Step, shares: &mut Shares) -> Option<()> {
         match step {
-            Step::Create(memory) => {
-                let id = memory.born as usize;
-                self.space_mut(Space::Physical)
-                    .set(id, Object { key: id, extent: 1, references: 0, ..memory })?;
-                self.refer(Space::PhysicalHandle, memory.key, 1, id, shares)?;
-            }
             Step::Release { handle, ticket } => match self.space_mut(Space::PhysicalHandle).get_mut(handle) {
                 Some(handle) if handle.references > 1 => handle.references -= 1,
                 _ => self.let_go(Space::PhysicalHandle, handle, ticket, shares),

@@ -259,7 +259,10 @@ mod tests {
             assert_eq!(find_freed(block.address), Some(block));
         }
         let mut listed = Vec::new();
-        each(|block| Some(listed.push(block)));
+        each(|block| {
+            listed.push(block);
+            Some(())
+        });
         assert_eq!(listed, blocks);
     }
 }

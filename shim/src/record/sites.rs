@@ -4,9 +4,10 @@ use super::{Image, Recorder};
 use crate::arch::Entry;
 use crate::store::map::{Key, Map};
 use crate::sys::Errno;
+use crate::trace::Live;
 use crate::unwind::Stack;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use gpuleak_format::{Memory, Site, Stop, TALLY_SITES, Tag};
+use gpuleak_format::{Cost, Memory, Site, Stop, TALLY_SITES, Tag};
 use zerocopy::IntoBytes;
 
 /// A way of allocating. See [`Site`].
@@ -87,6 +88,7 @@ pub struct Sites {
     known: Map<Stamp>,
     /// The GPU of each site whose memory is on one.
     devices: Map<i16>,
+    costs: Map<Live<Cost>>,
     /// Lower ids are inherited, or stand for none. It is the first id of a tally.
     pub first: u32,
     next: AtomicU32,
@@ -95,7 +97,13 @@ pub struct Sites {
 impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
-        Some(Sites { known: Map::new(14)?, devices: Map::new(8)?, first, next: first.into() })
+        Some(Sites {
+            known: Map::new(14)?,
+            devices: Map::new(8)?,
+            costs: Map::new(6)?,
+            first,
+            next: first.into(),
+        })
     }
 
     pub fn device_of(&self, site: u64) -> Option<i16> {
@@ -109,6 +117,14 @@ impl Sites {
 }
 
 impl Image {
+    pub fn cost_of(&self, stamp: Stamp) -> Option<Live<Cost>> {
+        let site = u64::from(stamp.site());
+        self.sites
+            .costs
+            .get_or_add(Key::of([site]), || self.trace.append_live(Tag::Cost, site.as_bytes()))
+            .copied()
+    }
+
     #[inline(never)]
     pub fn site(&self, stack: Stack, kind: &Kind) -> Option<Stamp> {
         let add = || {
@@ -146,7 +162,12 @@ impl Recorder {
     }
 
     pub fn site(&mut self, entry: &Entry, kind: &Kind) -> Option<Stamp> {
-        self.image.site(self.stack(entry)?, kind)
+        let stack = self.stack(entry)?;
+        self.site_of(stack, kind)
+    }
+
+    pub fn site_of(&mut self, stack: Stack, kind: &Kind) -> Option<Stamp> {
+        self.image.site(stack, kind)
     }
 }
 

@@ -87,7 +87,7 @@ pub fn write(
     world: &World,
     kind: ScanKind,
     context: u32,
-) -> Option<()> {
+) -> Option<Unconfirmed> {
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
     let mut sums = BySite::<[[u64; 2]; REACHES.len()]>::new(image)?;
     let own_sites = image.sites.first..image.sites.first + sums.places.len() as u32;
@@ -140,5 +140,14 @@ pub fn write(
         ..Scan::new_zeroed()
     };
     (scan.threads, scan.threads_partly_seen) = (world.threads().count() as u32, world.partly_seen() as u64);
-    image.trace.append(Tag::Scan, &[scan.as_bytes()])
+    Some(Unconfirmed(scan))
+}
+
+/// Findings that are in the trace, and don't count yet.
+pub struct Unconfirmed(Scan);
+
+impl Unconfirmed {
+    pub fn confirm(self, image: &Image) -> Option<()> {
+        image.trace.append(Tag::Scan, &[self.0.as_bytes()])
+    }
 }

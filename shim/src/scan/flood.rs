@@ -102,6 +102,7 @@ impl<'a> Flood<'a> {
         }
         self.running_threads();
         self.drain();
+        self.registered_memory();
         self.sort_the_rest()?;
         Some(self.marker.holders)
     }
@@ -135,6 +136,21 @@ impl<'a> Flood<'a> {
                 self.marker.turn(index, Mark::Reachable, Some(Origin::Thread(id)));
             }
         }
+    }
+
+    /// Whoever holds a block holds the registration of any part of it.
+    fn registered_memory(&mut self) {
+        for view in self.ledger.objects(Space::View) {
+            let graph = &self.marker.graph;
+            let around = graph.block_at(view.key).or(graph.object_at(Space::Mapping, view.key));
+            if let Some(node) =
+                around.and_then(|index| graph.nodes.get(index)).filter(|node| node.mark == Mark::Reachable)
+                && let Some(index) = graph.object_at(Space::View, view.key)
+            {
+                self.marker.turn(index, Mark::Reachable, Some(Origin::Site(node.stamp.site())));
+            }
+        }
+        self.drain();
     }
 
     fn drain(&mut self) {

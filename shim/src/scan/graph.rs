@@ -72,11 +72,10 @@ pub struct Graph {
     span: Range<usize>,
 }
 
-pub fn can_lose_any(ledger: &Ledger, context: u32) -> bool {
-    SEARCHED
-        .into_iter()
-        .flat_map(|space| ledger.objects(space))
-        .any(|object| object.context == context && !object.stamp.is_exempt())
+pub const OF_GPU: [Space; 4] = [Space::Memory, Space::View, Space::Handle, Space::Physical];
+
+pub fn losable_gpu_objects(ledger: &Ledger) -> impl Iterator<Item = Object> {
+    OF_GPU.into_iter().flat_map(|space| ledger.objects(space)).filter(|object| !object.stamp.is_exempt())
 }
 
 fn node_of_block(image: &Image, block: Block) -> Node {

@@ -154,9 +154,8 @@ impl Finder<'_> {
             Some(pointer.filter(|pointer| stack.contains(pointer)).unwrap_or(stack.start))
         };
         for span in self.areas.spans.iter().filter(|span| span.what == Use::MainStack) {
-            // SAFETY: the word was set before the program started.
-            let arguments = unsafe { settings::__libc_stack_end } as usize;
-            let start = live_part(image.pid, &(span.start..span.end)).unwrap_or(arguments);
+            let start =
+                live_part(image.pid, &(span.start..span.end)).unwrap_or(settings::arguments_address());
             // In a child forked by another thread, this is the stack of a thread that is gone.
             self.roots.push(Root {
                 start,

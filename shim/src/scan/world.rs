@@ -163,8 +163,8 @@ impl World {
         let others = self.seats.iter().filter(|seat| seat.state() != state::GONE).map(|seat| {
             let thread = seat.thread.load(Relaxed);
             let view = match seat.state() {
-                // SAFETY: the thread waits in the handler that was given this, until `self` is dropped.
                 state::STOPPED => {
+                    // SAFETY: the thread waits in the handler that was given this, until `self` is dropped.
                     View::Stopped(unsafe { &*(seat.interrupted.load(Relaxed) as *const Interrupted) })
                 }
                 _ => procfs::waiting(thread).map_or(View::Unseen, View::Waiting),

@@ -1,0 +1,191 @@
+//! The shim's own questions to the driver. None creates a context, or waits for the GPU.
+
+use crate::loader::Library;
+use crate::real::c_name;
+use crate::store::arena::{SPARSE, Slot};
+use crate::sys::text::{Text, c_bytes};
+use core::ffi::CStr;
+
+macro_rules! queries {
+    ($($name:ident),*) => {
+        #[allow(non_snake_case)]
+        struct Driver {
+            home: Library,
+            $($name: Option<usize>,)*
+        }
+
+        fn look_up(home: Library) -> Driver {
+            Driver { home, $($name: home.symbol(c_name!($name)),)* }
+        }
+    };
+}
+
+queries!(
+    cuCtxGetCurrent,
+    cuCtxGetDevice,
+    cuCtxPushCurrent_v2,
+    cuCtxPopCurrent_v2,
+    cuDevicePrimaryCtxGetState,
+    cuMemGetInfo_v2,
+    cuDeviceTotalMem_v2,
+    cuDeviceGetName,
+    cuDeviceGetPCIBusId,
+    cuGetErrorName,
+    cuStreamIsCapturing,
+    cuPointerGetAttribute,
+    cuMemPoolGetAttribute,
+    cuThreadExchangeStreamCaptureMode
+);
+
+static DRIVER: Slot<Driver> = Slot::new();
+
+/// Learns where the driver is from one of its functions, and keeps it loaded.
+#[inline]
+pub fn find(function: usize) {
+    if DRIVER.get().is_none() {
+        look_for(function);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn look_for(function: usize) -> Option<()> {
+    // The function may be that of a tool in front of the driver.
+    let is_driver =
+        |library: &Library| crate::sys::text::file_name(library.name()).starts_with(b"libcuda.so");
+    let home = Library::holding(function)
+        .filter(is_driver)
+        .or_else(|| Library::all().find(is_driver))
+        .or(Library::holding(function))?;
+    home.keep_loaded();
+    DRIVER.set(SPARSE.put(look_up(home))?);
+    Some(())
+}
+
+pub fn export(name: &CStr) -> Option<usize> {
+    DRIVER.get()?.home.symbol(name)
+}
+
+/// Calls a C function that takes at most three integers or pointers, and returns a status.
+///
+/// # Safety
+/// `function` is such a function, and the arguments are right for it.
+pub unsafe fn status_of(function: usize, [a, b, c]: [usize; 3]) -> u32 {
+    // SAFETY: the caller vouches for it, and surplus arguments are ignored.
+    crate::sys::keeping_errno(|| unsafe {
+        core::mem::transmute::<usize, unsafe extern "C" fn(usize, usize, usize) -> u32>(function)(a, b, c)
+    })
+}
+
+macro_rules! ask {
+    ($name:ident($($argument:expr),*)) => {{
+        let mut arguments = [0; 3];
+        arguments.iter_mut().zip([$($argument as usize),*]).for_each(|(place, argument)| *place = argument);
+        let function = DRIVER.get().and_then(|driver| driver.$name);
+        // SAFETY: each use passes what the header declares, with places of at least the declared size.
+        function.filter(|&function| unsafe { status_of(function, arguments) } == 0).map(drop)
+    }};
+}
+
+pub fn current_context() -> Option<usize> {
+    let mut context = 0usize;
+    ask!(cuCtxGetCurrent(&raw mut context)).map(|()| context).filter(|&context| context != 0)
+}
+
+pub fn current_device() -> Option<u32> {
+    let mut device = 0u32;
+    ask!(cuCtxGetDevice(&raw mut device)).map(|()| device)
+}
+
+/// `None` once the driver has shut down.
+pub fn primary_is_active(device: u32) -> Option<bool> {
+    let (mut flags, mut active) = (0u32, 0u32);
+    ask!(cuDevicePrimaryCtxGetState(device, &raw mut flags, &raw mut active)).map(|()| active != 0)
+}
+
+/// The free and the total bytes of the card that `context`, which must be alive, is on.
+pub fn free_and_total(context: usize) -> Option<(u64, u64)> {
+    let (mut free, mut total, mut popped) = (0u64, 0u64, 0usize);
+    let elsewhere = current_context() != Some(context);
+    if elsewhere {
+        ask!(cuCtxPushCurrent_v2(context))?;
+    }
+    let answered = ask!(cuMemGetInfo_v2(&raw mut free, &raw mut total));
+    if elsewhere {
+        ask!(cuCtxPopCurrent_v2(&raw mut popped));
+    }
+    answered.map(|()| (free, total))
+}
+
+pub fn total_memory(device: u32) -> Option<u64> {
+    let mut total = 0u64;
+    ask!(cuDeviceTotalMem_v2(&raw mut total, device)).map(|()| total)
+}
+
+pub fn model(device: u32, buffer: &mut [u8; 96]) -> Option<&CStr> {
+    ask!(cuDeviceGetName(buffer.as_mut_ptr(), buffer.len(), device))?;
+    CStr::from_bytes_until_nul(buffer).ok()
+}
+
+pub fn bus_id(device: u32, buffer: &mut [u8; 32]) -> Option<&CStr> {
+    ask!(cuDeviceGetPCIBusId(buffer.as_mut_ptr(), buffer.len(), device))?;
+    CStr::from_bytes_until_nul(buffer).ok()
+}
+
+pub fn is_capturing(stream: usize) -> bool {
+    let mut status = 0u32;
+    ask!(cuStreamIsCapturing(stream, &raw mut status)).is_some() && status != 0
+}
+
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    /// 1 for the host.
+    MemoryType = 2,
+    Device = 9,
+    RangeSize = 12,
+    Pool = 17,
+}
+
+pub fn attribute(pointer: usize, attribute: Attribute) -> Option<usize> {
+    let mut value = 0usize;
+    during_any_capture(|| ask!(cuPointerGetAttribute(&raw mut value, attribute, pointer))).map(|()| value)
+}
+
+pub fn reserved_by(pool: usize) -> Option<u64> {
+    const RESERVED_NOW: usize = 5;
+    let mut bytes = 0u64;
+    during_any_capture(|| ask!(cuMemPoolGetAttribute(pool, RESERVED_NOW, &raw mut bytes))).map(|()| bytes)
+}
+
+/// A call that CUDA holds to be unsafe would spoil a capture that any thread is making.
+fn during_any_capture<T>(query: impl FnOnce() -> T) -> T {
+    const RELAXED: u32 = 2;
+    let mut mode = RELAXED;
+    let exchanged = ask!(cuThreadExchangeStreamCaptureMode(&raw mut mode));
+    let result = query();
+    exchanged.and_then(|()| ask!(cuThreadExchangeStreamCaptureMode(&raw mut mode)));
+    result
+}
+
+/// `runtime` is a function of the runtime that returned the error, if the driver didn't.
+pub fn error_name(error: u32, runtime: Option<usize>) -> Text<80> {
+    let mut name = 0usize;
+    match runtime {
+        None => _ = ask!(cuGetErrorName(error, &raw mut name)),
+        Some(function) => {
+            if let Some(function) =
+                Library::holding(function).and_then(|home| home.symbol(c"cudaGetErrorName"))
+            {
+                // SAFETY: that is the function's signature.
+                name = unsafe {
+                    core::mem::transmute::<usize, unsafe extern "C" fn(u32) -> usize>(function)(error)
+                };
+            }
+        }
+    }
+    // SAFETY: both give a static string, or leave the pointer null.
+    match unsafe { c_bytes(name) } {
+        [] => Text::of(format_args!("CUDA error {error}")),
+        name => Text::new().push(name).clone(),
+    }
+}

@@ -1,0 +1,113 @@
+//! The three ways in: the exported names, `dlsym`, and `cuGetProcAddress`.
+//!
+//! An export has to work out which function its caller meant. The other two have the real function
+//! in hand, and give out a thunk that is bound to it.
+
+use super::hook::Hook;
+use super::table::{self, COUNT, HOOKS};
+use super::{dispatch, driver};
+use crate::arch::{Call, Outcome, ROW_STRIDE, stub, stub_row};
+use crate::loader::{self, Library};
+use crate::record::Image;
+use crate::store::arena::{SPARSE, Slot};
+use crate::store::map::{Key, Map};
+use crate::sys::text::file_name;
+use core::ffi::CStr;
+use core::sync::atomic::{AtomicUsize, Ordering::*};
+use gpuleak_format::NoteKind;
+
+/// A process may have this many functions for one name: runtimes of several versions, say.
+const THUNKS_PER_HOOK: usize = 8;
+
+static BOUND: [AtomicUsize; COUNT * THUNKS_PER_HOOK] = [const { AtomicUsize::new(0) }; _];
+
+#[unsafe(naked)]
+pub unsafe extern "C" fn shared_stub() {
+    stub!(on_call, registers)
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn thunks() {
+    stub_row!(shared_stub, COUNT, COUNT * THUNKS_PER_HOOK)
+}
+
+extern "C" fn on_call(call: &Call) -> Outcome {
+    let (number, function) = match call.datum.checked_sub(COUNT) {
+        Some(thunk) => (thunk / THUNKS_PER_HOOK, BOUND.get(thunk).map(|function| function.load(Acquire))),
+        None => (call.datum, meant_by(call.entry.return_address, call.datum)),
+    };
+    const NOT_INITIALIZED: usize = 3;
+    match HOOKS.get(number).zip(function) {
+        Some((hook, function)) => dispatch::run(call, hook, function),
+        // A weak reference has found the shim's export, and there is no CUDA.
+        None => Outcome::give(NOT_INITIALIZED),
+    }
+}
+
+fn meant_by(caller: usize, number: usize) -> Option<usize> {
+    static KNOWN: Slot<Map<usize>> = Slot::new();
+    let known = KNOWN.get().or_else(|| Some(KNOWN.set(SPARSE.put(Map::new(10)?)?)));
+    let key = Key::of([caller as u64, number as u64, crate::gate::value()]);
+    known.and_then(|known| known.get(key)).copied().or_else(|| {
+        let function = resolve(caller, HOOKS.get(number)?)?;
+        known.and_then(|known| known.add(key, function));
+        Some(function)
+    })
+}
+
+#[cold]
+#[inline(never)]
+fn resolve(caller: usize, hook: &Hook) -> Option<usize> {
+    let is_runtime = |&function: &usize| {
+        Library::holding(function).is_some_and(|home| file_name(home.name()).starts_with(b"libcudart"))
+    };
+    let own = || Library::holding(caller)?.symbol(hook.name);
+    match loader::next(hook.name) {
+        // Runtimes of two versions can both be global, each for the libraries that were linked to it.
+        Some(next) if is_runtime(&next) => own().filter(is_runtime).or(Some(next)),
+        // After a tail call, the return address is not in the library that made the call.
+        next => next.or_else(own).or_else(|| Library::all().find_map(|library| library.symbol(hook.name))),
+    }
+}
+
+/// Whether `dlsym` has to wrap what it finds for `name`.
+pub fn is_hooked(name: &[u8]) -> bool {
+    table::find(name).is_some()
+}
+
+/// What to give the program in place of `function`, the real one of that name.
+pub fn wrap(name: &[u8], function: usize) -> usize {
+    let thunk = table::find(name).and_then(|number| {
+        let mut slots = BOUND.iter().enumerate().skip(number * THUNKS_PER_HOOK).take(THUNKS_PER_HOOK);
+        slots.find(|(_, slot)| {
+            slot.compare_exchange(0, function, AcqRel, Acquire).unwrap_or_else(|old| old) == 0
+                || slot.load(Acquire) == function
+        })
+    });
+    thunk.map_or(function, |(index, _)| thunks as *const () as usize + index * ROW_STRIDE)
+}
+
+/// The same for what `cuGetProcAddress` found for `name`. That stands for several functions, with
+/// different parameters, so the address has to tell which of the driver's exports it is.
+pub fn wrap_entry_point(look_up: usize, name: &CStr, function: usize) -> usize {
+    let base = name.to_bytes();
+    let is_variant = |hook: &&Hook| {
+        let rest = hook.name.to_bytes().strip_prefix(base);
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(b"_"))
+    };
+    let mut variants = HOOKS.iter().filter(is_variant).peekable();
+    if variants.peek().is_none() || function == 0 || loader::is_shim(function) {
+        return function;
+    }
+    let home = Library::holding(function).or(Library::holding(look_up));
+    match variants.find(|hook| home.and_then(|home| home.symbol(hook.name)) == Some(function)) {
+        Some(hook) => wrap(hook.name.to_bytes(), function),
+        None => {
+            // The bare name of a function that has later versions is CUDA 3's, with 32-bit pointers.
+            if let Some(image) = Image::current().filter(|_| driver::export(name) != Some(function)) {
+                image.trace.note(NoteKind::UnknownEntryPoint, base);
+            }
+            function
+        }
+    }
+}

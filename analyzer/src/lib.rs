@@ -16,6 +16,7 @@ pub mod gate;
 pub mod gather;
 pub mod knowledge;
 pub mod launch;
+mod live;
 pub mod read;
 pub mod render;
 pub mod report;

@@ -40,7 +40,7 @@ plain! {
         /// The time of the latest checkpoint.
         pub checkpoint_time: u64,
         pub checkpoints: u64,
-        /// When the program began to exit (`exit` was called or `main` returned), or 0.
+        /// When the program had run its last destructor, or 0.
         pub exit_time: u64,
         /// Padded with NULs.
         pub host: [u8; 64],
@@ -93,5 +93,31 @@ codes! {
         Memory = 2,
         /// The ids of sites or stacks ran out.
         Ids = 3,
+    }
+}
+
+/// The signal that stops a thread for a scan, and that makes an idle process look at its
+/// [`Request`]. glibc keeps it for `setuid`, and doesn't let programs block, ignore or wait for it.
+pub const SIGNAL: i32 = 33;
+
+/// The value of a [`SIGNAL`] from the analyzer: the system call that the thread was seen waiting
+/// in, plus 1, in the low 10 bits, and above that some bits of its stack pointer there.
+#[derive(Clone, Copy)]
+pub struct Nudge(pub u32);
+
+impl Nudge {
+    pub const BLIND: Nudge = Nudge(0);
+
+    pub const fn interrupting(call: usize, stack: usize) -> Nudge {
+        if call < 1023 { Nudge((stack >> 3 << 10 | (call + 1)) as u32) } else { Nudge::BLIND }
+    }
+
+    /// The call, if the thread is still where it was seen.
+    pub const fn call(self, stack: usize) -> Option<usize> {
+        if self.0 >> 10 == (stack >> 3 << 10) as u32 >> 10 {
+            (self.0 as usize & 1023).checked_sub(1)
+        } else {
+            None
+        }
     }
 }

@@ -98,7 +98,7 @@ impl Site {
     /// Memory of another owner, seen from here: registered host memory, or an IPC mapping. It has
     /// the size of what it refers to, and takes none itself.
     pub const VIEW: u32 = 1 << 8;
-    /// No allocation but a measured figure, named by `api`, that has a series: `resident`.
+    /// No allocation but a measured figure, named by `api`, with no stack: `resident`, `malloc-free`.
     pub const GAUGE: u32 = 1 << 9;
 }
 

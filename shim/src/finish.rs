@@ -22,11 +22,12 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
             task::wait(&FINISHING, image.pid, u32::MAX.into());
         }
     }
-    let _mask = signal::Mask::set(!scan::SIGNALS_NEEDED);
+    let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
     let trace = image.trace;
     cuda::before_exit_scan();
     if let Some(mut recorder) = record::enter() {
-        task::patiently(100_000_000, || image.checkpoint());
+        recorder.measure_resident();
+        image.checkpoint_in_turn();
         scan::at_exit(&mut recorder, registers);
     }
     field!(trace.header, exit_time).store(trace.now(), Relaxed);

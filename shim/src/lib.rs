@@ -18,6 +18,7 @@ mod hooks;
 mod ledger;
 mod loader;
 mod local;
+mod marks;
 mod real;
 mod record;
 mod scan;

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod mark;
 mod output;
 mod report;
 mod run;
@@ -31,6 +32,8 @@ enum Command {
     Report(report::Arguments),
     /// Fail if there are leaks, or too little evidence that there are none
     Check(check::Arguments),
+    /// Take a labelled checkpoint in a running traced process
+    Mark(mark::Arguments),
     /// Print where libgpuleak.so is, for LD_PRELOAD
     LibPath,
 }
@@ -40,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Mark(arguments) => mark::mark(arguments),
         Command::LibPath => lib_path(),
     })
 }

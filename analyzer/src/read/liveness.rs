@@ -22,12 +22,16 @@ impl Liveness {
         if host.trim_end() != padded_text(&header.host) || namespace != header.pid_namespace {
             return Liveness::Elsewhere;
         }
-        let stat = fs::read(format!("/proc/{}/stat", header.pid)).unwrap_or_default();
-        match start_ticks_if_running(&String::from_utf8_lossy(&stat)) {
+        match start_ticks_of(header.pid as i32) {
             Some(ticks) if ticks == header.start_ticks => Liveness::Alive,
             _ => Liveness::Dead,
         }
     }
+}
+
+/// When the process with this pid started, if it is running.
+pub fn start_ticks_of(pid: i32) -> Option<u64> {
+    start_ticks_if_running(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
 }
 
 fn start_ticks_if_running(stat: &str) -> Option<u64> {

@@ -20,7 +20,7 @@ use zerocopy::FromBytes;
 pub use error::{Cause, Unreadable};
 pub use folder::{find_traces, traces_in};
 pub use history::History;
-pub use liveness::Liveness;
+pub use liveness::{Liveness, start_ticks_of};
 pub use stack_table::{StackIndex, StackTable};
 pub use trace::{LoadedModule, ScanResult, Trace, padded_text};
 

@@ -53,6 +53,13 @@ pub fn all() -> impl Iterator<Item = &'static Card> {
     CARDS.iter().filter_map(Slot::get).filter(|card| card.pid == task::pid())
 }
 
+pub fn at_mark() {
+    for card in all() {
+        pools::refresh(card);
+        card.changed(contexts::current());
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
     Now,

@@ -76,10 +76,10 @@ pub fn around_memory(
     let context = context?;
     let (measured, bytes) = (loss(request, context), bytes());
     request.succeeded()?;
-    // A small block lies in a page that is shared with others. A large one has its own.
+    // A block takes whole pages, and shares its last one if it leaves enough of that free.
     let (size, sign) = (bytes.saturating_abs(), if bytes < 0 { -1 } else { 1 });
-    let possible = (size - GPU_PAGE).max(0)..=size.saturating_add(size / 2).saturating_add(2 * GPU_PAGE);
-    let usual = if size <= GPU_PAGE / 2 { size } else { (size + GPU_PAGE - 1) / GPU_PAGE * GPU_PAGE };
+    let possible = size / GPU_PAGE * GPU_PAGE..=(size + GPU_PAGE - 1) / GPU_PAGE * GPU_PAGE;
+    let usual = if size <= GPU_PAGE / 2 { size } else { *possible.end() };
     let taken =
         measured.map(|measured| measured * sign).filter(|taken| possible.contains(taken)).unwrap_or(usual);
     context.account.add(Share::Memory, taken * sign);

@@ -21,5 +21,6 @@ mod shutdown;
 mod table;
 mod virtual_memory;
 
+pub use cards::at_mark;
 pub use dispatch::Outer;
 pub use shutdown::before_exit_scan;

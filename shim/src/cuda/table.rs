@@ -78,6 +78,7 @@ hooks! {
 
     cuGraphCreate("CUgraph* out, unsigned") => Create(Graph);
     cuGraphClone("CUgraph* out, CUgraph") => Create(Graph);
+    cuStreamBeginCapture | cuStreamBeginCapture_ptsz("CUstream") => Names(&EndCapture);
     cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz("CUstream, CUstreamCaptureMode") => Names(&EndCapture);
     cuStreamEndCapture | cuStreamEndCapture_ptsz("CUstream, CUgraph* out") => EndCapture;
     cuGraphAddMemAllocNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUDA_MEM_ALLOC_NODE_PARAMS* shape") => AddAllocationNode;

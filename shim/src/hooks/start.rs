@@ -1,6 +1,6 @@
 //! The library's constructor. Other libraries' may have run, and allocated, before it.
 
-use crate::{gate, record, settings};
+use crate::{gate, record, scan, settings};
 
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
 #[used]
@@ -13,6 +13,7 @@ extern "C" fn construct() {
         }
         drop(record::enter());
         super::exit::register();
+        scan::install_handler();
         // SAFETY: the handler stays loaded, and only stores to a few words.
         unsafe { libc::pthread_atfork(None, None, Some(gate::after_fork)) };
     });

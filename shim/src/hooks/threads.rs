@@ -50,6 +50,7 @@ extern "C" fn on_create(call: &Call) -> Outcome {
     let ((size, detached), born) = (plan(call.arg(1)), ledger::ticket());
     // SAFETY: the program's own call, passed on.
     let result = local.while_within(Within::ThreadCreation, || unsafe { call.forward(real.pthread_create) });
+    crate::scan::install_handler();
     if result as i32 == 0
         && let (Some(stamp), Some(mut recorder)) = (stamp, record::enter())
         // The new thread may have freed the place of its own id by now.

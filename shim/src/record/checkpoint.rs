@@ -3,12 +3,13 @@
 use super::series::Change;
 use super::{Image, Recorder};
 use crate::arch::ticks;
-use crate::store::arena::SPARSE;
+use crate::store::arena::{SPARSE, Slot};
 use crate::store::flag::Flagged;
 use crate::sys::task;
-use crate::trace::field;
+use crate::sys::text::fill;
+use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicU64, Ordering::*};
-use gpuleak_format::{Amount, Samples, State, Tag};
+use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, State, Tag};
 use zerocopy::IntoBytes;
 
 const SHORTEST_INTERVAL: u64 = 1_000_000;
@@ -37,6 +38,8 @@ pub struct Checkpoints {
     due: AtomicU64,
     first_tick: u64,
     first_time: u64,
+    marks: Slot<Live<Marks>>,
+    marks_taken: AtomicU64,
     /// Room for one record's samples. Whoever holds it takes the checkpoint.
     batch: Flagged<&'static mut [Amount]>,
 }
@@ -51,6 +54,8 @@ impl Checkpoints {
             due: (first_tick + SHORTEST_INTERVAL).into(),
             first_tick,
             first_time: task::now(),
+            marks: Slot::new(),
+            marks_taken: 0.into(),
             batch: Flagged::new(&mut []),
         }
     }
@@ -83,12 +88,35 @@ impl Recorder {
         let stride = if in_burst { (2 * self.pace.stride + 1).min(127) } else { 0 };
         self.pace = Pace { countdown: stride, stride, last_look: tick };
         if tick >= self.image.checkpoints.due.load(Relaxed) {
+            self.measure_resident_if_due();
             self.image.checkpoint();
         }
+        crate::marks::answer_any_request(self);
+    }
+
+    pub fn mark(&mut self, label: &[u8]) -> Option<()> {
+        let image = self.image;
+        self.measure_resident_if_due();
+        let mut mark = Mark { time: image.checkpoint_in_turn(), label: [0; _] };
+        fill(&mut mark.label, label);
+        let marks = image.checkpoints.marks.get().or_else(|| {
+            Some(image.checkpoints.marks.set(SPARSE.put(image.trace.append_live(Tag::Marks, &[])?)?))
+        })?;
+        let number = image.checkpoints.marks_taken.fetch_add(1, Relaxed) as usize;
+        let slot = number.checked_sub(1).map_or(0, |later| 1 + later % (MARKS_KEPT - 1));
+        // SAFETY: the record is mapped for good, and the slot, which is in range, is this call's.
+        unsafe { (&raw mut (*marks.as_ptr()).marks[slot]).write_volatile(mark) };
+        field!(marks, count).fetch_max(number as u64 + 1, Release);
+        Some(())
     }
 }
 
 impl Image {
+    /// Takes a checkpoint after the one that another thread may be taking, and returns its time.
+    pub fn checkpoint_in_turn(&self) -> u64 {
+        task::patiently(100_000_000, || self.checkpoint()).unwrap_or_else(|| self.trace.now())
+    }
+
     /// Returns its time, or `None` if another thread is taking one.
     pub fn checkpoint(&self) -> Option<u64> {
         let mut batch = self.checkpoints.batch.try_take()?;

@@ -3,12 +3,14 @@
 
 use super::checkpoint::Checkpoints;
 use super::failures::Failures;
+use super::gauges::Gauges;
 use super::lane::Lanes;
 use super::sites::Sites;
 use super::tallies::Tallies;
 use crate::gate::{self, PER_IMAGE};
 use crate::real::{self, Real};
 use crate::store::arena::SPARSE;
+use crate::store::flag::Flagged;
 use crate::sys::text::Lossy;
 use crate::sys::{Errno, task};
 use crate::trace::Trace;
@@ -27,6 +29,9 @@ pub struct Image {
     pub tallies: Tallies,
     pub failures: Failures,
     pub checkpoints: Checkpoints,
+    pub(super) gauges: Gauges,
+    /// Held while a request from the analyzer is answered.
+    pub answering: Flagged<()>,
     pub ledger: &'static ledger::Desk,
     pub(super) lanes: Lanes,
 }
@@ -114,6 +119,8 @@ impl Image {
             failures: Failures::new()?,
             checkpoints: Checkpoints::new(),
             ledger: ledger::Desk::inherit(parent.map(|parent| parent.ledger))?,
+            gauges: Gauges::default(),
+            answering: Flagged::new(()),
             lanes: Lanes::new(),
         })?)
     }

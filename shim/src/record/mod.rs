@@ -3,6 +3,7 @@
 pub mod blocks;
 mod checkpoint;
 mod failures;
+mod gauges;
 mod host;
 mod image;
 pub mod lane;
@@ -11,6 +12,7 @@ mod sites;
 mod tallies;
 
 pub use failures::{FailureRecord, Fault};
+pub use gauges::Gauge;
 pub use host::HostApi;
 pub use image::Image;
 pub use lane::{Recorder, enter};

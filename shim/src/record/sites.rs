@@ -145,7 +145,7 @@ impl Image {
                 device: kind.device,
             };
             self.trace.append(Tag::Site, &[site.as_bytes()])?;
-            if matches!(kind.memory, Memory::Device | Memory::Managed) {
+            if matches!(kind.memory, Memory::Device | Memory::Managed) || kind.flags & Site::GAUGE != 0 {
                 // Views and pool blocks lie in memory that is counted elsewhere.
                 let counts = kind.flags & (Site::VIEW | Site::POOL_BLOCK) == 0;
                 self.sites.devices.add(Key::of([id.into()]), if counts { kind.device } else { -1 })?;

@@ -9,52 +9,64 @@ mod flood;
 mod graph;
 mod reader;
 mod roots;
+mod slack;
 mod world;
 
-use crate::arch::Registers;
+use crate::arch::{Registers, on_stack};
 use crate::ledger::{Ledger, Object};
-use crate::record::{Image, Recorder};
+use crate::record::{Gauge, Image, Recorder};
+use crate::store::arena::SPARSE;
+use crate::store::scratch::Scratch;
 use crate::sys::signal::{Mask, bit};
-use core::mem::ManuallyDrop;
 use findings::{Holders, Unconfirmed};
 use flood::Flood;
 use gpuleak_format::ScanKind;
 use graph::{Graph, Mark};
+use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
 
-/// The signals that a thread must leave unblocked while it scans, or waits to.
-pub const SIGNALS_NEEDED: u64 = bit(libc::SIGSEGV) | bit(libc::SIGBUS) | bit(world::SIGNAL);
+pub use world::install_handler;
 
 /// Leaves the other threads stopped.
 pub fn at_exit(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    let image = recorder.image;
-    recorder.with_ledger(|ledger| {
-        let world = ManuallyDrop::new(World::stop(image.pid, registers)?);
-        let (graph, holders) = mark(image, ledger, &world)?;
-        findings::write(image, ledger, &graph, &holders, &world, ScanKind::Exit, 0)?.confirm(image)
-    })?
+    scan_all(recorder, registers, ScanKind::Exit, core::mem::forget)
+}
+
+pub fn on_request(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+    recorder.measure_resident();
+    scan_all(recorder, registers, ScanKind::Requested, drop)
+}
+
+fn scan_all(recorder: &mut Recorder, registers: Registers, kind: ScanKind, finish: fn(World)) -> Option<()> {
+    let malloc_free = alone(recorder, |image, ledger| {
+        let world = World::stop(image.pid, registers)?;
+        let result = mark(image, ledger, &world).and_then(|marked| {
+            findings::write(image, ledger, &marked.graph, &marked.holders, &world, kind, 0)?
+                .confirm(image)?;
+            marked.malloc_free
+        });
+        finish(world);
+        result
+    })?;
+    recorder.set_gauge(Gauge::MallocFree, malloc_free)
 }
 
 /// Finds which of a CUDA context's objects are lost, before it takes them all along.
 pub fn before_teardown(recorder: &mut Recorder, registers: Registers, context: u32) -> Option<Unconfirmed> {
-    let image = recorder.image;
-    let _mask = Mask::set(!SIGNALS_NEEDED);
-    recorder.with_ledger(|ledger| {
+    alone(recorder, |image, ledger| {
         graph::losable_gpu_objects(ledger).find(|object| object.context == context)?;
         let world = World::stop(image.pid, registers)?;
-        let (graph, holders) = mark(image, ledger, &world)?;
+        let Marked { graph, holders, .. } = mark(image, ledger, &world)?;
         findings::write(image, ledger, &graph, &holders, &world, ScanKind::Teardown, context)
-    })?
+    })
 }
 
 /// Makes the CUDA objects that are reachable now safe from being found lost later.
 pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    let image = recorder.image;
-    let _mask = Mask::set(!SIGNALS_NEEDED);
-    recorder.with_ledger(|ledger| {
+    alone(recorder, |image, ledger| {
         graph::losable_gpu_objects(ledger).next()?;
-        let (graph, _) = mark(image, ledger, &World::stop(image.pid, registers)?)?;
+        let graph = mark(image, ledger, &World::stop(image.pid, registers)?)?.graph;
         for node in graph.nodes.iter().filter(|node| node.mark == Mark::Reachable) {
             if let Some(space) = node.space.filter(|space| graph::OF_GPU.contains(space)) {
                 ledger
@@ -62,15 +74,39 @@ pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Opti
             }
         }
         Some(())
+    })
+}
+
+/// Runs `scan` as the only one in the process, and on a stack of its own: the thread's may be tiny.
+fn alone<T>(recorder: &mut Recorder, scan: impl FnOnce(&Image, &mut Ledger) -> Option<T>) -> Option<T> {
+    const STACK_BYTES: usize = 128 << 10;
+    static STACK: OnceNonZeroUsize = OnceNonZeroUsize::new();
+    let image = recorder.image;
+    let bottom =
+        STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
+    recorder.with_ledger(|ledger| {
+        let _mask = Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)));
+        // SAFETY: only the thread that has the ledger uses this stack.
+        unsafe { on_stack(bottom.get() + STACK_BYTES, || scan(image, ledger)) }
     })?
 }
 
-fn mark(image: &Image, ledger: &Ledger, world: &World) -> Option<(Graph, Holders)> {
+struct Marked {
+    graph: Graph,
+    holders: Holders,
+    malloc_free: Option<u64>,
+}
+
+fn mark(image: &Image, ledger: &Ledger, world: &World) -> Option<Marked> {
     let mut reader = Reader::new()?;
     // The list of mappings comes first, so that it has as few as possible of the scan's own.
     let areas = roots::Areas::read()?;
     let mut graph = Graph::new(image, ledger)?;
     let roots = roots::find(image, ledger, world, &graph, &areas, &reader)?;
     let holders = Flood::new(image, ledger, &mut graph, &mut reader)?.run(&roots, world)?;
-    Some((graph, holders))
+    let mut heaps = Scratch::new();
+    heaps.extend(areas.glibc_heaps(&reader))?;
+    let measurable = image.real.allocator.is_glibc && reader.knows_pages();
+    let malloc_free = measurable.then(|| slack::free_in(&heaps, &graph, &mut reader));
+    Some(Marked { graph, holders, malloc_free })
 }

@@ -12,6 +12,10 @@ const PAGE_WORDS: usize = PAGE / 8;
 /// From this length on it pays to ask the kernel which pages were ever written.
 const LONG: usize = 16 * PAGE;
 
+const PRESENT: usize = 1 << 63;
+const SWAPPED: usize = 1 << 62;
+const FILE_OR_SHARED: usize = 1 << 61;
+
 /// The program's handlers for faults, while the reader's are in their place.
 static mut DISPLACED: [Action; 2] = [Action::DEFAULT; 2];
 
@@ -37,7 +41,7 @@ impl Reader {
         let buffer = Scratch::filled(2 * PAGE_WORDS, 0)?;
         // SAFETY: there is one scan at a time, and the handler isn't installed yet.
         unsafe { DISPLACED = FAULTS.map(Action::current) };
-        FAULTS.into_iter().for_each(|fault| Action::new(on_fault).install(fault));
+        FAULTS.into_iter().for_each(|fault| Action::new(on_fault).on_current_stack().install(fault));
         Some(Reader { pagemap: File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok(), buffer })
     }
 
@@ -55,12 +59,28 @@ impl Reader {
         unsafe { try_copy(address, &mut words) }.then_some(words)
     }
 
+    pub fn resident_bytes(&mut self, range: Range<usize>) -> usize {
+        let pages = range.start / PAGE..range.end.div_ceil(PAGE);
+        let mut bytes = 0;
+        for first in pages.clone().step_by(PAGE_WORDS) {
+            let entries = self.buffer.get_mut(..(pages.end - first).min(PAGE_WORDS)).unwrap_or_default();
+            if self
+                .pagemap
+                .as_ref()
+                .is_some_and(|file| file.read_at(entries.as_mut_bytes(), first * 8).is_ok())
+            {
+                let present = (first..).zip(entries.iter()).filter(|&(_, entry)| entry & PRESENT != 0);
+                bytes += present
+                    .map(|(page, _)| range.end.min((page + 1) * PAGE) - range.start.max(page * PAGE))
+                    .sum::<usize>();
+            }
+        }
+        bytes
+    }
+
     /// Visits each aligned word in `range`, with its address. Pages that can't be read are skipped.
     #[inline(always)]
     pub fn each_word(&mut self, range: Range<usize>, pages: Pages, mut visit: impl FnMut(usize, usize)) {
-        const PRESENT: usize = 1 << 63;
-        const SWAPPED: usize = 1 << 62;
-        const FILE_OR_SHARED: usize = 1 << 61;
         let Some((words, entries)) = self.buffer.split_at_mut_checked(PAGE_WORDS) else { return };
         let (mut at, end) = (range.start.next_multiple_of(8), range.end / 8 * 8);
         let ask = pages != Pages::Used || range.len() >= LONG;

@@ -44,6 +44,8 @@ enum Use {
     Data,
     Shared,
     MainStack,
+    /// What `brk` gives.
+    Heap,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +71,7 @@ fn use_of(area: &Area) -> Use {
         [.., b's'] => Use::Nothing,
         _ if area.name.is_empty() || named(&["[anon:", "/dev/zero", "/anon_hugepage"]) => Use::Anonymous,
         _ if named(&["[stack]"]) => Use::MainStack,
+        _ if named(&["[heap]"]) => Use::Heap,
         _ if named(&["[", "/dev/", "anon_inode:"]) && !named(&["/dev/shm/"]) => Use::Nothing,
         [_, b'-', b'x', _] => Use::Nothing,
         _ => Use::Data,
@@ -91,6 +94,23 @@ impl Areas {
             });
         })?;
         Some(areas)
+    }
+
+    /// The first is `[heap]`. The others start at multiples of 64 MiB, with a header.
+    pub fn glibc_heaps(&self, reader: &Reader) -> impl Iterator<Item = (usize, usize)> {
+        const HEAP: usize = 64 << 20;
+        let of = |what| self.spans.iter().filter(move |span| span.what == what && span.writable);
+        let starts =
+            of(Use::Anonymous).flat_map(|span| (span.start.next_multiple_of(HEAP)..span.end).step_by(HEAP));
+        let others = starts.filter_map(|start| {
+            let [arena, previous, size, usable] = reader.words(start)?;
+            let fits = matches!(arena % HEAP, 32 | 48)
+                && previous % HEAP == 0
+                && (PAGE..=usable).contains(&size)
+                && usable <= HEAP;
+            fits.then_some((start, start + usable))
+        });
+        of(Use::Heap).map(|span| (span.start, span.end)).chain(others)
     }
 
     fn index_of(&self, address: usize) -> Option<usize> {
@@ -191,22 +211,9 @@ impl Finder<'_> {
         Some((if whole { span.start } else { top.saturating_sub(thread.extent).max(span.start) }..top, id))
     }
 
-    /// glibc's first heap is `[heap]`. The others start at multiples of 64 MiB with a header, and
-    /// a very large block has a mapping of its own.
+    /// A very large block of glibc's has a mapping of its own.
     fn glibc_heaps(&mut self, graph: &Graph) -> Option<()> {
-        const HEAP: usize = 64 << 20;
-        for span in self.areas.spans.iter().filter(|span| span.what == Use::Anonymous && span.writable) {
-            for start in (span.start.next_multiple_of(HEAP)..span.end).step_by(HEAP) {
-                if let Some([arena, previous, size, usable]) = self.reader.words(start)
-                    && matches!(arena % HEAP, 32 | 48)
-                    && previous % HEAP == 0
-                    && (PAGE..=usable).contains(&size)
-                    && usable <= HEAP
-                {
-                    self.cover(start..start + usable)?;
-                }
-            }
-        }
+        self.covered.extend(self.areas.glibc_heaps(self.reader))?;
         // Smaller blocks are in the heaps, unless `brk` failed. Runs of them are covered as one.
         for run in graph.blocks().chunk_by(|a, b| b.start.saturating_sub(a.start + a.extent) < PAGE) {
             let (first, last) = (run.first()?, run.last()?);

@@ -1,8 +1,7 @@
 //! Stops the other threads, and learns their registers.
 //!
-//! Each gets a signal, and waits in its handler. The signal is the one that glibc uses for `setuid`,
-//! and doesn't let programs block, ignore or wait for. A thread that avoids it all the same is left
-//! running, with what `/proc` tells of it, and counts as partly seen.
+//! Each gets the [`SIGNAL`], and waits in its handler. A thread that avoids it is left running, with
+//! what `/proc` tells of it, and counts as partly seen.
 
 use crate::arch::{Interrupted, Registers};
 use crate::local;
@@ -11,8 +10,8 @@ use crate::sys::procfs::{self, Waiting};
 use crate::sys::signal::{self, Action, Info, bit};
 use crate::sys::task;
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use gpuleak_format::{Nudge, SIGNAL};
 
-pub const SIGNAL: i32 = 33;
 const MOST_THREADS: usize = 32768;
 const PATIENCE: u64 = 2_000_000_000;
 /// glibc blocks every signal for a moment as it starts or ends a thread.
@@ -186,8 +185,8 @@ impl Drop for World {
     }
 }
 
-/// It stays installed, for a signal that arrives late. glibc installs its own with the first thread.
-fn install_handler() {
+/// glibc installs its own as it starts the first thread, so this has to follow that.
+pub fn install_handler() {
     let (ours, current) = (Action::new(on_signal), Action::current(SIGNAL));
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
@@ -205,7 +204,10 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
     }
     let round = (info.value >> 32) as u32;
     let mut call = NO_CALL;
-    if let Some(seat) = SEATS.get().and_then(|seats| seats.get(info.value as u32 as usize))
+    if round == 0 {
+        call = Nudge(info.value as u32).call(interrupted.stack()).unwrap_or(NO_CALL);
+        crate::marks::on_nudge();
+    } else if let Some(seat) = SEATS.get().and_then(|seats| seats.get(info.value as u32 as usize))
         && seat.advance(round, state::ASKED, state::SITTING_DOWN)
     {
         if seat.call_stack.load(Relaxed) == interrupted.stack() {

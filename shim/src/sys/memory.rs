@@ -49,6 +49,24 @@ pub unsafe fn wipe_on_fork(address: usize, length: usize) {
     let _ = unsafe { call(libc::SYS_madvise, [address, length, libc::MADV_WIPEONFORK as usize]) };
 }
 
+/// How much of a mapping is in memory.
+pub fn resident_bytes(range: core::ops::Range<usize>) -> usize {
+    const PAGE: usize = crate::arch::PAGE;
+    const BATCH: usize = 512;
+    let count = |start: usize| {
+        let mut pages = [0u8; BATCH];
+        // SAFETY: the kernel writes a byte for each of at most `BATCH` pages.
+        let _ = unsafe {
+            call(
+                libc::SYS_mincore,
+                [start, (range.end - start).min(BATCH * PAGE), pages.as_mut_ptr() as usize],
+            )
+        };
+        pages.iter().filter(|&&page| page & 1 != 0).count()
+    };
+    PAGE * range.clone().step_by(BATCH * PAGE).map(count).sum::<usize>()
+}
+
 /// Whether the word at `address` can be read.
 pub fn readable(address: usize) -> bool {
     // SAFETY: the kernel reads the set first, and then refuses the invalid first argument.

@@ -70,9 +70,20 @@ pub fn start_ticks() -> Option<u64> {
     number(stat_field(c"/proc/self/stat", 22, &mut [0; 512])?, 10)
 }
 
+/// A field of `statm`, counted from 0, in bytes.
+fn memory_field(text: &[u8], field: usize) -> Option<u64> {
+    Some(number(words(text).nth(field)?, 10)? * crate::arch::PAGE as u64)
+}
+
 pub fn resident_bytes() -> Option<u64> {
-    let pages = number(words(read(c"/proc/self/statm", &mut [0; 128])?).nth(1)?, 10)?;
-    Some(pages * crate::arch::PAGE as u64)
+    memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 1)
+}
+
+/// The resident bytes that are neither a file's nor shared.
+pub fn anonymous_bytes() -> Option<u64> {
+    let mut buffer = [0; 128];
+    let text = read(c"/proc/thread-self/statm", &mut buffer)?;
+    memory_field(text, 1)?.checked_sub(memory_field(text, 2)?)
 }
 
 /// The machine's memory in all, and how much of it is available.

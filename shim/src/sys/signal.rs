@@ -41,6 +41,11 @@ impl Action {
         }
     }
 
+    /// For a thread that has left its alternate stack in the middle of a handler.
+    pub fn on_current_stack(self) -> Self {
+        Action { flags: self.flags & !(libc::SA_ONSTACK as usize), ..self }
+    }
+
     pub fn current(signal: i32) -> Action {
         let mut action = Action::DEFAULT;
         // SAFETY: the kernel writes one `Action`.

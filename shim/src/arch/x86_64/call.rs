@@ -228,3 +228,39 @@ macro_rules! stub_row {
 }
 
 pub(crate) use {numbered_stub, stub, stub_row};
+
+/// Runs `action` on the stack that ends at `top`.
+///
+/// # Safety
+/// That stack is aligned to 16, large enough, and not in use.
+pub unsafe fn on_stack<T>(top: usize, action: impl FnOnce() -> Option<T>) -> Option<T> {
+    extern "C" fn enter(action: &mut &mut dyn FnMut()) {
+        action();
+    }
+
+    #[unsafe(naked)]
+    unsafe extern "C" fn switch(action: &mut &mut dyn FnMut(), top: usize) {
+        naked_asm!(
+            ".cfi_startproc",
+            "push rbp",
+            ".cfi_adjust_cfa_offset 8",
+            ".cfi_offset rbp, -16",
+            "mov rbp, rsp",
+            ".cfi_def_cfa_register rbp",
+            "mov rsp, rsi",
+            "call {enter}",
+            "leave",
+            ".cfi_def_cfa rsp, 8",
+            "ret",
+            ".cfi_endproc",
+            enter = sym enter,
+        )
+    }
+
+    let (mut action, mut result) = (Some(action), None);
+    // SAFETY: the caller vouches for the stack.
+    unsafe {
+        switch(&mut (&mut (|| result = action.take().and_then(|action| action())) as &mut dyn FnMut()), top)
+    };
+    result
+}

@@ -1,0 +1,120 @@
+//! Asks a running process for a mark, through the mailbox in its trace's header.
+
+mod nudge;
+
+use std::fs::{self, File};
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use gpuleak_format::{EXTENSION, Header, Request, State};
+use zerocopy::{FromZeros, IntoBytes};
+
+use crate::read::{read_header, start_ticks_of};
+
+/// A process that allocates at all answers within this.
+const QUIET: Duration = Duration::from_millis(150);
+const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_WITH_SCAN: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no such process")]
+    NoProcess,
+    #[error("it is not being traced; start it with `gpuleak run`, or with LD_PRELOAD=$(gpuleak lib-path)")]
+    NotTraced,
+    #[error("its recording has stopped; `gpuleak report` says why")]
+    Stopped,
+    #[error("it ended before it could answer")]
+    Ended,
+    #[error("it did not answer in {} s; is it stopped?", .0.as_secs())]
+    Silent(Duration),
+    #[error("it is idle, and has not yet taken the mark before this one")]
+    Backlog,
+    #[error("{0}")]
+    Access(#[from] io::Error),
+}
+
+pub enum Answer {
+    Taken,
+    /// It allocates nothing, and can't be woken without the risk of cutting a system call short.
+    Pending,
+}
+
+pub struct Running {
+    pid: i32,
+    start_ticks: u64,
+    trace: File,
+}
+
+impl Running {
+    /// Finds the trace among the files that the process has mapped. A forked child has its parent's too.
+    pub fn find(pid: i32) -> Result<Running, Error> {
+        let start_ticks = start_ticks_of(pid).ok_or(Error::NoProcess)?;
+        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+        let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
+        let thread = nudge::threads(pid).next().ok_or(Error::NoProcess)?;
+        let maps =
+            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/maps"))?).into_owned();
+        let path = maps
+            .lines()
+            .filter(|line| line.ends_with(&format!(".{EXTENSION}")))
+            .filter_map(|line| {
+                Some(PathBuf::from(format!("/proc/{pid}/task/{thread}/root{}", &line[line.find('/')?..])))
+            })
+            .find(|path| read_header(path).is_ok_and(|header| header.pid as i32 == own_pid))
+            .ok_or(Error::NotTraced)?;
+        Ok(Running { pid, start_ticks, trace: File::options().read(true).write(true).open(path)? })
+    }
+
+    pub fn ask(&self, label: &str, scan: bool) -> Result<Answer, Error> {
+        // One asker at a time. The lock ends with the file.
+        self.trace.lock()?;
+        let earlier = self.header()?.request;
+        if earlier.asked != earlier.answered && matches!(self.wait(earlier.asked, scan)?, Answer::Pending) {
+            return Err(Error::Backlog);
+        }
+        let mut request =
+            Request { asked: earlier.asked.wrapping_add(1), scan: scan.into(), ..Request::new_zeroed() };
+        let fits = label.char_indices().map(|(at, letter)| at + letter.len_utf8());
+        let length = fits.take_while(|&end| end < request.label.len()).last().unwrap_or(0);
+        request.label[..length].copy_from_slice(&label.as_bytes()[..length]);
+
+        let (mailbox, body) = (offset_of!(Header, request), offset_of!(Request, scan));
+        self.trace.write_all_at(&request.as_bytes()[body..], (mailbox + body) as u64)?;
+        self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)?;
+        self.wait(request.asked, scan)
+    }
+
+    fn header(&self) -> Result<Header, Error> {
+        let mut header = Header::new_zeroed();
+        self.trace.read_exact_at(header.as_mut_bytes(), 0)?;
+        Ok(header)
+    }
+
+    /// `insist` wakes an idle process even at the risk of cutting a system call short.
+    fn wait(&self, asked: u32, insist: bool) -> Result<Answer, Error> {
+        let (started, patience) = (Instant::now(), if insist { PATIENCE_WITH_SCAN } else { PATIENCE });
+        let mut next_nudge = QUIET;
+        loop {
+            let alive = start_ticks_of(self.pid) == Some(self.start_ticks);
+            let header = self.header()?;
+            if header.request.answered == asked {
+                return Ok(Answer::Taken);
+            } else if !alive || header.state == State::Exit as u32 {
+                return Err(Error::Ended);
+            } else if started.elapsed() > patience {
+                return Err(if header.stop != 0 { Error::Stopped } else { Error::Silent(patience) });
+            } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
+                if !nudge::send(self.pid, insist) {
+                    return if insist { Err(Error::Silent(started.elapsed())) } else { Ok(Answer::Pending) };
+                }
+                next_nudge *= 2;
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+    }
+}

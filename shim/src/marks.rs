@@ -1,0 +1,61 @@
+//! Labelled checkpoints: the program's own, and those that `gpuleak mark` asks for.
+//!
+//! A request is left in the trace's header, where a thread finds it the next time that it looks at
+//! the clock. To a process that allocates nothing, the analyzer then sends a signal.
+
+use crate::arch::{Call, Outcome, Registers};
+use crate::hooks::export;
+use crate::record::{self, Recorder, lane};
+use crate::sys::text::c_bytes;
+use crate::trace::field;
+use crate::{cuda, local, scan};
+use core::sync::atomic::Ordering::*;
+
+export! { gpuleak_mark => on_mark; }
+
+extern "C" fn on_mark(call: &Call) -> Outcome {
+    cuda::at_mark();
+    if let Some(mut recorder) = record::enter() {
+        // SAFETY: the label is a C string, or null.
+        recorder.mark(unsafe { c_bytes(call.arg(0)) });
+    }
+    Outcome::give(0)
+}
+
+#[inline(always)]
+pub fn answer_any_request(recorder: &mut Recorder) {
+    let header = recorder.image.trace.header;
+    if field!(header, request.asked).load(Acquire) != field!(header, request.answered).load(Relaxed) {
+        answer(recorder);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn answer(recorder: &mut Recorder) -> Option<()> {
+    let image = recorder.image;
+    // A `vfork` child is not the process that was asked, and a block on the move can't be found.
+    if local::get().moving.get() || image.pid != crate::sys::task::pid() {
+        return None;
+    }
+    let (_answering, header) = (image.answering.try_take()?, image.trace.header);
+    let asked = field!(header, request.asked).load(Acquire);
+    if asked == field!(header, request.answered).load(Relaxed) {
+        return None;
+    }
+    // SAFETY: the header is mapped, and the asker wrote the request before it raised `asked`.
+    let request = unsafe { (&raw const (*header.as_ptr()).request).read_volatile() };
+    if request.scan != 0 {
+        scan::on_request(recorder, Registers::here());
+    }
+    recorder.mark(request.label.split(|&byte| byte == 0).next()?);
+    field!(header, request.answered).store(asked, Release);
+    Some(())
+}
+
+/// In the handler of the analyzer's signal. A thread that is in a hook will find the request itself.
+pub fn on_nudge() {
+    if let Some(mut recorder) = (!lane::is_busy()).then(record::enter).flatten() {
+        answer_any_request(&mut recorder);
+    }
+}

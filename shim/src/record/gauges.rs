@@ -1,0 +1,51 @@
+//! Figures that are measured, not counted. Each is a site with no stack, and so gets a history.
+
+use super::{Kind, Recorder};
+use crate::store::arena;
+use crate::sys::{memory, procfs};
+use crate::unwind::Stack;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use gpuleak_format::{Memory, Site};
+
+/// Reading `/proc` takes a descriptor for a moment, so it is done sparingly.
+const RESIDENT_INTERVAL: u64 = 200_000_000;
+
+#[derive(Clone, Copy)]
+pub enum Gauge {
+    /// Anonymous resident memory, without the shim's own.
+    Resident,
+    /// The part of that which glibc's `malloc` holds free.
+    MallocFree,
+}
+
+#[derive(Default)]
+pub struct Gauges {
+    values: [AtomicU64; 2],
+    resident_time: AtomicU64,
+}
+
+impl Recorder {
+    pub fn set_gauge(&mut self, gauge: Gauge, bytes: u64) -> Option<()> {
+        let name: &[u8] = match gauge {
+            Gauge::Resident => b"resident",
+            Gauge::MallocFree => b"malloc-free",
+        };
+        let stamp = self.image.site(Stack::default(), &Kind::new(name, Memory::Host).with(Site::GAUGE))?;
+        let before = self.image.gauges.values[gauge as usize].swap(bytes, Relaxed);
+        self.shares.add(stamp, bytes as i64 - before as i64, 0);
+        Some(())
+    }
+
+    pub fn measure_resident(&mut self) -> Option<()> {
+        self.image.gauges.resident_time.store(self.image.trace.now(), Relaxed);
+        let own: usize = arena::ranges().map(memory::resident_bytes).sum();
+        self.set_gauge(Gauge::Resident, procfs::anonymous_bytes()?.saturating_sub(own as u64))
+    }
+
+    pub(super) fn measure_resident_if_due(&mut self) {
+        let since = self.image.trace.now().saturating_sub(self.image.gauges.resident_time.load(Relaxed));
+        if since >= RESIDENT_INTERVAL {
+            self.measure_resident();
+        }
+    }
+}

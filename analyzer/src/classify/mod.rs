@@ -76,6 +76,7 @@ impl Classifier<'_> {
     fn process(&self, image: Image, ended: Ended) -> (Process, Vec<LeakedObjects>) {
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
         let (mut groups, parts) = self.groups(&image.sources, &judgements);
+        let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
         let objects = objects::leaked_objects(&parts, &mut groups);
         let pools = pools::pools(&image.sources, &judgements, self.knowledge);
         leave_out_handed_out_bytes(&mut groups, &pools);
@@ -86,7 +87,7 @@ impl Classifier<'_> {
             pools,
             failures: self.failures(&image.failures),
             devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
-            notes: ending::notes(&image, ended),
+            notes: [ending::notes(&image, ended), left_behind].concat(),
             trace: image.path,
             header: image.header,
             command: image.command,

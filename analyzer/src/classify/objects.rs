@@ -1,12 +1,14 @@
 //! Ties the leaked parts of a library's object to the call that made it.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::Classifier;
 use super::context::ObjectCall;
-use crate::knowledge::plain_name;
+use crate::knowledge::{Knowledge, plain_name};
 use crate::report::{Group, Location, Verdict};
 use crate::stacks::Stack;
 
@@ -50,6 +52,34 @@ impl Classifier<'_> {
     }
 }
 
+/// cuDNN loads modules to probe the GPU each time that a handle is made, and never unloads them.
+/// Where such code is all that is left of an object, the program did destroy it, and can do no
+/// more. Makes those groups `runtime`, and returns the other parts and a note for each function.
+pub fn excuse_code_left_behind(
+    parts: Vec<Part>,
+    groups: &mut [Group],
+    knowledge: &Knowledge,
+) -> (Vec<Part>, Vec<String>) {
+    let is_code = |part: &Part| {
+        part.direct && groups[part.group].api.as_deref().is_some_and(|api| knowledge.code_apis.matches(api))
+    };
+    let leaked: HashSet<Object> =
+        parts.iter().filter(|part| !is_code(part)).map(|part| part.object.clone()).collect();
+    let (parts, code): (Vec<Part>, Vec<Part>) =
+        parts.into_iter().partition(|part| leaked.contains(&part.object));
+    let mut modules = BTreeMap::<Arc<str>, u64>::new();
+    for part in code {
+        groups[part.group].verdict = Verdict::Runtime;
+        *modules.entry(part.object.function).or_default() += groups[part.group].total.objects;
+    }
+    let note = |(function, count)| {
+        format!(
+            "{function} left {count} GPU modules loaded, which the program can't unload. Making fewer such objects avoids that."
+        )
+    };
+    (parts, modules.into_iter().map(note).collect())
+}
+
 /// Counts each object's instances. What far fewer than all of them have is the library's own state
 /// from its first call, and becomes `runtime`.
 pub fn leaked_objects(parts: &[Part], groups: &mut [Group]) -> Vec<LeakedObjects> {
@@ -77,19 +107,24 @@ pub fn leaked_objects(parts: &[Part], groups: &mut [Group]) -> Vec<LeakedObjects
     objects.into_iter().map(describe).collect()
 }
 
-/// Each instance has one lost block at its root, and a whole number of every other part.
+/// Most of an object's stacks allocate once for each instance, so the commonest count is theirs.
+/// The lost blocks alone can mislead: instances may point to each other.
 fn count(groups: &[&Group]) -> u64 {
-    let any_lost = groups.iter().any(|group| group.verdict == Verdict::Lost);
-    let roots = || {
-        groups
-            .iter()
-            .filter(|group| !any_lost || group.verdict == Verdict::Lost)
-            .map(|group| group.total.objects)
-    };
-    let repeated = groups.iter().filter(|group| group.total.objects > 1).max_by_key(|group| group.weight());
-    let divides =
-        |count: &u64| *count > 1 && repeated.is_some_and(|group| group.total.objects.is_multiple_of(*count));
+    let mut by_stack = HashMap::<_, u64>::default();
+    for group in groups {
+        *by_stack.entry((group.location, group.memory)).or_default() += group.total.objects;
+    }
+    let all = || by_stack.values().copied();
+    let lost: u64 =
+        groups.iter().filter(|group| group.verdict == Verdict::Lost).map(|group| group.total.objects).sum();
     // Parts without a lost root show no more than that one object may have several of them.
-    let counted = if any_lost { roots().filter(divides).min() } else { None };
-    counted.or(roots().min()).unwrap_or(1)
+    let possible = |&count: &u64| count > 1 && count <= lost;
+    let support = |&count: &u64| {
+        (
+            all().filter(|other| other.is_multiple_of(count)).count(),
+            all().filter(|&other| other == count).count(),
+        )
+    };
+    let repeated = all().filter(possible).max_by_key(|count| (support(count), Reverse(*count)));
+    repeated.or(all().min()).unwrap_or(1)
 }

@@ -44,6 +44,8 @@ plain! {
         pub free: u64,
         /// What this process had of it, the driver's share included.
         pub own: u64,
+        /// How much of that lay unused in pools whose blocks are traced.
+        pub pool_free: u64,
         /// The sites that held most of that memory, largest first. Unused ones have site 0.
         pub holders: [Amount; SHORTAGE_HOLDERS],
     }

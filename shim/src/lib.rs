@@ -19,6 +19,7 @@ mod ledger;
 mod loader;
 mod local;
 mod marks;
+mod pools;
 mod real;
 mod record;
 mod scan;

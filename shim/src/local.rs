@@ -12,6 +12,9 @@ pub struct Local {
     pub cuda_call: Cell<*const crate::cuda::Outer>,
     /// The size that `operator new` failed to get, and that the real one is about to ask for again.
     pub retried_size: Cell<usize>,
+    /// The pool whose bookkeeping the thread is doing, and how many times it has entered one.
+    pub pool: Cell<Option<&'static &'static [u8]>>,
+    pub pool_depth: Cell<u32>,
     pub within: Cell<Within>,
     /// The thread is moving a block, which meanwhile is in no table. It must not be stopped for a scan.
     pub moving: Cell<bool>,

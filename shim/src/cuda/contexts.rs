@@ -8,7 +8,7 @@ use super::{driver, memory, pools, shutdown};
 use crate::ledger::{Change, Object, Space};
 use crate::record::{self, Kind};
 use crate::scan;
-use crate::store::arena::{SPARSE, Slot};
+use crate::store::arena::Slot;
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
@@ -55,7 +55,7 @@ fn of(handle: usize, device: u32) -> Option<&'static Context> {
             retains: 0.into(),
         })
     };
-    let known = KNOWN.get().or_else(|| Some(KNOWN.set(SPARSE.put(Map::new(4)?)?)))?;
+    let known = KNOWN.get_or_set(|| Map::new(4))?;
     known.get_or_add(Key::of([handle as u64, device.into()]), add).copied()
 }
 

@@ -7,11 +7,9 @@ use super::hook::Hook;
 use super::table::{self, COUNT, HOOKS};
 use super::{dispatch, driver};
 use crate::arch::{Call, Outcome, ROW_STRIDE, stub, stub_row};
+use crate::hooks::original;
 use crate::loader::{self, Library};
 use crate::record::Image;
-use crate::store::arena::{SPARSE, Slot};
-use crate::store::map::{Key, Map};
-use crate::sys::text::file_name;
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicUsize, Ordering::*};
 use gpuleak_format::NoteKind;
@@ -34,39 +32,13 @@ unsafe extern "C" fn thunks() {
 extern "C" fn on_call(call: &Call) -> Outcome {
     let (number, function) = match call.datum.checked_sub(COUNT) {
         Some(thunk) => (thunk / THUNKS_PER_HOOK, BOUND.get(thunk).map(|function| function.load(Acquire))),
-        None => (call.datum, meant_by(call.entry.return_address, call.datum)),
+        None => (call.datum, HOOKS.get(call.datum).and_then(|hook| original::of(call, hook.name))),
     };
     const NOT_INITIALIZED: usize = 3;
     match HOOKS.get(number).zip(function) {
         Some((hook, function)) => dispatch::run(call, hook, function),
         // A weak reference has found the shim's export, and there is no CUDA.
         None => Outcome::give(NOT_INITIALIZED),
-    }
-}
-
-fn meant_by(caller: usize, number: usize) -> Option<usize> {
-    static KNOWN: Slot<Map<usize>> = Slot::new();
-    let known = KNOWN.get().or_else(|| Some(KNOWN.set(SPARSE.put(Map::new(10)?)?)));
-    let key = Key::of([caller as u64, number as u64, crate::gate::value()]);
-    known.and_then(|known| known.get(key)).copied().or_else(|| {
-        let function = resolve(caller, HOOKS.get(number)?)?;
-        known.and_then(|known| known.add(key, function));
-        Some(function)
-    })
-}
-
-#[cold]
-#[inline(never)]
-fn resolve(caller: usize, hook: &Hook) -> Option<usize> {
-    let is_runtime = |&function: &usize| {
-        Library::holding(function).is_some_and(|home| file_name(home.name()).starts_with(b"libcudart"))
-    };
-    let own = || Library::holding(caller)?.symbol(hook.name);
-    match loader::next(hook.name) {
-        // Runtimes of two versions can both be global, each for the libraries that were linked to it.
-        Some(next) if is_runtime(&next) => own().filter(is_runtime).or(Some(next)),
-        // After a tail call, the return address is not in the library that made the call.
-        next => next.or_else(own).or_else(|| Library::all().find_map(|library| library.symbol(hook.name))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! NVML, loaded at run time. It alone knows how much of a card this process has.
 
 use super::driver::status_of;
-use crate::store::arena::{SPARSE, Slot};
+use crate::store::arena::Slot;
 use crate::store::scratch::Scratch;
 use crate::{loader, settings};
 use core::ffi::CStr;
@@ -24,7 +24,7 @@ struct Process {
 
 fn library() -> Option<&'static Nvml> {
     static NVML: Slot<Option<Nvml>> = Slot::new();
-    NVML.get().or_else(|| Some(NVML.set(SPARSE.put(load())?)))?.as_ref()
+    NVML.get_or_set(|| Some(load()))?.as_ref()
 }
 
 fn load() -> Option<Nvml> {

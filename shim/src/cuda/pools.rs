@@ -81,7 +81,7 @@ pub fn allocate(request: &Request) -> Option<()> {
     })?;
     let mut reserve = pool.reserve.try_take()?;
     if reserve.stamp.is_none() {
-        reserve.stamp = request.site(&mut *record::enter()?, kind.with(Site::CHUNK));
+        reserve.stamp = request.site(&mut *record::enter()?, kind.with(Site::CHUNK | Site::UNSEARCHABLE));
         reserve.card = u8::try_from(device).ok().filter(|_| !on_host);
     }
     reserve.refresh(handle)?;

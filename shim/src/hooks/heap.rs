@@ -236,7 +236,7 @@ fn clear_tail(real: &Real, address: usize, kept: usize, size: usize) {
 extern "C" fn on_usable_size(call: &Call) -> Outcome {
     let address = call.arg(0);
     if let Some(place) = blocks::find(address) {
-        place.set(&Block { slack: true, ..place.block() });
+        place.note_slack();
     }
     match (bootstrap::size_of(address), real::get()) {
         (None, Some(real)) => Outcome::jump(real.malloc_usable_size as usize),

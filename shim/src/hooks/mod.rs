@@ -7,6 +7,7 @@ mod exit;
 mod heap;
 mod mappings;
 mod operators;
+pub mod original;
 mod start;
 mod threads;
 

@@ -1,17 +1,10 @@
 //! Mappings, which can be unmapped in parts and mapped over.
 
 use super::{Ledger, Object, Space};
-use crate::record::Shares;
+use crate::record::{Shares, Stamp};
 use core::ops::Range;
 
 impl Ledger {
-    /// The first mapping that ends after `address`.
-    fn mapping_from(&self, address: usize) -> Option<Object> {
-        let mappings = self.space(Space::Mapping);
-        let around = mappings.at_or_before(address).filter(|(_, mapping)| mapping.end() > address);
-        around.or_else(|| mappings.at_or_after(address)).map(|(_, mapping)| mapping)
-    }
-
     pub(super) fn map(&mut self, mapping: Object, shares: &mut Shares) -> Option<()> {
         self.unmap(mapping.key..mapping.end(), u64::MAX, shares)?;
         self.space_mut(Space::Mapping).set(mapping.key, mapping)
@@ -19,10 +12,15 @@ impl Ledger {
 
     pub(super) fn unmap(&mut self, range: Range<usize>, ticket: u64, shares: &mut Shares) -> Option<()> {
         let mut from = range.start;
-        while let Some(old) = self.mapping_from(from).filter(|old| old.key < range.end && from < range.end) {
+        while let Some(old) =
+            self.first_from(Space::Mapping, from).filter(|old| old.key < range.end && from < range.end)
+        {
             from = old.end();
             if self.remove(Space::Mapping, old.key, ticket, shares).is_none() {
                 continue;
+            }
+            if old.stamp != Stamp::UNCOUNTED {
+                self.vacate(old.key.max(range.start)..old.end().min(range.end), ticket, shares);
             }
             // A program that keeps a mapping's start still owns what lies behind a hole in it.
             let behind = if old.key < range.start { old.stamp.exempt() } else { old.stamp };
@@ -49,7 +47,9 @@ impl Ledger {
         to: Object,
         shares: &mut Shares,
     ) -> Option<()> {
-        let old = self.mapping_from(range.start).filter(|old| old.key <= range.start && old.born < ticket);
+        let old = self
+            .first_from(Space::Mapping, range.start)
+            .filter(|old| old.key <= range.start && old.born < ticket);
         self.unmap(range, ticket, shares)?;
         let Some(old) = old else { return self.unmap(to.key..to.end(), to.born, shares) };
         let stamp = if old.stamp.is_exempt() { old.stamp } else { to.stamp };

@@ -9,6 +9,7 @@
 mod desk;
 mod graphs;
 mod mappings;
+mod pools;
 mod threads;
 mod virtual_memory;
 
@@ -17,6 +18,7 @@ use crate::store::tree::Tree;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 pub use desk::Desk;
 pub use graphs::Step as GraphStep;
+pub use pools::{Container, Owns, Step as PoolStep};
 pub use virtual_memory::Step as VirtualStep;
 
 pub fn ticket() -> u64 {
@@ -48,10 +50,13 @@ pub enum Space {
     Placement,
     /// What one of CUDA's own pools has taken, by the pool's handle.
     Reserve,
+    /// Of other pools.
+    Chunk,
+    PoolBlock,
 }
 
 impl Space {
-    pub const ALL: [Space; 12] = {
+    pub const ALL: [Space; 14] = {
         use Space::*;
         [
             Mapping,
@@ -66,6 +71,8 @@ impl Space {
             PhysicalHandle,
             Placement,
             Reserve,
+            Chunk,
+            PoolBlock,
         ]
     };
 }
@@ -92,6 +99,9 @@ pub struct Object {
     /// For a graph's memory: whether it has been launched, and its site should it outlive the graph.
     pub launched: bool,
     pub heir: Option<Stamp>,
+    /// For a chunk.
+    pub container: Option<Container>,
+    pub owns: Owns,
 }
 
 impl Object {
@@ -112,6 +122,8 @@ impl Object {
             card: None,
             launched: false,
             heir: None,
+            container: None,
+            owns: Owns::of(stamp),
         }
     }
 
@@ -152,6 +164,7 @@ pub enum Change {
     },
     Virtual(VirtualStep),
     Graph(GraphStep),
+    Pool(PoolStep),
 }
 
 pub struct Ledger {
@@ -184,6 +197,7 @@ impl Ledger {
         match change {
             Change::Add(Space::Mapping, object) => self.map(object, shares)?,
             Change::Add(Space::Thread, object) => self.start_thread(object, shares)?,
+            Change::Add(Space::PoolBlock, object) => self.add_pool_block(object, shares)?,
             Change::Add(Space::Physical, object) => self.create_physical(object, shares)?,
             Change::Add(space, object) => match self.space_mut(space).get_mut(object.key) {
                 Some(first) if first.shared && object.shared => {
@@ -206,6 +220,7 @@ impl Ledger {
                     })?;
                 }
             }
+            Change::Pool(step) => self.pool_step(step, shares)?,
             Change::Graph(step) => self.graph_step(step, shares)?,
             Change::Unmap { start, end, ticket } => self.unmap(start..end, ticket, shares)?,
             Change::Remap { start, end, ticket, to } => self.remap(start..end, ticket, to, shares)?,
@@ -222,10 +237,16 @@ impl Ledger {
     }
 
     fn remove(&mut self, space: Space, key: usize, ticket: u64, shares: &mut Shares) -> Option<Object> {
-        self.get(space, key).filter(|object| object.born < ticket)?;
-        self.space_mut(space)
-            .remove(key)
-            .inspect(|object| shares.add(object.stamp, -(object.bytes as i64), -1))
+        let object = self.get(space, key).filter(|object| object.born < ticket)?;
+        self.space_mut(space).remove(key);
+        shares.add(object.stamp, -(object.bytes as i64), -1);
+        if let Some(container) = object.container {
+            shares.add(container.stamp, object.bytes as i64, container.whole.into());
+        }
+        if matches!(space, Space::Memory | Space::Placement) {
+            self.vacate(object.key..object.end(), u64::MAX, shares);
+        }
+        Some(object)
     }
 
     /// Changes an object that is there, and no total.

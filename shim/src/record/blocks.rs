@@ -45,7 +45,7 @@ pub enum Family {
 }
 
 /// A slot's first word. From the low end: stamp, family (2 bits), two flags, the address's low
-/// 10 bits, and the size unless it is large. An empty slot is 0.
+/// 10 bits, the size unless it is large (10 bits), and a flag. An empty slot is 0.
 #[derive(Clone, Copy)]
 struct Word(u64);
 
@@ -55,6 +55,7 @@ impl Word {
     const SLACK: u64 = 1 << 33;
     const OFFSET_AT: u32 = 34;
     const SIZE_AT: u32 = 44;
+    const HOLDS_CHUNKS: u64 = 1 << 54;
 
     #[inline(always)]
     fn new(block: &Block) -> Word {
@@ -105,7 +106,8 @@ impl Place {
         let word = self.word();
         Block {
             address: self.base + word.offset(),
-            size: self.size.map_or(word.0 >> Word::SIZE_AT, |size| size.load(Relaxed)) as usize,
+            size: self.size.map_or((word.0 >> Word::SIZE_AT) % LARGE as u64, |size| size.load(Relaxed))
+                as usize,
             stamp: Stamp(word.0 as u32 & ((1 << Stamp::BITS) - 1)),
             family: match word.0 >> Word::FAMILY_AT & 3 {
                 0 => Family::Malloc,
@@ -127,6 +129,15 @@ impl Place {
             size.store(block.size as u64, Relaxed);
         }
         self.word.store(Word::new(block).0, core::sync::atomic::Ordering::Release);
+    }
+
+    #[inline(always)]
+    pub fn holds_chunks(self) -> bool {
+        self.word().0 & Word::HOLDS_CHUNKS != 0
+    }
+
+    pub fn note_slack(self) {
+        self.word.fetch_or(Word::SLACK, Relaxed);
     }
 
     /// The rest stays, so that a second free can be told where the block came from.
@@ -203,6 +214,32 @@ pub fn find(address: usize) -> Option<Place> {
 /// A block that was at `address`, and has been freed.
 pub fn find_freed(address: usize) -> Option<Block> {
     Region::of(address)?.find(address, false).map(Place::block)
+}
+
+/// The live block that `address` lies in. This is slow.
+pub fn around(address: usize) -> Option<Block> {
+    /// No block is larger.
+    const FARTHEST: usize = 1 << 38;
+    let fits = |block: &Block| (block.address..block.address + block.size).contains(&address);
+    let near = (0..LARGE / TINY)
+        .filter_map(|steps| find((address / TINY).checked_sub(steps)? * TINY))
+        .map(Place::block)
+        .next();
+    near.filter(fits).or_else(|| {
+        let regions = (address.saturating_sub(FARTHEST) / REGION..=address / REGION)
+            .rev()
+            .map(|number| number * REGION);
+        let slots = regions.filter_map(|start| Some((start, Region::of(start)?.large.get()?)));
+        let places = slots.flat_map(|(start, slots)| {
+            (start..start + REGION).step_by(LARGE).rev().map(|at| Region::wide(slots, at))
+        });
+        places.filter_map(Place::live).find(|block| block.address <= address).filter(fits)
+    })
+}
+
+/// Has the block's free reported to the ledger, since a pool has chunks in it.
+pub fn note_chunks_in(address: usize) {
+    find(address).inspect(|place| _ = place.word.fetch_or(Word::HOLDS_CHUNKS, Relaxed));
 }
 
 /// Whether a block has ever started in the same MiB.

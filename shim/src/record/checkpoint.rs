@@ -99,9 +99,7 @@ impl Recorder {
         self.measure_resident_if_due();
         let mut mark = Mark { time: image.checkpoint_in_turn(), label: [0; _] };
         fill(&mut mark.label, label);
-        let marks = image.checkpoints.marks.get().or_else(|| {
-            Some(image.checkpoints.marks.set(SPARSE.put(image.trace.append_live(Tag::Marks, &[])?)?))
-        })?;
+        let marks = image.checkpoints.marks.get_or_set(|| image.trace.append_live(Tag::Marks, &[]))?;
         let number = image.checkpoints.marks_taken.fetch_add(1, Relaxed) as usize;
         let slot = number.checked_sub(1).map_or(0, |later| 1 + later % (MARKS_KEPT - 1));
         // SAFETY: the record is mapped for good, and the slot, which is in range, is this call's.

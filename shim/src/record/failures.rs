@@ -6,7 +6,7 @@ use crate::store::map::{Key, Map};
 use crate::sys::procfs;
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
-use gpuleak_format::{Amount, Failure, FailureKind, SHORTAGE_HOLDERS, Shortage, Tag, UNKNOWN};
+use gpuleak_format::{Amount, Failure, FailureKind, Memory, SHORTAGE_HOLDERS, Shortage, Site, Tag, UNKNOWN};
 use zerocopy::{FromZeros, IntoBytes};
 
 pub struct Failures {
@@ -56,14 +56,17 @@ pub struct Refusal {
 }
 
 /// The largest of the amounts offered to it, largest first.
-pub struct Holders([Amount; SHORTAGE_HOLDERS]);
+pub struct Holders {
+    largest: [Amount; SHORTAGE_HOLDERS],
+    pool_free: u64,
+}
 
 impl Holders {
-    pub fn of(amounts: impl Iterator<Item = Amount>) -> Self {
-        let mut holders = Holders(FromZeros::new_zeroed());
+    fn of(amounts: impl Iterator<Item = Amount>) -> Self {
+        let mut holders = Holders { largest: FromZeros::new_zeroed(), pool_free: 0 };
         for mut amount in amounts {
-            if holders.0.last().is_some_and(|least| amount.bytes > least.bytes) {
-                for place in &mut holders.0 {
+            if holders.largest.last().is_some_and(|least| amount.bytes > least.bytes) {
+                for place in &mut holders.largest {
                     if amount.bytes > place.bytes {
                         core::mem::swap(place, &mut amount);
                     }
@@ -102,29 +105,46 @@ impl Image {
             || time.saturating_sub(last) > 100_000_000
             || requested > field!(record, requested).load(Relaxed)
         {
-            let ([total, free, own], Holders(holders)) = measure();
-            record.store(&Shortage { site, time, requested, total, free, own, holders });
+            let ([total, free, own], Holders { largest: holders, pool_free }) = measure();
+            record.store(&Shortage { site, time, requested, total, free, own, pool_free, holders });
         }
         Some(())
     }
 
-    /// The machine's side of a shortage. Device memory is in no holder.
+    /// The machine's side of a shortage.
     pub fn measure_host(&self) -> ([u64; 3], Holders) {
         let (total, free) = procfs::machine_memory().unwrap_or((UNKNOWN, UNKNOWN));
-        let amounts = self.tallies.sheets.iter().flat_map(|sheet| sheet.totals());
-        let holders = Holders::of(
-            amounts.filter(|amount| amount.bytes != 0 && self.sites.device_of(amount.site).is_none()),
-        );
+        let holders = self.holders(|site| !is_on_card(site));
         ([total, free, procfs::resident_bytes().unwrap_or(UNKNOWN)], holders)
     }
 
     /// The sites that hold most of a GPU's memory.
     pub fn holders_of(&self, device: i16) -> Holders {
-        let amounts = self.tallies.sheets.iter().flat_map(|sheet| sheet.totals());
-        Holders::of(
-            amounts.filter(|amount| amount.bytes != 0 && self.sites.device_of(amount.site) == Some(device)),
-        )
+        self.holders(|site| is_on_card(site) && site.device == device)
     }
+
+    /// A pool whose blocks are traced shows as those, and as the bytes that it holds free.
+    fn holders(&self, chosen: impl Fn(&Site) -> bool + Copy) -> Holders {
+        let amounts = || {
+            let sheets = self.tallies.sheets.iter();
+            let all = sheets
+                .flat_map(|sheet| sheet.totals().zip(&sheet.sites))
+                .filter(|(amount, _)| amount.bytes != 0);
+            all.filter_map(move |(amount, site)| {
+                Some((amount, site.get().filter(|site| chosen(site))?.flags))
+            })
+        };
+        let sum = |flag| {
+            amounts().filter(|(_, flags)| flags & flag != 0).map(|(amount, _)| amount.bytes).sum::<u64>()
+        };
+        let counts = |(_, flags): &(Amount, u32)| flags & (Site::VIEW | Site::GAUGE | Site::CHUNK) == 0;
+        let pool_free = sum(Site::CHUNK).saturating_sub(sum(Site::POOL_BLOCK));
+        Holders { pool_free, ..Holders::of(amounts().filter(counts).map(|(amount, _)| amount)) }
+    }
+}
+
+fn is_on_card(site: &Site) -> bool {
+    matches!(Memory::from_code(site.memory), Some(Memory::Device | Memory::Managed))
 }
 
 impl Recorder {

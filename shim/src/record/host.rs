@@ -3,6 +3,7 @@
 use super::blocks::{self, Block, Family};
 use super::{FailureRecord, Fault, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
+use crate::ledger::{self, Change, PoolStep};
 use crate::local;
 use gpuleak_format::{FailureKind, Memory, NoteKind};
 
@@ -73,12 +74,13 @@ impl Recorder {
     pub fn host_site(&mut self, entry: &Entry, api: HostApi) -> Option<Stamp> {
         self.keep_time();
         let image = self.image;
-        let within = local::get().within.get();
+        let (within, in_pool) = (local::get().within.get(), local::get().pool.get().is_some());
         let question = api as u32 | (within as u32) << 8;
         let leaf = image.trace.or_stop(self.tracker.track(&image.unwinder, entry))?;
-        if leaf.question != question {
-            leaf.answer = image.site(leaf.stack, &api.kind().with(owner_flags(leaf.stack, within)))?.0;
-            leaf.question = question;
+        if leaf.question != question || in_pool {
+            let kind = api.kind().with(owner_flags(leaf.stack, within)).in_current_pool();
+            leaf.answer = image.site(leaf.stack, &kind)?.0;
+            leaf.question = if in_pool { 0 } else { question };
         }
         Some(Stamp(leaf.answer))
     }
@@ -108,6 +110,9 @@ impl Recorder {
     ) -> Result<Block, Option<Suspicion>> {
         let Some(place) = blocks::find(address) else { return Err(self.suspect(entry, address, api)) };
         let block = place.block();
+        if place.holds_chunks() {
+            self.vacate(&block);
+        }
         place.free();
         self.shares.add(block.stamp, -(block.size as i64), -1);
         if block.family != api.family() {
@@ -118,6 +123,13 @@ impl Recorder {
             );
         }
         Ok(block)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn vacate(&mut self, block: &Block) {
+        let (start, end) = (block.address, block.address + block.size);
+        self.change(Change::Pool(PoolStep::Vacate { start, end, ticket: ledger::ticket() }));
     }
 
     #[cold]

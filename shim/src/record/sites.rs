@@ -30,6 +30,16 @@ impl Kind {
         Kind { flags: self.flags | flags, ..self }
     }
 
+    /// As a pool's bookkeeping, if the thread has entered a pool.
+    pub fn in_current_pool(self) -> Kind {
+        match crate::local::get().pool.get() {
+            Some(pool) if self.pool.is_empty() && self.flags & Site::DRIVER == 0 => {
+                Kind { pool, ..self.with(Site::BOOKKEEPING) }
+            }
+            _ => self,
+        }
+    }
+
     /// Names are told apart by their address, as they never move.
     fn key(&self) -> Key {
         let place = u64::from(self.context) << 32 | u64::from(self.device as u16) << 16 | self.memory as u64;
@@ -45,7 +55,8 @@ pub struct Stamp(pub u32);
 
 impl Stamp {
     pub const BITS: u32 = 30;
-    const SITE: u32 = (1 << 28) - 1;
+    const SITE: u32 = (1 << 27) - 1;
+    const RECORDS: u32 = 1 << 27;
     const OPAQUE: u32 = 1 << 28;
     const EXEMPT: u32 = 1 << 29;
     /// For what is in no total, is never reported, and owns nothing.
@@ -62,6 +73,12 @@ impl Stamp {
         self.0 & Self::OPAQUE != 0
     }
 
+    /// It is a pool's record of its blocks, and keeps none of those alive.
+    #[inline(always)]
+    pub fn is_pool_record(self) -> bool {
+        self.0 & Self::RECORDS != 0
+    }
+
     /// It is never lost.
     #[inline(always)]
     pub fn is_exempt(self) -> bool {
@@ -72,22 +89,26 @@ impl Stamp {
         Stamp(self.0 | Self::EXEMPT)
     }
 
-    fn new(site: u32, kind: &Kind, stack: Stack) -> Stamp {
-        // What libc allocates for the driver stays readable: libc chains the program's to it.
-        let drivers =
-            kind.flags & Site::DRIVER != 0 && (kind.memory != Memory::Host || stack.has(Stack::BY_DRIVER));
-        let opaque = drivers || kind.flags & (Site::BOOKKEEPING | Site::CHUNK) != 0;
-        let never_lost =
+    fn new(site: &Site, stack: Stack) -> Stamp {
+        const NEVER_LOST: u32 =
             Site::DRIVER | Site::IN_CALL | Site::UNSEARCHABLE | Site::PRIMARY_CONTEXT | Site::GRAPH;
-        let exempt = opaque || kind.flags & never_lost != 0;
-        Stamp(site | if opaque { Self::OPAQUE } else { 0 } | if exempt { Self::EXEMPT } else { 0 })
+        let (is, on_heap) = (|flags| site.flags & flags != 0, site.memory == Memory::Host as u16);
+        let bit = |holds: bool, bit| if holds { bit } else { 0 };
+        // What libc allocates for the driver stays readable: libc chains the program's to it.
+        let opaque = is(Site::DRIVER) && (!on_heap || stack.has(Stack::BY_DRIVER));
+        let records =
+            is(Site::BOOKKEEPING) || (stack.has(Stack::FOR_POOL) && on_heap && !is(Site::POOL_BLOCK));
+        Stamp(
+            site.id
+                | bit(opaque, Self::OPAQUE)
+                | bit(records, Self::RECORDS)
+                | bit(is(NEVER_LOST), Self::EXEMPT),
+        )
     }
 }
 
 pub struct Sites {
     known: Map<Stamp>,
-    /// The GPU of each site whose memory is on one.
-    devices: Map<i16>,
     costs: Map<Live<Cost>>,
     /// Lower ids are inherited, or stand for none. It is the first id of a tally.
     pub first: u32,
@@ -97,17 +118,7 @@ pub struct Sites {
 impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
-        Some(Sites {
-            known: Map::new(14)?,
-            devices: Map::new(8)?,
-            costs: Map::new(6)?,
-            first,
-            next: first.into(),
-        })
-    }
-
-    pub fn device_of(&self, site: u64) -> Option<i16> {
-        self.devices.get(Key::of([site])).copied()
+        Some(Sites { known: Map::new(14)?, costs: Map::new(6)?, first, next: first.into() })
     }
 
     /// No site has this id, or a higher one.
@@ -128,13 +139,8 @@ impl Image {
     #[inline(never)]
     pub fn site(&self, stack: Stack, kind: &Kind) -> Option<Stamp> {
         let add = || {
-            let id = self.sites.next.fetch_add(1, Relaxed);
-            if id > Stamp::SITE {
-                self.trace.stop(Stop::Ids, Errno(libc::EOVERFLOW));
-                return None;
-            }
             let site = Site {
-                id,
+                id: 0,
                 stack: stack.id,
                 python_stack: 0,
                 api: self.trace.name(kind.api)?,
@@ -144,15 +150,37 @@ impl Image {
                 memory: kind.memory as u16,
                 device: kind.device,
             };
-            self.trace.append(Tag::Site, &[site.as_bytes()])?;
-            if matches!(kind.memory, Memory::Device | Memory::Managed) || kind.flags & Site::GAUGE != 0 {
-                // Views and pool blocks lie in memory that is counted elsewhere.
-                let counts = kind.flags & (Site::VIEW | Site::POOL_BLOCK) == 0;
-                self.sites.devices.add(Key::of([id.into()]), if counts { kind.device } else { -1 })?;
-            }
-            Some(Stamp::new(id, kind, stack))
+            self.add_site(site, stack)
         };
         self.trace.or_stop(self.sites.known.get_or_add(kind.key().and(stack.id.into()), add).copied())
+    }
+
+    fn add_site(&self, site: Site, stack: Stack) -> Option<Stamp> {
+        let id = self.sites.next.fetch_add(1, Relaxed);
+        if id > Stamp::SITE {
+            self.trace.stop(Stop::Ids, Errno(libc::EOVERFLOW));
+            return None;
+        }
+        let (record, index) =
+            (self.trace.append_one(Tag::Site, &Site { id, ..site })?, id as usize % TALLY_SITES);
+        self.tallies.sheet(id - index as u32)?.sites[index].set(record);
+        Some(Stamp::new(record, stack))
+    }
+
+    /// `None` for a site that is inherited or uncounted.
+    pub fn site_record(&self, stamp: Stamp) -> Option<&'static Site> {
+        self.tallies.existing_sheet(stamp.site())?.sites[stamp.site() as usize % TALLY_SITES].get()
+    }
+
+    /// The site that differs from that of `stamp` as `change` says. One that is inherited stays so.
+    pub fn site_like(&self, stamp: Stamp, change: impl FnOnce(Site) -> Site) -> Option<Stamp> {
+        let Some(&old) = self.site_record(stamp) else { return Some(stamp) };
+        let new = change(old);
+        if new == old {
+            return Some(stamp);
+        }
+        let key = Key::EMPTY.and_bytes(Site { id: 0, ..new }.as_bytes());
+        self.sites.known.get_or_add(key, || self.add_site(new, Stack::default())).copied()
     }
 }
 
@@ -167,7 +195,7 @@ impl Recorder {
     }
 
     pub fn site_of(&mut self, stack: Stack, kind: &Kind) -> Option<Stamp> {
-        self.image.site(stack, kind)
+        self.image.site(stack, &kind.in_current_pool())
     }
 }
 

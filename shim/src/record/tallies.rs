@@ -7,13 +7,15 @@ use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
-use gpuleak_format::{Amount, TALLY_SITES, Tag, Tally};
+use gpuleak_format::{Amount, Site, TALLY_SITES, Tag, Tally};
 use zerocopy::IntoBytes;
 
 /// All lanes' tallies for one range of sites.
 pub struct Sheet {
     pub first_site: u32,
     tallies: List<Live<Tally>>,
+    /// The sites' records in the file.
+    pub sites: [Slot<Site>; TALLY_SITES],
     pub history: Slot<super::series::Page>,
 }
 
@@ -27,8 +29,19 @@ impl Tallies {
         Some(Tallies { by_first_site: Map::new(8)?, sheets: List::new() })
     }
 
-    fn sheet(&self, first_site: u32) -> Option<&'static Sheet> {
-        let add = || self.sheets.push(Sheet { first_site, tallies: List::new(), history: Slot::new() });
+    pub fn existing_sheet(&self, site: u32) -> Option<&'static Sheet> {
+        self.by_first_site.get(Key::of([(site / TALLY_SITES as u32 * TALLY_SITES as u32).into()])).copied()
+    }
+
+    pub fn sheet(&self, first_site: u32) -> Option<&'static Sheet> {
+        let add = || {
+            self.sheets.push(Sheet {
+                first_site,
+                tallies: List::new(),
+                sites: [const { Slot::new() }; _],
+                history: Slot::new(),
+            })
+        };
         self.by_first_site.get_or_add(Key::of([first_site.into()]), add).copied()
     }
 }
@@ -67,7 +80,7 @@ impl Sheet {
 
 /// One lane's tallies.
 pub struct Shares {
-    image: &'static Image,
+    pub image: &'static Image,
     first_site: u32,
     tallies: &'static mut [Option<Live<Tally>>],
 }

@@ -3,7 +3,7 @@
 use super::flood::Origin;
 use super::graph::{Graph, Mark, Node};
 use super::world::World;
-use crate::ledger::Ledger;
+use crate::ledger::{Ledger, Object, Space};
 use crate::record::Image;
 use crate::store::scratch::Scratch;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -91,8 +91,7 @@ pub fn write(
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
     let mut sums = BySite::<[[u64; 2]; REACHES.len()]>::new(image)?;
     let own_sites = image.sites.first..image.sites.first + sums.places.len() as u32;
-    for node in graph.nodes.iter().filter(|node| own_sites.contains(&node.stamp.site())) {
-        let object = node.space.and_then(|space| ledger.get(space, node.start));
+    let mut count = |node: &Node, object: Option<Object>, bytes: i64, objects: i64| {
         let reach = match node.mark {
             _ if node.stamp.is_exempt() && (node.mark != Mark::Reachable || node.stamp.is_opaque()) => {
                 Reach::Exempt
@@ -103,12 +102,27 @@ pub fn write(
         };
         let lost_in_context = object.is_some_and(|object| object.context == context)
             && matches!(reach, Reach::Lost | Reach::Indirect);
-        if kind != ScanKind::Teardown || lost_in_context {
-            let [bytes, objects] =
-                sums.entry(node.stamp.site(), Default::default)?.get_mut(reach as usize - 1)?;
-            *bytes +=
-                object.map_or(node.extent.wrapping_sub(node.extra.into()) as u64, |object| object.bytes);
-            *objects += 1;
+        if own_sites.contains(&node.stamp.site()) && (kind != ScanKind::Teardown || lost_in_context) {
+            let sum = sums.entry(node.stamp.site(), Default::default)?.get_mut(reach as usize - 1)?;
+            *sum = [sum[0].saturating_add_signed(bytes), sum[1].saturating_add_signed(objects)];
+        }
+        Some(())
+    };
+    for node in graph.nodes.iter() {
+        let object = node.space.and_then(|space| ledger.get(space, node.start));
+        count(
+            node,
+            object,
+            object.map_or(node.extent.wrapping_sub(node.extra.into()) as i64, |object| object.bytes as i64),
+            1,
+        )?;
+    }
+    // A chunk's bytes are its own, and no longer its container's.
+    for chunk in ledger.objects(Space::Chunk) {
+        if let Some((node, container)) =
+            graph.container_of(&chunk).and_then(|index| graph.nodes.get(index)).zip(chunk.container)
+        {
+            count(node, Some(chunk), -(chunk.bytes as i64), -i64::from(container.whole))?;
         }
     }
 

@@ -2,12 +2,14 @@
 
 use super::findings::Holders;
 use super::graph::{Graph, Mark, Node};
+use super::pools;
 use super::reader::{Pages, Reader};
 use super::roots::{self, Root, Source};
 use super::world::World;
-use crate::ledger::{Ledger, Space};
-use crate::record::Image;
+use crate::ledger::{Ledger, Owns, Space};
+use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
+use core::ops::Range;
 
 /// What points to a node.
 #[derive(Clone, Copy)]
@@ -59,6 +61,15 @@ impl Marker<'_> {
     }
 }
 
+#[inline(always)]
+fn can_own(owns: Owns, node: &Node) -> bool {
+    match owns {
+        Owns::Anything => true,
+        Owns::AllButPoolBlocks => node.space != Some(Space::PoolBlock),
+        Owns::OnlyChunks => node.space == Some(Space::Chunk) || node.stamp.is_pool_record(),
+    }
+}
+
 impl<'a> Flood<'a> {
     pub fn new(
         image: &'a Image,
@@ -101,6 +112,7 @@ impl<'a> Flood<'a> {
             }
         }
         self.running_threads();
+        self.rooted_pools();
         self.drain();
         self.registered_memory();
         self.sort_the_rest()?;
@@ -110,21 +122,35 @@ impl<'a> Flood<'a> {
     fn read_root(&mut self, root: &Root) {
         let marker = &mut self.marker;
         let (libc, loader) = (marker.image.real.libc.clone(), marker.image.real.loader.clone());
-        let site_of = |index: usize| marker.graph.nodes.get(index).map_or(0, |node| node.stamp.site());
-        let (origin, own) = match root.source {
-            Source::Memory => (None, None),
-            Source::Thread(thread) => (Some(Origin::Thread(thread)), None),
-            Source::Mapping(index) => (Some(Origin::Site(site_of(index))), Some(index)),
+        let (origin, own, owns) = match root.source {
+            Source::Memory => (None, None, Owns::Anything),
+            Source::Thread(thread) => (Some(Origin::Thread(thread)), None, Owns::Anything),
+            Source::Mapping(index) => {
+                let stamp = marker.graph.nodes.get(index).map_or(Stamp::UNCOUNTED, |node| node.stamp);
+                (Some(Origin::Site(stamp.site())), Some(index), Owns::of(stamp))
+            }
         };
-        self.reader.each_word(root.start..root.end, root.pages, |address, word| {
-            // glibc's pointers to free chunks fall in the last bytes of the block before. And the
-            // loader remembers where its own mappings ended, which is where others begin.
-            let counts = |index: usize, node: &Node| match node.space {
-                None => word == node.start || !libc.contains(&address),
-                Some(space) => Some(index) != own && (space != Space::Mapping || !loader.contains(&address)),
-            };
-            marker.follow(word, origin.unwrap_or(Origin::Address(address)), counts);
-        });
+        for range in pools::outside_pools(self.ledger, root.start..root.end) {
+            self.reader.each_word(range, root.pages, |address, word| {
+                // glibc's pointers to free chunks fall in the last bytes of the block before. And the
+                // loader remembers where its own mappings ended, which is where others begin.
+                let counts = |index: usize, node: &Node| match node.space {
+                    None => word == node.start || !libc.contains(&address),
+                    Some(Space::Mapping) => Some(index) != own && !loader.contains(&address),
+                    Some(_) => can_own(owns, node),
+                };
+                marker.follow(word, origin.unwrap_or(Origin::Address(address)), counts);
+            });
+        }
+    }
+
+    /// A chunk in a mapping or in static memory is a root, as that memory would be.
+    fn rooted_pools(&mut self) {
+        for chunk in self.ledger.objects(Space::Chunk).filter(|chunk| chunk.stamp.is_exempt()) {
+            if let Some(index) = self.marker.graph.object_at(Space::Chunk, chunk.key) {
+                self.marker.turn(index, Mark::Reachable, None);
+            }
+        }
     }
 
     /// A thread that is still running is not lost, whether or not anything holds its id.
@@ -154,55 +180,77 @@ impl<'a> Flood<'a> {
     }
 
     fn drain(&mut self) {
+        let any_pool = self.ledger.first_from(Space::Chunk, 0).is_some();
         while let Some(&node) =
             self.marker.queue.pop().and_then(|index| self.marker.graph.nodes.get(index as usize))
         {
-            let origin = Origin::Site(node.stamp.site());
-            let (range, pages) = match node.space {
-                None if !node.stamp.is_opaque() => (node.start..node.start + node.extent, Pages::Used),
-                None => continue,
-                Some(space) => match self.contents(space, &node, origin) {
-                    Some(contents) => contents,
-                    None => continue,
-                },
-            };
-            self.reader.each_word(range, pages, |_, word| self.marker.follow(word, origin, |_, _| true));
+            let range = node.start..node.start + node.extent;
+            match node.space {
+                None if node.stamp.is_opaque() => {}
+                None if any_pool => self.read_container(&node, Some(Pages::Used), Owns::of(node.stamp)),
+                None => self.read(&node, range, Pages::Used, Owns::of(node.stamp)),
+                Some(space) => _ = self.read_object(space, &node),
+            }
         }
     }
 
-    /// Follows an object's links, and gives the memory of it that is to be read.
-    fn contents(
-        &mut self,
-        space: Space,
-        node: &Node,
-        origin: Origin,
-    ) -> Option<(core::ops::Range<usize>, Pages)> {
+    #[inline(always)]
+    fn read(&mut self, node: &Node, range: Range<usize>, pages: Pages, owns: Owns) {
+        let origin = Origin::Site(node.stamp.site());
+        self.reader.each_word(range, pages, |_, word| {
+            self.marker.follow(word, origin, |_, target| can_own(owns, target))
+        });
+    }
+
+    fn reach(&mut self, from: &Node, index: Option<usize>) {
+        index
+            .into_iter()
+            .for_each(|index| self.marker.turn(index, self.marker.to, Some(Origin::Site(from.stamp.site()))));
+    }
+
+    /// Reaches the chunks in an allocation, and reads the rest of it, if that can be read.
+    fn read_container(&mut self, node: &Node, pages: Option<Pages>, owns: Owns) {
+        let range = node.start..node.start + node.extent;
+        for chunk in pools::inside(self.ledger, Space::Chunk, range.clone()) {
+            self.reach(node, self.marker.graph.object_at(Space::Chunk, chunk.key));
+        }
+        for (gap, pages) in
+            pools::gaps(self.ledger, Space::Chunk, range).filter_map(|gap| Some((gap, pages?)))
+        {
+            self.read(node, gap, pages, owns);
+        }
+    }
+
+    /// Follows an object's links, and reads its memory.
+    fn read_object(&mut self, space: Space, node: &Node) -> Option<()> {
         let object = self.ledger.get(space, node.start)?;
-        let mut reach = |id: usize| {
-            if let Some(index) = self.marker.graph.object_at(Space::Physical, id) {
-                self.marker.turn(index, self.marker.to, Some(origin));
-            }
-        };
+        let (range, readable) = (object.key..object.end(), object.readable && !object.stamp.is_opaque());
+        // Managed memory, which is read only where it is resident, has a context.
+        let pages = if object.context == 0 { Pages::Used } else { Pages::Resident };
         match space {
-            Space::PhysicalHandle => reach(object.link),
-            Space::Reservation => {
-                let placements = self.ledger.space(Space::Placement);
-                let inside = core::iter::successors(placements.at_or_after(object.key), |&(key, _)| {
-                    placements.at_or_after(key + 1)
-                });
-                inside
-                    .take_while(|&(key, _)| key < object.end())
-                    .for_each(|(_, placement)| reach(placement.link));
+            Space::PhysicalHandle => {
+                self.reach(node, self.marker.graph.object_at(Space::Physical, object.link))
             }
-            _ if !object.readable || object.stamp.is_opaque() => {}
-            Space::Memory => return Some((object.key..object.end(), Pages::Resident)),
+            Space::Reservation => {
+                for placement in pools::inside(self.ledger, Space::Placement, range) {
+                    self.reach(node, self.marker.graph.object_at(Space::Physical, placement.link));
+                }
+            }
+            Space::Memory => self.read_container(node, readable.then_some(Pages::Resident), object.owns),
+            Space::Chunk => {
+                self.reach(node, self.marker.graph.container_of(&object));
+                for gap in pools::gaps(self.ledger, Space::PoolBlock, range).filter(|_| readable) {
+                    self.read(node, gap, pages, object.owns);
+                }
+            }
+            Space::PoolBlock if readable => self.read(node, range, pages, Owns::Anything),
             // It holds the thread's result, until that is joined.
-            Space::Thread if roots::thread_id(self.reader, object.key) == Some(0) => {
-                return Some((roots::control_block(object.key), Pages::Used));
+            Space::Thread if readable && roots::thread_id(self.reader, object.key) == Some(0) => {
+                self.read(node, roots::control_block(object.key), Pages::Used, Owns::Anything);
             }
             _ => {}
         }
-        None
+        Some(())
     }
 
     /// A node is lost if no other unreachable node leads to it, or if it is the first of a cycle

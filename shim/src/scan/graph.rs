@@ -1,6 +1,6 @@
 //! Everything outstanding as one list of nodes, and the way from an address to the nodes that it is in.
 
-use crate::ledger::{Ledger, Object, Space};
+use crate::ledger::{Container, Ledger, Object, Space};
 use crate::record::blocks::{self, Block, Family};
 use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
@@ -30,7 +30,7 @@ pub struct Node {
 }
 
 /// The spaces whose objects are found by address. Each is a layer, since they overlap.
-const SEARCHED: [Space; 7] = [
+const SEARCHED: [Space; 9] = [
     Space::Mapping,
     Space::Thread,
     Space::Memory,
@@ -38,6 +38,8 @@ const SEARCHED: [Space; 7] = [
     Space::Handle,
     Space::Reservation,
     Space::PhysicalHandle,
+    Space::Chunk,
+    Space::PoolBlock,
 ];
 
 /// A stretch of the nodes, in order of address and without overlap.
@@ -203,6 +205,15 @@ impl Graph {
                     visit(self, index);
                 }
             }
+        }
+    }
+
+    pub fn container_of(&self, chunk: &Object) -> Option<usize> {
+        let Container { space, key, .. } = chunk.container?;
+        match space {
+            None => self.block_at(key),
+            Some(Space::Mapping) => self.object_at(Space::Mapping, chunk.key),
+            Some(space) => self.object_at(space, key),
         }
     }
 

@@ -7,6 +7,7 @@
 mod findings;
 mod flood;
 mod graph;
+mod pools;
 mod reader;
 mod roots;
 mod slack;

@@ -163,6 +163,12 @@ impl<T: Sync> Slot<T> {
         unsafe { self.0.load(Acquire).as_ref() }
     }
 
+    /// Threads that race may each run `make`, and all get the same one of the results.
+    #[inline(always)]
+    pub fn get_or_set(&self, make: impl FnOnce() -> Option<T>) -> Option<&'static T> {
+        self.get().or_else(|| Some(self.set(SPARSE.put(make()?)?)))
+    }
+
     /// Returns what the slot holds afterwards: `value`, or what another thread set first.
     pub fn set(&self, value: &'static T) -> &'static T {
         let _ = self.0.compare_exchange(null_mut(), core::ptr::from_ref(value).cast_mut(), AcqRel, Acquire);

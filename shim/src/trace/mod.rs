@@ -106,6 +106,17 @@ impl Trace {
         self.write(tag, parts.iter().map(|part| part.len()).sum(), parts).map(drop)
     }
 
+    /// Appends a record that is one struct, and returns the copy in the file.
+    pub fn append_one<T: FromBytes + IntoBytes + Immutable>(
+        &self,
+        tag: Tag,
+        record: &T,
+    ) -> Option<&'static T> {
+        // SAFETY: the payload is aligned, is a `T`, never changes, and is mapped for good.
+        self.write(tag, size_of::<T>(), &[record.as_bytes()])
+            .map(|payload| unsafe { payload.cast().as_ref() })
+    }
+
     /// Appends a record that will be updated in place. It starts with `head`, and zeros follow.
     pub fn append_live<T: FromBytes>(&self, tag: Tag, head: &[u8]) -> Option<Live<T>> {
         self.write(tag, size_of::<T>(), &[head]).map(|payload| Live(payload.cast()))

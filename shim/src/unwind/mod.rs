@@ -44,6 +44,8 @@ impl Stack {
     pub const FOR_DRIVER: u32 = 2;
     /// Every frame but the program's entry point is libc's or the loader's.
     pub const OUTSIDE_MAIN: u32 = 4;
+    /// The innermost frame outside libc and the loader is a pool's.
+    pub const FOR_POOL: u32 = 1 << 8;
 
     pub fn has(self, trait_: u32) -> bool {
         self.traits & trait_ != 0
@@ -79,11 +81,16 @@ impl Unwinder {
     fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
-        let for_driver = roles.find(|&role| role != Role::System) == Some(Role::Driver);
+        let owner = roles.find(|&role| role != Role::System);
         let outside_main = whole && roles.next().is_none();
-        [(by_driver, Stack::BY_DRIVER), (for_driver, Stack::FOR_DRIVER), (outside_main, Stack::OUTSIDE_MAIN)]
-            .into_iter()
-            .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })
+        [
+            (by_driver, Stack::BY_DRIVER),
+            (owner == Some(Role::Driver), Stack::FOR_DRIVER),
+            (owner == Some(Role::Pool), Stack::FOR_POOL),
+            (outside_main, Stack::OUTSIDE_MAIN),
+        ]
+        .into_iter()
+        .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })
     }
 }
 

@@ -22,6 +22,8 @@ pub enum Role {
     /// libgcc, which allocates under the lock of its unwinder.
     Unwinder,
     Driver,
+    /// A library that is little else than a pool, so that what it allocates is the pool's records.
+    Pool,
     Other,
 }
 
@@ -35,6 +37,8 @@ impl Role {
             Role::Unwinder
         } else if named(&["libcuda.so", "libnvidia-"]) {
             Role::Driver
+        } else if named(&["libc10_cuda"]) {
+            Role::Pool
         } else {
             Role::Other
         }

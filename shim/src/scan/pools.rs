@@ -1,0 +1,26 @@
+//! Memory in which pools live: their chunks and blocks are nodes of their own, and are read as such.
+
+use crate::ledger::{Ledger, Object, Space};
+use core::ops::Range;
+
+/// The objects of a space that lie in `range`, even in part.
+pub fn inside(ledger: &Ledger, space: Space, range: Range<usize>) -> impl Iterator<Item = Object> {
+    let all = core::iter::successors(ledger.first_from(space, range.start), move |object| {
+        ledger.first_from(space, object.end())
+    });
+    all.take_while(move |object| object.key < range.end)
+}
+
+/// The parts of `range` between those objects.
+pub fn gaps(ledger: &Ledger, space: Space, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let bounds = inside(ledger, space, range.clone())
+        .map(|object| object.key..object.end())
+        .chain(core::iter::once(range.end..range.end));
+    let gaps = bounds.scan(range.start, |from, taken| Some(core::mem::replace(from, taken.end)..taken.start));
+    gaps.filter(|gap| !gap.is_empty())
+}
+
+/// The parts of `range` that are no pool's.
+pub fn outside_pools(ledger: &Ledger, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    gaps(ledger, Space::Chunk, range).flat_map(|gap| gaps(ledger, Space::PoolBlock, gap))
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use crate::classify::{classify, stacks_needing_lines};
 use crate::gather::gather;
+use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
 use crate::read::{Unreadable, read_trace};
 use crate::report::Report;
@@ -11,7 +12,12 @@ use crate::stacks::Stacks;
 use crate::symbolize::Symbolizer;
 
 /// Reports on the files that are whole. The others join `unreadable`.
-pub fn analyze(files: Vec<PathBuf>, mut unreadable: Vec<Unreadable>, symbolizer: &Symbolizer) -> Report {
+pub fn analyze(
+    files: Vec<PathBuf>,
+    mut unreadable: Vec<Unreadable>,
+    symbolizer: &Symbolizer,
+    thresholds: Thresholds,
+) -> Report {
     let mut stacks = Stacks::default();
     let mut images = Vec::new();
     for path in files {
@@ -22,6 +28,6 @@ pub fn analyze(files: Vec<PathBuf>, mut unreadable: Vec<Unreadable>, symbolizer:
     }
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
-    let (processes, findings) = classify(images, &stacks, &Knowledge::builtin(), symbolizer);
+    let (processes, findings) = classify(images, &mut stacks, &Knowledge::builtin(), symbolizer, thresholds);
     Report { stacks, processes, findings, unreadable, symbol_problems: symbolizer.problems() }
 }

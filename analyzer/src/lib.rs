@@ -3,7 +3,7 @@
 //! 1. [`read`] checks and decodes trace files.
 //! 2. [`gather`] keeps what matters of each, with its stacks in one tree ([`stacks`]).
 //! 3. [`symbolize`] names the tree's addresses.
-//! 4. [`classify`] gives verdicts from the frames and from [`knowledge`], and builds the [`report`].
+//! 4. [`classify`] gives verdicts from the frames, [`knowledge`] and the [`growth`] rule, and builds the [`report`].
 //! 5. [`gate`] decides whether the run passes.
 //! 6. [`render`] writes text or JSON.
 //!
@@ -14,6 +14,7 @@ pub mod classify;
 pub mod commands;
 pub mod gate;
 pub mod gather;
+pub mod growth;
 pub mod knowledge;
 pub mod launch;
 mod live;

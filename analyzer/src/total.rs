@@ -14,6 +14,13 @@ impl Total {
     pub fn is_empty(self) -> bool {
         self == Total::default()
     }
+
+    pub fn less(self, other: Total) -> Total {
+        Total {
+            bytes: self.bytes.saturating_sub(other.bytes),
+            objects: self.objects.saturating_sub(other.objects),
+        }
+    }
 }
 
 impl Add for Total {

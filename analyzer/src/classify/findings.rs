@@ -26,7 +26,7 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
         let object = if let Subject::Object(function) = &subject { Some(function.clone()) } else { None };
         let index = *indexes.entry((subject, lines.number(location.stack.node))).or_insert(findings.len());
         if index == findings.len() {
-            let (verdict, total) = (Verdict::Indirect, Total::default());
+            let (verdict, total) = (Verdict::Growing, Total::default());
             findings.push(Finding { verdict, object, total, cost: 0, location, groups: Vec::new() });
         }
         let finding = &mut findings[index];

@@ -6,9 +6,11 @@ mod ending;
 mod excuse;
 mod failures;
 mod findings;
+mod growing;
 mod objects;
 mod pools;
 mod recurrence;
+mod spread;
 mod traits;
 mod verdict;
 
@@ -19,6 +21,7 @@ use foldhash::HashMap;
 use gpuleak_format::Site;
 
 use crate::gather::{Call, Image, Source};
+use crate::growth::Thresholds;
 use crate::knowledge::{Knowledge, Role};
 use crate::report::{Device, Ended, Finding, Group, Location, Pool, Process, Verdict};
 use crate::stacks::{Node, Stack, Stacks};
@@ -26,6 +29,7 @@ use crate::symbolize::Symbolizer;
 use crate::total::Total;
 use context::Contexts;
 use excuse::{Excuse, block_size};
+use growing::Growing;
 use objects::{LeakedObjects, Part};
 use traits::{Code, TraitTable};
 use verdict::Judgement;
@@ -58,24 +62,44 @@ pub fn stacks_needing_lines(images: &[Image]) -> impl Iterator<Item = Node> {
 
 pub fn classify(
     mut images: Vec<Image>,
-    stacks: &Stacks,
+    stacks: &mut Stacks,
     knowledge: &Knowledge,
     symbolizer: &Symbolizer,
+    thresholds: Thresholds,
 ) -> (Vec<Process>, Vec<Finding>) {
     images.sort_by_key(|image| image.header.started);
-    let traits = TraitTable::new(stacks, knowledge, symbolizer);
-    let classifier = Classifier { stacks, knowledge, contexts: Contexts::new(stacks, &traits), traits };
+    let mut traits = TraitTable::new(stacks, knowledge, symbolizer);
+    let mut contexts = Contexts::new(stacks, &traits);
+    let find = |image| {
+        growing::find(image, &verdict::judge(image, &contexts, knowledge), &contexts, stacks, thresholds)
+    };
+    let growing: Vec<Growing> = images.iter().map(find).collect();
+    // Only now is it known which other stacks are leaks, and need their lines.
+    if growing.iter().any(|growing| !growing.is_empty()) {
+        let sources = images
+            .iter()
+            .zip(&growing)
+            .flat_map(|(image, growing)| growing.keys().map(|&index| &image.sources[index]));
+        stacks.find_lines(sources.map(|source| source.call.stack.node), symbolizer);
+        traits = TraitTable::new(stacks, knowledge, symbolizer);
+        contexts = Contexts::new(stacks, &traits);
+    }
+    let classifier = Classifier { stacks, knowledge, contexts, traits };
     let endings = ending::endings(&images);
-    let (mut processes, objects): (Vec<_>, Vec<_>) =
-        images.into_iter().zip(endings).map(|(image, ended)| classifier.process(image, ended)).unzip();
+    let (mut processes, objects): (Vec<_>, Vec<_>) = images
+        .into_iter()
+        .zip(endings)
+        .zip(&growing)
+        .map(|((image, ended), growing)| classifier.process(image, ended, growing))
+        .unzip();
     let findings = findings::findings(&mut processes, &objects, stacks);
     (processes, findings)
 }
 
 impl Classifier<'_> {
-    fn process(&self, image: Image, ended: Ended) -> (Process, Vec<LeakedObjects>) {
+    fn process(&self, image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
-        let (mut groups, parts) = self.groups(&image.sources, &judgements);
+        let (mut groups, parts) = self.groups(&image.sources, &judgements, growing);
         let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
         let objects = objects::leaked_objects(&parts, &mut groups);
         let pools = pools::pools(&image.sources, &judgements, self.knowledge);
@@ -97,20 +121,30 @@ impl Classifier<'_> {
     }
 
     /// The groups in their final order, and the leaked ones that are parts of libraries' objects.
-    fn groups(&self, sources: &[Source], judgements: &[Judgement]) -> (Vec<Group>, Vec<Part>) {
+    fn groups(
+        &self,
+        sources: &[Source],
+        judgements: &[Judgement],
+        growing: &Growing,
+    ) -> (Vec<Group>, Vec<Part>) {
         let mut groups: Vec<(Group, Option<usize>)> = Vec::new();
         let mut indexes = HashMap::default();
-        for (source, judgement) in sources.iter().zip(judgements) {
-            let outstanding = source.outstanding;
+        for (index, (source, judgement)) in sources.iter().zip(judgements).enumerate() {
+            let (outstanding, growth) = (source.outstanding, growing.get(&index));
             let shares = [
                 (judgement.lost, outstanding.lost),
                 (judgement.indirect, outstanding.indirect),
                 (judgement.held, outstanding.held),
                 (judgement.unchecked, outstanding.unchecked),
             ];
-            for (verdict, total) in shares.into_iter().filter(|(_, total)| !total.is_empty()) {
+            let shares = shares.into_iter().filter(|(verdict, _)| growth.is_none() || verdict.is_leak());
+            let shares = shares.chain(growth.map(|growth| (Verdict::Growing, growth.total)));
+            for (verdict, total) in shares.filter(|(_, total)| !total.is_empty()) {
                 let group = Group {
                     cost: cost(source, total),
+                    trend: growth
+                        .filter(|_| verdict == Verdict::Growing)
+                        .map(|growth| growth.trend(source).into()),
                     ..self.group(&source.call, judgement.excuse, verdict, total)
                 };
                 let Group { memory, view, device, context, location, .. } = group;
@@ -120,6 +154,9 @@ impl Classifier<'_> {
                 match groups.get_mut(index) {
                     Some((same, _)) => {
                         same.total += total;
+                        if let Some((sum, trend)) = same.trend.as_mut().zip(group.trend) {
+                            sum.add(&trend);
+                        }
                         same.cost = [same.cost, group.cost].into_iter().flatten().reduce(u64::saturating_add);
                     }
                     None => groups.push((group, judgement.root.filter(|_| verdict == Verdict::Indirect))),
@@ -156,6 +193,7 @@ impl Classifier<'_> {
             context,
             location,
             finding: None,
+            trend: None,
         }
     }
 

@@ -40,6 +40,8 @@ pub struct Arguments {
     /// The program to run, and its arguments
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    growth: super::thresholds::Options,
 }
 
 pub fn check(arguments: Arguments) -> u8 {
@@ -49,7 +51,7 @@ pub fn check(arguments: Arguments) -> u8 {
 fn check_traces(arguments: &Arguments) -> u8 {
     let (files, unreadable) = select(&arguments.paths, arguments.run);
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(files, unreadable, &symbolizer);
+    let mut report = analyze(files, unreadable, &symbolizer, arguments.growth.thresholds());
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
@@ -62,7 +64,12 @@ fn check_traces(arguments: &Arguments) -> u8 {
 }
 
 fn check_program(arguments: Arguments) -> u8 {
-    match record_and_report(&arguments.command, arguments.output, arguments.all) {
+    match record_and_report(
+        &arguments.command,
+        arguments.output,
+        arguments.all,
+        arguments.growth.thresholds(),
+    ) {
         Ok((ended, report, gate)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             conclude(&report, &gate, failed, |cause| {

@@ -27,6 +27,8 @@ pub struct Arguments {
     /// Read only the traces of this run
     #[arg(long, value_name = "HEX", value_parser = run_id)]
     run: Option<u64>,
+    #[command(flatten)]
+    growth: super::thresholds::Options,
 }
 
 pub(super) fn run_id(text: &str) -> Result<u64, String> {
@@ -57,7 +59,7 @@ pub fn report(arguments: Arguments) -> u8 {
         return complain(format!("{} is a trace, and the report would overwrite it", output.display()));
     }
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(files, unreadable, &symbolizer);
+    let mut report = analyze(files, unreadable, &symbolizer, arguments.growth.thresholds());
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {
         return UNUSABLE;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::output::{complain, say, to_stderr};
 use crate::analysis::analyze;
 use crate::gate::Gate;
+use crate::growth::Thresholds;
 use crate::launch::{self, LaunchError};
 use crate::render::{Format, Style};
 use crate::report::{Ended, Report};
@@ -26,10 +27,17 @@ pub struct Arguments {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    growth: super::thresholds::Options,
 }
 
 pub fn run(arguments: Arguments) -> u8 {
-    match record_and_report(&arguments.command, arguments.output, arguments.all) {
+    match record_and_report(
+        &arguments.command,
+        arguments.output,
+        arguments.all,
+        arguments.growth.thresholds(),
+    ) {
         Ok((Ended::Signal { number }, ..)) => 128u8.wrapping_add(number as u8),
         Ok((Ended::Exit { status }, ..)) => status as u8,
         Ok(_) => unreachable!("a child that was waited for has exited or was signalled"),
@@ -49,10 +57,11 @@ pub(super) fn record_and_report(
     command: &[OsString],
     folder: Option<PathBuf>,
     all: bool,
+    thresholds: Thresholds,
 ) -> Result<(Ended, Report, Gate), LaunchError> {
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(run.files, run.unreadable, &symbolizer);
+    let mut report = analyze(run.files, run.unreadable, &symbolizer, thresholds);
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all };
     style.prepare(&mut report, &symbolizer);

@@ -3,6 +3,7 @@
 
 mod failures;
 mod sources;
+mod timeline;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
 pub use failures::{FailedCall, Holder, Shortage};
 pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
 
+use crate::growth::Timeline;
 use crate::read::{Liveness, Trace};
 use crate::stacks::{Biases, Importer, Stack, Stacks};
 
@@ -26,6 +28,7 @@ pub struct Image {
     pub exit_scan: Option<Scan>,
     /// When the program began to exit or, failing that, its last checkpoint.
     pub duration: u64,
+    pub timeline: Timeline,
     pub sources: Vec<Source>,
     pub failures: Vec<FailedCall>,
     /// The latest reading of each, with the name of its model.
@@ -61,7 +64,8 @@ impl Call {
 pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks) -> Image {
     let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
     let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks) };
-    let sources = sources::gather(&mut calls);
+    let timeline = timeline::timeline(trace);
+    let sources = sources::gather(&mut calls, timeline.teardown);
     let failures = failures::gather(&mut calls);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
@@ -76,6 +80,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks) -> Image {
         biases: calls.importer.finish(),
         exit_scan: trace.exit_scan().map(|result| result.scan),
         duration: if header.exit_time != 0 { header.exit_time } else { header.checkpoint_time },
+        timeline,
         sources,
         failures,
         devices: devices.into_iter().map(|device| (device, name(device.model))).collect(),

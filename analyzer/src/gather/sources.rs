@@ -43,9 +43,9 @@ struct SiteFacts {
     holder: Option<u32>,
 }
 
-pub(super) fn gather(calls: &mut Calls) -> Vec<Source> {
+pub(super) fn gather(calls: &mut Calls, teardown: u64) -> Vec<Source> {
     let trace = calls.trace;
-    let facts = facts_by_site(trace);
+    let facts = facts_by_site(trace, teardown);
     let mut sources: Vec<Source> = Vec::new();
     let mut by_call = HashMap::default();
     let mut by_site = HashMap::default();
@@ -81,8 +81,8 @@ pub(super) fn gather(calls: &mut Calls) -> Vec<Source> {
     sources
 }
 
-/// The sites that have something outstanding, and those that may once have held a pool's reserve.
-fn facts_by_site(trace: &Trace) -> HashMap<u32, SiteFacts> {
+/// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
+fn facts_by_site(trace: &Trace, teardown: u64) -> HashMap<u32, SiteFacts> {
     let mut sites = HashMap::<u32, SiteFacts>::default();
     let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
     for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
@@ -106,7 +106,8 @@ fn facts_by_site(trace: &Trace) -> HashMap<u32, SiteFacts> {
         let Some(site) = trace.site(points[0].0) else { continue };
         let small = site.memory == Memory::Host as u16 && site.pool == 0;
         let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
-        if points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+        let late = points[points.len() - 1].1.time >= teardown / 3;
+        if late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
             sites.entry(site.id).or_default();
         }
     }

@@ -2,6 +2,8 @@
 
 use gpuleak_format::Point;
 
+use crate::total::Total;
+
 /// Points in order of time. The total is 0 before the first, and level between them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct History(Vec<Point>);
@@ -15,6 +17,11 @@ impl History {
 
     pub fn points(&self) -> &[Point] {
         &self.0
+    }
+
+    pub fn at(&self, time: u64) -> Total {
+        let point = self.0[..self.0.partition_point(|point| point.time <= time)].last();
+        point.map_or_else(Total::default, |point| Total { bytes: point.bytes, objects: point.objects })
     }
 
     /// The latest point with the most bytes.

@@ -38,6 +38,7 @@ pub fn parse(file: File, header: Header, liveness: Liveness, changing: bool) -> 
         tallies: HashMap::default(),
         scans: Vec::new(),
         points: Vec::new(),
+        marks: None,
         failures: Vec::new(),
         shortages: Vec::new(),
         costs: Vec::new(),
@@ -123,7 +124,8 @@ impl Parser {
             Tag::Cost => trace.costs.push(first(payload)?),
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),
-            Tag::Marks | Tag::Code | Tag::Pending => {}
+            Tag::Marks => trace.marks = Some(Box::new(first(payload)?)),
+            Tag::Code | Tag::Pending => {}
         }
         Ok(())
     }
@@ -172,7 +174,7 @@ impl Parser {
     fn finish(self) -> Result<Trace, Cause> {
         let mut trace = self.trace;
         trace.sites.sort_by_key(|site| site.id);
-        trace.points.sort_by_key(|(site, _)| *site);
+        trace.points.sort_by_key(|(site, point)| (*site, point.time));
         // A sum is negative for an instant while threads race, and a kill can keep that instant.
         let totals = self.shares.into_iter().map(|(site, share)| {
             (site, Total { bytes: share.bytes.max(0) as u64, objects: share.objects.max(0) as u64 })

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use gpuleak_format::{Cost, Device, Failure, Finding, Header, Note, Point, Scan, ScanKind, Shortage, Site};
+use gpuleak_format::{
+    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
+};
 
 use super::{History, Liveness, StackIndex, StackTable};
 use crate::total::Total;
@@ -24,8 +26,9 @@ pub struct Trace {
     pub tallies: HashMap<u32, Total>,
     /// The finished scans, in order.
     pub scans: Vec<ScanResult>,
-    /// The points of all histories, sorted by site.
+    /// The points of all histories, sorted by site and then by time.
     pub(super) points: Vec<(u32, Point)>,
+    pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
     pub shortages: Vec<Shortage>,
     pub costs: Vec<Cost>,

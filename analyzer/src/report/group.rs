@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use gpuleak_format::Memory;
 
+use super::Trend;
 use crate::stacks::Stack;
 use crate::total::Total;
 
@@ -13,6 +14,8 @@ pub enum Verdict {
     Lost,
     /// Only lost blocks point to it.
     Indirect,
+    /// Still referenced, but its total keeps rising.
+    Growing,
     /// A pool's reserve or bookkeeping.
     Pool,
     /// One-time memory of the loader, the driver, an interpreter or a library's start-up.
@@ -24,13 +27,14 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn is_leak(self) -> bool {
-        matches!(self, Verdict::Lost | Verdict::Indirect)
+        matches!(self, Verdict::Lost | Verdict::Indirect | Verdict::Growing)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Verdict::Lost => "lost",
             Verdict::Indirect => "indirect",
+            Verdict::Growing => "growing",
             Verdict::Pool => "pool",
             Verdict::Runtime => "runtime",
             Verdict::Reachable => "reachable",
@@ -78,6 +82,8 @@ pub struct Group {
     pub location: Location,
     /// For a leak, its index in the report's findings.
     pub finding: Option<usize>,
+    /// For a growing group.
+    pub trend: Option<Box<Trend>>,
 }
 
 impl Group {

@@ -4,11 +4,13 @@ mod device;
 mod failure;
 mod group;
 mod process;
+mod trend;
 
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, Pool, Verdict, memory_name};
 pub use process::{Ended, Process};
+pub use trend::{TREND_POINTS, Trend};
 
 use crate::read::Unreadable;
 use crate::stacks::Stacks;

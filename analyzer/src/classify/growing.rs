@@ -1,0 +1,213 @@
+//! Which sources grow, alone or together.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use gpuleak_format::{Memory, Site};
+
+use super::context::Contexts;
+use super::excuse::Excuse;
+use super::spread::{Member, spread};
+use super::verdict::Judgement;
+use crate::gather::{Image, Source};
+use crate::growth::{Curve, Rise, Rule, Thresholds};
+use crate::report::Trend;
+use crate::stacks::Stacks;
+use crate::total::Total;
+
+/// Each mapping, handle or block on a GPU is dear, so this many more of them are growth.
+const DEAR_OBJECTS: u64 = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Bytes,
+    Objects,
+}
+
+/// The rise that a source is a part of, or all of.
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
+    pub rise: Rise,
+    pub measure: Measure,
+    /// This source's part of the rise, from 0 to 1.
+    pub part: f64,
+    /// What its group has.
+    pub total: Total,
+}
+
+/// By the index of the source.
+pub type Growing = HashMap<usize, Growth>;
+
+pub fn find(
+    image: &Image,
+    judgements: &[Judgement],
+    contexts: &Contexts,
+    stacks: &Stacks,
+    thresholds: Thresholds,
+) -> Growing {
+    let rule = Rule::new(thresholds, &image.timeline, started_up(image, contexts));
+    let mut search =
+        Search { sources: &image.sources, judgements, contexts, stacks, rule, found: Growing::default() };
+    let is_reserve = |index: usize| {
+        image.sources[index].call.is(Site::CHUNK)
+            || matches!(judgements[index].excuse, Excuse::Pool { reserve: true, .. })
+    };
+    search
+        .among(|index| matches!(judgements[index].excuse, Excuse::None | Excuse::OneTime | Excuse::FirstUse));
+
+    // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
+    let blocks = || image.sources.iter().enumerate().filter(|(_, source)| source.call.is(Site::POOL_BLOCK));
+    let traced: HashSet<&str> = blocks().filter_map(|(_, source)| source.call.pool.as_deref()).collect();
+    let leaking: HashSet<Memory> =
+        blocks().filter(|&(index, _)| search.leaks(index)).map(|(_, source)| source.call.memory).collect();
+    search.among(|index| {
+        let call = &image.sources[index].call;
+        let pool = match judgements[index].excuse {
+            Excuse::Pool { pool, .. } => Some(pool.name.as_str()),
+            _ => call.pool.as_deref(),
+        };
+        is_reserve(index)
+            && !pool.is_some_and(|pool| traced.contains(pool))
+            && !leaking.contains(&call.memory)
+    });
+    if !(0..judgements.len())
+        .any(|index| !image.sources[index].call.takes_host_memory() && search.leaks(index))
+    {
+        search.among(|index| matches!(judgements[index].excuse, Excuse::Driver) && !is_reserve(index));
+    }
+    search.found
+}
+
+/// When nearly all the stacks of imports and constructors had appeared.
+fn started_up(image: &Image, contexts: &Contexts) -> u64 {
+    let starting = image.sources.iter().filter(|source| {
+        let context = contexts.of(source.call.stack.node);
+        context.importing || context.before_main
+    });
+    let mut times: Vec<u64> =
+        starting.filter_map(|source| Some(source.history.points().first()?.time)).collect();
+    times.sort_unstable();
+    times.get(times.len() * 9 / 10).copied().unwrap_or(0)
+}
+
+struct Search<'a> {
+    sources: &'a [Source],
+    judgements: &'a [Judgement<'a>],
+    contexts: &'a Contexts,
+    stacks: &'a Stacks,
+    rule: Rule<'a>,
+    found: Growing,
+}
+
+impl Search<'_> {
+    fn leaks(&self, index: usize) -> bool {
+        self.found.contains_key(&index) || !self.lost(index).is_empty()
+    }
+
+    /// The blocks that are leaks already.
+    fn lost(&self, index: usize) -> Total {
+        let (outstanding, judgement) = (self.sources[index].outstanding, &self.judgements[index]);
+        let shares = [(judgement.lost, outstanding.lost), (judgement.indirect, outstanding.indirect)];
+        shares.into_iter().filter(|(verdict, _)| verdict.is_leak()).map(|(_, total)| total).sum()
+    }
+
+    fn among(&mut self, chosen: impl Fn(usize) -> bool) {
+        let mut kinds = BTreeMap::<_, Vec<usize>>::new();
+        for (index, source) in self.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
+            let call = &source.call;
+            if !self.contexts.of(call.stack.node).before_main {
+                kinds.entry((call.memory, call.is(Site::VIEW), &call.pool)).or_default().push(index);
+            }
+        }
+        let thresholds = self.rule.thresholds;
+        for ((memory, ..), indexes) in kinds {
+            let objects = if memory == Memory::Host { thresholds.blocks } else { DEAR_OBJECTS };
+            self.measure(&indexes, Measure::Bytes, thresholds.bytes);
+            self.measure(&indexes, Measure::Objects, objects);
+        }
+    }
+
+    fn measure(&mut self, indexes: &[usize], measure: Measure, least: u64) {
+        let mut members = Vec::new();
+        for &index in indexes {
+            let source = &self.sources[index];
+            let curve = measure.curve(source);
+            let importing = self.contexts.of(source.call.stack.node).importing;
+            let rule = if importing { self.rule.through_the_run() } else { self.rule };
+            if let Some(rise) = rule.judge(&curve, least) {
+                self.blame(index, rise, measure, 1.0, least);
+            }
+            if !importing && self.lost(index).is_empty() && !curve.steps().is_empty() {
+                members.push(Member {
+                    index,
+                    source,
+                    curve,
+                    rise: self.found.get(&index).map(|found| found.rise),
+                });
+            }
+        }
+        for (index, rise, part) in spread(&members, self.stacks, &self.rule, least) {
+            self.blame(index, rise, measure, part, least);
+        }
+    }
+
+    fn blame(&mut self, index: usize, rise: Rise, measure: Measure, mut part: f64, least: u64) {
+        let (source, lost) = (&self.sources[index], self.lost(index));
+        let at_top = source.history.at(rise.top).less(lost);
+        let now = source.outstanding.total().less(lost);
+        let total = if rise.freed && measure.of(now) < measure.of(at_top) { at_top } else { now };
+        if !lost.is_empty() {
+            // The history has the lost blocks too, and a stale pointer keeps a few more of them.
+            let gain = rise.gain.saturating_sub(measure.of(lost));
+            if gain < least.max(rise.gain / 8) || total.objects < DEAR_OBJECTS {
+                return;
+            }
+            part = gain as f64 / rise.gain as f64;
+        }
+        if !total.is_empty() {
+            self.found.entry(index).or_insert(Growth { rise, measure, part, total });
+        }
+    }
+}
+
+impl Measure {
+    pub fn curve(self, source: &Source) -> Curve {
+        match self {
+            Measure::Bytes => Curve::of_bytes(&source.history),
+            Measure::Objects => Curve::of_objects(&source.history),
+        }
+    }
+
+    fn of(self, total: Total) -> u64 {
+        match self {
+            Measure::Bytes => total.bytes,
+            Measure::Objects => total.objects,
+        }
+    }
+}
+
+impl Growth {
+    pub fn trend(&self, source: &Source) -> Trend {
+        let Growth { rise, measure, part, total } = *self;
+        let (first, last) = (source.history.at(rise.start), source.history.at(rise.top));
+        let added = last.less(first);
+        // One block that is reallocated adds bytes and no objects.
+        let per_byte = if added.bytes == 0 { 0.0 } else { added.objects as f64 / added.bytes as f64 };
+        let rate = rise.per_second * part;
+        let (bytes_per_second, objects_per_second) = match measure {
+            Measure::Bytes if total.objects <= 2 && rise.gain / 2 < total.bytes => (rate, 0.0),
+            Measure::Bytes => (rate, rate * per_byte),
+            Measure::Objects => (rate * total.bytes as f64 / total.objects.max(1) as f64, rate),
+        };
+        let shown = if source.call.memory == Memory::Handle { Measure::Objects } else { Measure::Bytes };
+        let history = Trend::sample(&shown.curve(source), rise.top);
+        Trend {
+            bytes_per_second,
+            objects_per_second,
+            from: rise.start,
+            to: rise.top,
+            freed: rise.freed,
+            history,
+        }
+    }
+}

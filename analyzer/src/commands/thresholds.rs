@@ -1,0 +1,96 @@
+//! The options that tune the `growing` verdict.
+
+use std::time::Duration;
+
+use crate::growth::Thresholds;
+
+#[derive(clap::Args, Clone, Copy)]
+#[command(next_help_heading = "Growth")]
+pub struct Options {
+    /// Ignore what each process adds in its first DURATION, such as 30s [default: until its first mark]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    warmup: Option<Duration>,
+    /// The least gain that is growth [default: 32KiB]
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    growth_bytes: Option<u64>,
+    /// The least gain in host blocks that is growth, however small they are [default: 256]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
+    growth_blocks: Option<u64>,
+    /// The least number of rises [default: 6]
+    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(4..=48))]
+    growth_steps: Option<u8>,
+    /// The least time that a rise takes [default: 500ms]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    growth_span: Option<Duration>,
+    /// The least part of the run that a rise takes [default: 10%]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    growth_share: Option<f64>,
+    /// A rise has levelled off once it rests for this part of the time that it took [default: 25%]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    growth_rest: Option<f64>,
+}
+
+impl Options {
+    pub fn thresholds(self) -> Thresholds {
+        let default = Thresholds::DEFAULT;
+        Thresholds {
+            warmup: self.warmup,
+            bytes: self.growth_bytes.unwrap_or(default.bytes),
+            blocks: self.growth_blocks.unwrap_or(default.blocks),
+            steps: self.growth_steps.map_or(default.steps, usize::from),
+            span: self.growth_span.unwrap_or(default.span),
+            share: self.growth_share.unwrap_or(default.share),
+            rest: self.growth_rest.unwrap_or(default.rest),
+        }
+    }
+}
+
+/// A number that is not negative, times its unit.
+fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let (number, unit) =
+        text.split_at(text.find(|each: char| !each.is_ascii_digit() && each != '.').unwrap_or(text.len()));
+    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim_start()))?;
+    Some(number.parse::<f64>().ok()? * factor).filter(|value| value.is_finite())
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    let units =
+        [("ms", 1e-3), ("", 1.0), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
+    let duration = quantity(text, &units).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.ok_or("a duration is a number with ms, s, m, h or d, such as 1.5s")
+}
+
+fn size(text: &str) -> Result<u64, &'static str> {
+    let [kib, mib, gib] = [10, 20, 30].map(|bits| f64::from(1 << bits));
+    let units =
+        [("", 1.0), ("B", 1.0), ("K", kib), ("KiB", kib), ("M", mib), ("MiB", mib), ("G", gib), ("GiB", gib)];
+    let bytes = quantity(text, &units).filter(|&bytes| bytes >= 1.0);
+    bytes.map(|bytes| bytes as u64).ok_or("a size is at least 1 byte, in B, KiB, MiB or GiB, such as 64KiB")
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    quantity(text, &[("%", 0.01)]).ok_or("a part is a number with a percent sign, such as 25%")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_have_units() {
+        assert_eq!(
+            ["250ms", "1.5", "2m"].map(|text| duration(text).unwrap().as_millis()),
+            [250, 1500, 120_000]
+        );
+        assert_eq!(["100", "64KiB", "1.5m"].map(|text| size(text).unwrap()), [100, 65536, 1_572_864]);
+        assert_eq!(percent("50%"), Ok(0.5));
+    }
+
+    #[test]
+    fn anything_else_is_refused() {
+        for text in ["", "s", "-1", "1e9", "nan", "1.2.3", "5 weeks", "é"] {
+            assert!(duration(text).is_err() && size(text).is_err() && percent(text).is_err(), "{text}");
+        }
+        assert!(size("0").is_err() && percent("0.5").is_err() && duration(&"9".repeat(30)).is_err());
+    }
+}

@@ -1,0 +1,51 @@
+//! The moments of a run that every stack is judged against, in nanoseconds since it began.
+
+use super::Thresholds;
+
+#[derive(Clone, Debug, Default)]
+pub struct Timeline {
+    pub end: u64,
+    /// When the program began to take itself apart, or else `end`.
+    pub teardown: u64,
+    pub exited: bool,
+    /// The first mark and the latest ones, in order.
+    pub marks: Vec<Mark>,
+    /// When each place in the code first led to an allocation, in order.
+    pub places: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// Counts from 0, and skips the marks that the trace no longer has.
+    pub number: u64,
+    pub time: u64,
+    pub label: String,
+    /// Whether pointers were checked at it.
+    pub scanned: bool,
+}
+
+impl Timeline {
+    /// When warm-up ended, if the user said so. A scan late in a run is a question about what came
+    /// before it, so its mark doesn't count.
+    pub fn warmup(&self, thresholds: &Thresholds) -> Option<u64> {
+        let given = thresholds.warmup.map(|warmup| warmup.as_nanos().try_into().unwrap_or(u64::MAX));
+        let mark = || self.marks.iter().find(|mark| !mark.scanned || mark.time <= self.end / 2);
+        given.or_else(|| mark().map(|mark| mark.time))
+    }
+
+    /// The mean time from one mark to the next, in seconds.
+    pub fn seconds_per_mark(&self) -> Option<f64> {
+        let [first, .., last] = &self.marks[..] else { return None };
+        let intervals = last.number.checked_sub(first.number).filter(|&intervals| intervals != 0)?;
+        Some(last.time.saturating_sub(first.time) as f64 / 1e9 / intervals as f64)
+    }
+
+    pub(super) fn marks_between(&self, from: u64, to: u64) -> usize {
+        self.marks.iter().filter(|mark| (from..=to).contains(&mark.time)).count()
+    }
+
+    pub(super) fn places_between(&self, from: u64, to: u64) -> usize {
+        let before = |moment: u64| self.places.partition_point(|&time| time < moment);
+        before(to).saturating_sub(before(from))
+    }
+}

@@ -33,6 +33,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
     field!(trace.header, exit_time).store(trace.now(), Relaxed);
     trace.set_state(State::Exit, status & 0xff);
     trace.close();
+    image.unwinder.report_checks();
 
     let settings = trace.settings;
     if image.pid == settings.main_pid

@@ -20,6 +20,7 @@ pub struct Settings {
     pub quiet: bool,
     pub report: bool,
     pub nvml: bool,
+    pub check_unwinder: bool,
     pub depth: usize,
     /// Which file stderr was at the start. The program may close it, and reuse the number.
     stderr: Option<(u64, u64)>,
@@ -56,6 +57,7 @@ fn read() -> Option<&'static Settings> {
         quiet: switch("GPULEAK_QUIET"),
         report: switch("GPULEAK_REPORT"),
         nvml: !switch("GPULEAK_NO_NVML"),
+        check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
         depth: DEFAULT_DEPTH,
         stderr: file::stderr_identity(),
     })?;

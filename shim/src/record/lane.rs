@@ -91,7 +91,7 @@ impl Lane {
     fn new(image: &'static Image, owner: u32) -> Option<&'static Lane> {
         let recorder = Recorder {
             image,
-            tracker: Tracker::new(image.trace.settings.depth)?,
+            tracker: Tracker::new(image.trace.settings)?,
             shares: Shares::new(image),
             pace: Pace::new(),
             last_refusal: None,

@@ -3,7 +3,7 @@
 use super::Unwinder;
 use super::modules::SHIM;
 use super::rules::Context;
-use crate::arch::Entry;
+use crate::arch::{Entry, Rule};
 use gpuleak_format::{Frame, Stack};
 
 /// Adds to the first `known` of `frames` those that libgcc finds beyond them. Returns how many
@@ -18,8 +18,9 @@ pub fn extend(
     known: usize,
 ) -> Option<(usize, u32)> {
     let (mut depth, mut flags, mut started) = (0, Some(Stack::BROKEN), false);
+    let mut last_rule = Rule::Missing;
     let visit = |frame: &backtrace::Frame| {
-        let pc = frame.ip() as usize;
+        let pc = frame.ip() as usize + usize::from(last_rule == Rule::Signal);
         started |= pc == entry.return_address;
         if !started || pc == 0 {
             return !started;
@@ -28,7 +29,8 @@ pub fn extend(
             flags = None;
             return false;
         };
-        flags = Some(if found.rule() == crate::arch::Rule::Outermost { 0 } else { Stack::BROKEN });
+        last_rule = found.rule();
+        flags = Some(if last_rule == Rule::Outermost { 0 } else { Stack::BROKEN });
         match frames.get_mut(depth) {
             _ if found.module() == SHIM => return true,
             Some(_) if depth < known => {}

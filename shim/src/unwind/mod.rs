@@ -3,6 +3,7 @@
 //! A thread first tries its [`memo`] of the stacks that it has seen. On a miss it [`walk`]s the
 //! stack with cached [`rules`], and looks the frames up among all [`stacks`].
 
+mod check;
 mod fallback;
 mod memo;
 pub mod modules;
@@ -12,6 +13,7 @@ mod walk;
 
 use crate::arch::Entry;
 use crate::loader::Library;
+use crate::settings::Settings;
 use crate::trace::Trace;
 use gpuleak_format::Frame;
 pub use memo::Leaf;
@@ -28,6 +30,7 @@ pub struct Unwinder {
     pub stacks: Stacks,
     rules: Rules,
     forked: bool,
+    checks: check::Tally,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -60,6 +63,7 @@ impl Unwinder {
             stacks: Stacks::new()?,
             rules: Rules::new()?,
             forked,
+            checks: Default::default(),
         })
     }
 
@@ -101,11 +105,13 @@ pub struct Tracker {
     encoder: Encoder,
     /// Stands in for the memo's leaf when a stack can't be remembered.
     passing: Leaf,
+    checked: bool,
 }
 
 impl Tracker {
-    pub fn new(depth: usize) -> Option<Self> {
+    pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
         Some(Tracker {
+            checked: check_unwinder,
             memo: Memo::new()?,
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
@@ -120,6 +126,14 @@ impl Tracker {
     /// The stack of the call that made `entry`, with room for the recorder's own note on it.
     #[inline(always)]
     pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        if self.checked {
+            self.check(shared, entry);
+        }
+        self.find(shared, entry)
+    }
+
+    #[inline(always)]
+    fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         match self.memo.find(entry) {
             Ok(found) => self.memo.leaf(found),
             Err(miss) => self.track_anew(shared, entry, miss),

@@ -40,9 +40,18 @@ impl Encoder {
     }
 }
 
+#[inline(always)]
+fn key(frames: &[Frame], flags: u32) -> Key {
+    Key::of(frames.iter().map(|frame| frame.0)).and(flags.into())
+}
+
 impl Stacks {
     pub fn new() -> Option<Self> {
         Some(Stacks { known: Map::new(14)?, last_id: 0.into() })
+    }
+
+    pub fn find(&self, frames: &[Frame], flags: u32) -> Option<Stack> {
+        self.known.get(key(frames, flags)).copied()
     }
 
     /// `traits` is asked only about a new stack.
@@ -55,7 +64,6 @@ impl Stacks {
         flags: u32,
         traits: impl FnOnce() -> u32,
     ) -> Option<Stack> {
-        let key = Key::of(frames.iter().map(|frame| frame.0)).and(flags.into());
         let add = || {
             let id = self.last_id.fetch_add(1, Relaxed) + 1;
             if id > i32::MAX as u32 {
@@ -64,6 +72,6 @@ impl Stacks {
             encoder.write(trace, id, frames, flags)?;
             Some(Stack { id, traits: traits() })
         };
-        self.known.get_or_add(key, add).copied()
+        self.known.get_or_add(key(frames, flags), add).copied()
     }
 }

@@ -112,6 +112,14 @@ impl Walker {
         })
     }
 
+    /// `None` where that isn't safe.
+    pub fn walk_with_libgcc(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Walk<'_>> {
+        let depth = self.walk(shared, entry)?.frames.len();
+        self.may_fall_back(shared, entry.return_address, depth).then_some(())?;
+        let (depth, flags) = fallback::extend(shared, self.context, entry, self.frames, 0)?;
+        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: None })
+    }
+
     /// libgcc reads the code at an address that it has no rule for. And it has a lock, which this
     /// thread may be holding, or in a forked child one that no longer exists.
     fn may_fall_back(&self, shared: &Unwinder, pc: usize, depth: usize) -> bool {

@@ -22,7 +22,7 @@ pub fn analyze(
     let mut images = Vec::new();
     for path in files {
         match read_trace(&path) {
-            Ok(trace) => images.push(gather(path, &trace, &mut stacks)),
+            Ok(trace) => images.push(gather(path, &trace, &mut stacks, symbolizer)),
             Err(cause) => unreadable.push(Unreadable { path, cause }),
         }
     }

@@ -37,7 +37,8 @@ plain! {
     /// Read with [`Frame::kind`].
     pub struct Frame(pub u64);
 
-    /// A Python code object, copied when it was first seen. Name and file are UTF-8.
+    /// A Python code object, copied when it was first seen. Name and file are UTF-8. A long line
+    /// table goes on in further records with the same id.
     pub struct Code {
         pub id: u32,
         /// The interpreter's minor version, which decides how the line table reads.
@@ -121,7 +122,8 @@ pub enum FrameKind {
     /// `module` 0.
     Native { module: u16, address: u64 },
     /// `offset` is the current instruction's, in bytes. An `entry` frame is the outermost of
-    /// those that one native call of the interpreter's loop is running.
+    /// those that one native call of the interpreter's loop is running. With `code` 0 it is no
+    /// frame, and stands for such a call that has none to show.
     Python { code: u32, offset: u32, entry: bool },
 }
 
@@ -130,6 +132,8 @@ impl Frame {
     pub const PYTHON: u16 = u16::MAX;
     pub const MAX_CODE: u32 = (1 << 24) - 1;
     const MAX_OFFSET: u32 = (1 << 23) - 1;
+    /// The offset of a Python frame that has run no instruction yet.
+    pub const NOT_STARTED: u32 = Self::MAX_OFFSET;
     const ADDRESS: u64 = (1 << 48) - 1;
 
     pub const fn native(module: u16, address: u64) -> Self {
@@ -141,12 +145,21 @@ impl Frame {
         Self::native(Self::PYTHON, place | entry as u64)
     }
 
+    /// Whether a Python frame is an entry frame.
+    pub const fn is_entry(self) -> bool {
+        self.0 & 1 == 1
+    }
+
+    pub const fn as_entry(self) -> Self {
+        Frame(self.0 | 1)
+    }
+
     pub const fn kind(self) -> FrameKind {
         match (self.0 >> 48) as u16 {
             Self::PYTHON => FrameKind::Python {
                 code: (self.0 >> 24) as u32 & Self::MAX_CODE,
                 offset: (self.0 >> 1) as u32 & Self::MAX_OFFSET,
-                entry: self.0 & 1 == 1,
+                entry: self.is_entry(),
             },
             module => FrameKind::Native { module, address: self.0 & Self::ADDRESS },
         }

@@ -20,6 +20,7 @@ mod loader;
 mod local;
 mod marks;
 mod pools;
+mod python;
 mod real;
 mod record;
 mod scan;

@@ -12,6 +12,7 @@ mod pools;
 mod recurrence;
 mod spread;
 mod traits;
+mod user_line;
 mod verdict;
 
 use std::cmp::Reverse;
@@ -22,7 +23,7 @@ use gpuleak_format::Site;
 
 use crate::gather::{Call, Image, Source};
 use crate::growth::Thresholds;
-use crate::knowledge::{Knowledge, Role};
+use crate::knowledge::Knowledge;
 use crate::report::{Device, Ended, Finding, Group, Location, Pool, Process, Verdict};
 use crate::stacks::{Node, Stack, Stacks};
 use crate::symbolize::Symbolizer;
@@ -31,7 +32,7 @@ use context::Contexts;
 use excuse::{Excuse, block_size};
 use growing::Growing;
 use objects::{LeakedObjects, Part};
-use traits::{Code, TraitTable};
+use traits::TraitTable;
 use verdict::Judgement;
 
 /// A host block of this size is worth the search for an inlined pool function above it.
@@ -210,15 +211,7 @@ impl Classifier<'_> {
     }
 
     fn location(&self, stack: Stack, hidden: usize) -> Location {
-        let frames = || {
-            let traits =
-                self.stacks.places(stack.node).flat_map(|place| self.traits.at(place.index()).iter().rev());
-            // Above a script's frames there is only what started the interpreter.
-            traits.enumerate().skip(hidden).take_while(|(_, frame)| !frame.evaluates)
-        };
-        let user = frames().find(|(_, frame)| frame.code == Code::User);
-        let user = user.or_else(|| frames().find(|(_, frame)| frame.code != Code::Known(Role::Helper)));
-        Location { stack, hidden, user: user.map(|(index, _)| index) }
+        Location { stack, hidden, user: user_line::find(self.stacks, &self.traits, stack.node, hidden) }
     }
 }
 

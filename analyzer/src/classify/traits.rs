@@ -41,6 +41,18 @@ pub struct Traits {
     pub creates: bool,
     /// Its module makes objects through functions without names. An index into the knowledge's objects.
     pub object_module: Option<u16>,
+    /// For a Python frame, whose it is. Its `code` is the interpreter, which does the allocating.
+    pub script: Option<Script>,
+    /// A script calls C through it. It counts as the user's, but is no line to look at.
+    pub bridge: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Script {
+    User,
+    /// Compiled from a string, by the user or by a library.
+    Unfiled,
+    Library,
 }
 
 /// The traits of the frames at each place, outermost first.
@@ -53,10 +65,15 @@ impl TraitTable {
     pub fn new(stacks: &Stacks, knowledge: &Knowledge, symbolizer: &Symbolizer) -> TraitTable {
         let files: Vec<_> =
             stacks.files().iter().map(|file| of_file(&file.path, &file.name, knowledge)).collect();
-        let mut functions = HashMap::default();
+        let (mut functions, mut scripts) = (HashMap::default(), HashMap::default());
         let mut table = TraitTable { starts: vec![0], traits: Vec::new() };
         for place in stacks.place_ids() {
             for frame in stacks.frames_at(place).rev() {
+                if frame.place.python {
+                    let path = frame.source.unwrap_or_default();
+                    table.traits.push(*scripts.entry(path).or_insert_with(|| of_script(path, knowledge)));
+                    continue;
+                }
                 let generated = Traits { code: Code::Generated, ..Traits::default() };
                 let file = frame.place.file.map_or(generated, |file| files[file.index()]);
                 let (code, function) = frame.function.map_or_else(Default::default, |name| {
@@ -67,6 +84,7 @@ impl TraitTable {
                     file: frame.place.file,
                     in_shared_library: file.in_shared_library,
                     object_module: file.object_module,
+                    bridge: file.bridge || function.bridge,
                     pool: function.pool.or_else(|| mentioned_pool(&frame, knowledge, symbolizer)),
                     ..function
                 });
@@ -102,7 +120,25 @@ fn of_file(path: &str, name: &str, knowledge: &Knowledge) -> Traits {
     Traits {
         code,
         in_shared_library: name.contains(".so"),
+        bridge: knowledge.foreign_calls.modules.matches(name),
         object_module: object_module.map(|index| index as u16),
+        ..Traits::default()
+    }
+}
+
+fn of_script(path: &str, knowledge: &Knowledge) -> Traits {
+    let scripts = &knowledge.scripts;
+    let script = match path {
+        _ if scripts.libraries.matches(path) => Script::Library,
+        _ if scripts.unfiled.matches(path) => Script::Unfiled,
+        _ => Script::User,
+    };
+    Traits {
+        code: Code::Known(Role::Interpreter),
+        named: true,
+        evaluates: true,
+        imports: scripts.imports.matches(path),
+        script: Some(script),
         ..Traits::default()
     }
 }
@@ -124,6 +160,7 @@ fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
     });
     let traits = Traits {
         named: true,
+        bridge: knowledge.foreign_calls.functions.matches(name),
         one_time: runtimes.iter().any(|runtime| runtime.one_time.matches(name)),
         imports: runtimes.iter().any(|runtime| runtime.imports.matches(name)),
         evaluates: runtimes.iter().any(|runtime| runtime.evaluates.matches(name)),

@@ -1,5 +1,5 @@
 //! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
-//! once. Nothing here depends on a frame's name.
+//! once. Nothing here judges a frame by its name.
 
 mod failures;
 mod sources;
@@ -17,6 +17,7 @@ pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
 use crate::growth::Timeline;
 use crate::read::{Liveness, Trace};
 use crate::stacks::{Biases, Importer, Stack, Stacks};
+use crate::symbolize::Symbolizer;
 
 /// One process image.
 pub struct Image {
@@ -61,9 +62,9 @@ impl Call {
     }
 }
 
-pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks) -> Image {
+pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Image {
     let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
-    let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks) };
+    let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks, symbolizer) };
     let timeline = timeline::timeline(trace);
     let sources = sources::gather(&mut calls, timeline.teardown);
     let failures = failures::gather(&mut calls);
@@ -101,7 +102,7 @@ struct Calls<'a> {
 impl Calls<'_> {
     fn of(&mut self, site: &Site) -> Call {
         Call {
-            stack: self.importer.stack(site.stack),
+            stack: self.importer.stack(site.stack, site.python_stack),
             memory: Memory::from_code(site.memory).unwrap_or(Memory::Host),
             api: self.names.get(&site.api).cloned(),
             pool: self.names.get(&site.pool).cloned(),

@@ -17,6 +17,7 @@ pub struct Knowledge {
     pub for_caller: Patterns,
     pub run_once: Patterns,
     pub code_apis: Patterns,
+    pub scripts: Scripts,
     pub cuda_runtime: CudaRuntime,
     #[serde(rename = "runtime")]
     pub runtimes: Vec<Runtime>,
@@ -32,6 +33,15 @@ pub struct Knowledge {
 pub struct Code {
     pub modules: Patterns,
     pub functions: Patterns,
+}
+
+/// Python code, by the path of its file.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Scripts {
+    pub libraries: Patterns,
+    pub unfiled: Patterns,
+    pub imports: Patterns,
 }
 
 #[derive(Debug, Deserialize)]

@@ -5,6 +5,7 @@ mod folder;
 mod history;
 mod liveness;
 mod parse;
+mod python_code;
 mod records;
 mod stack_table;
 mod trace;
@@ -21,6 +22,7 @@ pub use error::{Cause, Unreadable};
 pub use folder::{find_traces, traces_in};
 pub use history::History;
 pub use liveness::{Liveness, start_ticks_of};
+pub use python_code::PythonCode;
 pub use stack_table::{StackIndex, StackTable};
 pub use trace::{LoadedModule, ScanResult, Trace, padded_text};
 

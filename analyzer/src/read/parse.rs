@@ -9,7 +9,7 @@ use gpuleak_format::*;
 use zerocopy::FromBytes;
 
 use super::records::Records;
-use super::{Cause, Liveness, LoadedModule, ScanResult, Trace};
+use super::{Cause, Liveness, LoadedModule, PythonCode, ScanResult, Trace};
 use crate::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -32,6 +32,7 @@ pub fn parse(file: File, header: Header, liveness: Liveness, changing: bool) -> 
         command: Vec::new(),
         names: HashMap::default(),
         modules: HashMap::default(),
+        codes: HashMap::default(),
         stacks: Default::default(),
         stack_ids: HashMap::default(),
         sites: Vec::new(),
@@ -95,6 +96,7 @@ impl Parser {
                 };
                 trace.modules.insert(module.id, loaded);
             }
+            Tag::Code => self.take_code(payload)?,
             Tag::Stack => self.take_stack(payload)?,
             Tag::Site => {
                 let site = first::<Site>(payload)?;
@@ -125,8 +127,23 @@ impl Parser {
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),
             Tag::Marks => trace.marks = Some(Box::new(first(payload)?)),
-            Tag::Code | Tag::Pending => {}
+            Tag::Pending => {}
         }
+        Ok(())
+    }
+
+    fn take_code(&mut self, payload: &[u8]) -> Result<(), Flaw> {
+        let (code, tail) = split::<Code>(payload)?;
+        let (name, tail) = tail.split_at_checked(code.name_length as usize).ok_or(TOO_SHORT)?;
+        let (file, tail) = tail.split_at_checked(code.file_length as usize).ok_or(TOO_SHORT)?;
+        let known = self.trace.codes.entry(code.id).or_insert_with(|| PythonCode {
+            name: String::from_utf8_lossy(name).into(),
+            file: String::from_utf8_lossy(file).into(),
+            minor: code.python_minor,
+            first_line: code.first_line,
+            table: Vec::new(),
+        });
+        known.table.extend(prefix(tail, code.table_length)?);
         Ok(())
     }
 
@@ -192,8 +209,9 @@ impl Parser {
 fn check_references(trace: &Trace) -> Result<(), Cause> {
     let missing = |what: &str, id: u32| Err(Cause::damaged(format!("the record of {what} {id} is missing")));
     for site in &trace.sites {
-        if site.stack != 0 && !trace.stack_ids.contains_key(&site.stack) {
-            return missing("stack", site.stack);
+        let stacks = [site.stack, site.python_stack];
+        if let Some(&stack) = stacks.iter().find(|&&id| id != 0 && !trace.stack_ids.contains_key(&id)) {
+            return missing("stack", stack);
         }
         if let Some(&name) = [site.api, site.pool].iter().find(|&&id| id != 0 && trace.name(id).is_none()) {
             return missing("name", name);

@@ -7,7 +7,7 @@ use gpuleak_format::{
     Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
 };
 
-use super::{History, Liveness, StackIndex, StackTable};
+use super::{History, Liveness, PythonCode, StackIndex, StackTable};
 use crate::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -18,6 +18,7 @@ pub struct Trace {
     pub command: Vec<String>,
     pub names: HashMap<u32, String>,
     pub modules: HashMap<u16, LoadedModule>,
+    pub codes: HashMap<u32, PythonCode>,
     pub stacks: StackTable,
     pub stack_ids: HashMap<u32, StackIndex>,
     /// Sorted by id.

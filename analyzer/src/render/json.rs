@@ -57,7 +57,7 @@ struct FrameFields<'a> {
     file: Option<&'a str>,
     line: Option<u32>,
     module: Option<&'a str>,
-    address: u64,
+    address: Option<u64>,
     language: &'a str,
 }
 
@@ -216,8 +216,8 @@ fn frames_at(stacks: &Stacks, process: &Process, place: PlaceId) -> io::Result<S
             file: frame.source,
             line: frame.line,
             module: frame.file.map(|file| file.name.as_str()),
-            address: process.biases.address(frame.place),
-            language: "native",
+            address: (!frame.place.python).then(|| process.biases.address(frame.place)),
+            language: if frame.place.python { "python" } else { "native" },
         };
         Ok(format!(",{}", encode(&fields)?))
     });

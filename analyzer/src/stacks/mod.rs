@@ -2,11 +2,13 @@
 //!
 //! A [`Node`] is a frame with all its callers, so equal stacks are one node, wherever their files
 //! were loaded and whichever process they come from. A [`Place`] is an address in a file, and is
-//! named once however many nodes it is in.
+//! named once however many nodes it is in. A line of Python is a place too.
 
 mod import;
 mod names;
+mod python;
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -56,10 +58,12 @@ pub struct Stack {
 }
 
 pub struct Place {
-    /// `None` for generated code.
+    /// `None` for generated code and for Python.
     pub file: Option<FileId>,
     /// The return address in the file, or in the process where there is no file.
     pub address: u64,
+    /// It is a line of Python, and has no address.
+    pub python: bool,
     symbols: Option<(Detail, Arc<[Symbol]>)>,
 }
 
@@ -87,8 +91,11 @@ pub struct Stacks {
     node_ids: HashMap<(Node, PlaceId), Node>,
     places: Vec<Place>,
     place_ids: HashMap<(Option<FileId>, u64), PlaceId>,
+    line_ids: HashMap<Symbol, PlaceId>,
     files: Vec<File>,
     file_ids: HashMap<ModuleFile, FileId>,
+    /// Where the interpreter's loop lies in each file that was asked about. In most it doesn't.
+    loops: HashMap<FileId, Vec<Range<u64>>>,
 }
 
 impl Stacks {
@@ -150,11 +157,22 @@ impl Stacks {
         })
     }
 
-    fn add_node(&mut self, caller: Node, file: Option<FileId>, address: u64) -> Node {
-        let place = *self.place_ids.entry((file, address)).or_insert_with(|| {
-            self.places.push(Place { file, address, symbols: None });
+    fn add_address(&mut self, file: Option<FileId>, address: u64) -> PlaceId {
+        *self.place_ids.entry((file, address)).or_insert_with(|| {
+            self.places.push(Place { file, address, python: false, symbols: None });
             PlaceId(self.places.len() as u32 - 1)
-        });
+        })
+    }
+
+    fn add_python_line(&mut self, line: Symbol) -> PlaceId {
+        *self.line_ids.entry(line).or_insert_with_key(|line| {
+            let symbols = Some((Detail::Lines, [line.clone()].into()));
+            self.places.push(Place { file: None, address: 0, python: true, symbols });
+            PlaceId(self.places.len() as u32 - 1)
+        })
+    }
+
+    fn add_node(&mut self, caller: Node, place: PlaceId) -> Node {
         *self.node_ids.entry((caller, place)).or_insert_with(|| {
             self.nodes.push((caller, place));
             Node(self.nodes.len() as u32)

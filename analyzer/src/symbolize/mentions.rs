@@ -46,7 +46,7 @@ fn address_loads(code: &Segment<'_>) -> impl Iterator<Item = (u64, u64)> {
     })
 }
 
-fn functions_containing(elf: &Elf, sorted: &[u64]) -> Option<Vec<Range<u64>>> {
+pub fn functions_containing(elf: &Elf, sorted: &[u64]) -> Option<Vec<Range<u64>>> {
     let data = elf.section(".eh_frame")?;
     let frames = EhFrame::new(&data, LittleEndian);
     let bases = BaseAddresses::default().set_eh_frame(elf.section_address(".eh_frame")?);

@@ -10,6 +10,7 @@ mod elf;
 mod locate;
 mod mentions;
 mod module;
+mod parts;
 mod scopes;
 mod split;
 mod table;
@@ -122,6 +123,12 @@ impl Symbolizer {
     /// starts with `text`, in order. It needs no symbols, so it serves stripped libraries.
     pub fn functions_mentioning(&self, module: &ModuleFile, text: &str) -> Arc<[Range<u64>]> {
         self.module(module).functions_mentioning(text)
+    }
+
+    /// The address ranges of an exported function, with the part that the compiler moved away as
+    /// cold, which has no name in a stripped file.
+    pub fn exported_function(&self, module: &ModuleFile, name: &str) -> Vec<Range<u64>> {
+        self.module(module).exported_function(name)
     }
 
     /// One sentence per module that was asked about and is missing, unreadable, or differs from

@@ -11,7 +11,7 @@ use super::dwarf::DebugInfo;
 use super::elf::Elf;
 use super::locate::{Locator, Refusal};
 use super::table::{Kind, SymbolTable};
-use super::{Detail, ModuleFile, Symbol, mentions};
+use super::{Detail, ModuleFile, Symbol, mentions, parts};
 
 /// Nothing here waits for rayon while it holds a lock or fills a cell: the waiting thread could
 /// take up another job for this module, and block on itself.
@@ -84,6 +84,10 @@ impl Module {
         let search =
             || self.binary().map(|elf| mentions::functions_mentioning(elf, text)).unwrap_or_default();
         self.mentions.entry(text.to_owned()).or_insert_with(|| search().into()).clone()
+    }
+
+    pub fn exported_function(&self, name: &str) -> Vec<Range<u64>> {
+        self.binary().and_then(|elf| parts::exported_function(elf, name)).unwrap_or_default()
     }
 
     pub fn problem(&self) -> Option<String> {

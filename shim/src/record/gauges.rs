@@ -30,7 +30,7 @@ impl Recorder {
             Gauge::Resident => b"resident",
             Gauge::MallocFree => b"malloc-free",
         };
-        let stamp = self.image.site(Stack::default(), &Kind::new(name, Memory::Host).with(Site::GAUGE))?;
+        let stamp = self.image.site(Stack::default(), 0, &Kind::new(name, Memory::Host).with(Site::GAUGE))?;
         let before = self.image.gauges.values[gauge as usize].swap(bytes, Relaxed);
         self.shares.add(stamp, bytes as i64 - before as i64, 0);
         Some(())

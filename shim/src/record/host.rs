@@ -4,7 +4,8 @@ use super::blocks::{self, Block, Family};
 use super::{FailureRecord, Fault, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
 use crate::ledger::{self, Change, PoolStep};
-use crate::local;
+use crate::local::{self, Within};
+use crate::unwind::Stack;
 use gpuleak_format::{FailureKind, Memory, NoteKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,11 +79,33 @@ impl Recorder {
         let question = api as u32 | (within as u32) << 8;
         let leaf = image.trace.or_stop(self.tracker.track(&image.unwinder, entry))?;
         if leaf.question != question || in_pool {
-            let kind = api.kind().with(owner_flags(leaf.stack, within)).in_current_pool();
-            leaf.answer = image.site(leaf.stack, &kind)?.0;
-            leaf.question = if in_pool { 0 } else { question };
+            let stack = leaf.stack;
+            if in_pool {
+                return self.site_of(stack, &api.kind().with(owner_flags(stack, within)));
+            }
+            if stack.interpreter().is_some() {
+                return self.scripted_host_site(stack, api, within, question);
+            }
+            leaf.answer = image.site(stack, 0, &api.kind().with(owner_flags(stack, within)))?.0;
+            leaf.question = question;
         }
         Some(Stamp(leaf.answer))
+    }
+
+    /// Python frames change beneath one native stack, so its leaf never holds the answer.
+    #[inline(never)]
+    fn scripted_host_site(
+        &mut self,
+        stack: Stack,
+        api: HostApi,
+        within: Within,
+        question: u32,
+    ) -> Option<Stamp> {
+        let (image, flags) = (self.image, owner_flags(stack, within));
+        let site = |python_stack| image.site(stack, python_stack, &api.kind().with(flags));
+        let Some(reader) = self.read_python(stack, flags) else { return site(0) };
+        let stamp = reader.remembered(stack.id, question, |reader| Some(site(reader.stack(image)?)?.0));
+        image.trace.or_stop(stamp).map(Stamp)
     }
 
     #[inline(always)]

@@ -8,6 +8,7 @@ use super::lane::Lanes;
 use super::sites::Sites;
 use super::tallies::Tallies;
 use crate::gate::{self, PER_IMAGE};
+use crate::python::Scripts;
 use crate::real::{self, Real};
 use crate::store::arena::SPARSE;
 use crate::store::flag::Flagged;
@@ -25,6 +26,7 @@ pub struct Image {
     pub real: &'static Real,
     pub trace: &'static Trace,
     pub unwinder: Unwinder,
+    pub scripts: Scripts,
     pub sites: Sites,
     pub tallies: Tallies,
     pub failures: Failures,
@@ -114,6 +116,7 @@ impl Image {
             real,
             trace,
             unwinder: Unwinder::new(trace, parent.is_some())?,
+            scripts: Scripts::new()?,
             tallies: Tallies::new()?,
             sites,
             failures: Failures::new()?,

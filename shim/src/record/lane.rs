@@ -10,7 +10,7 @@ use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::sys::task;
 use crate::unwind::Tracker;
-use crate::{gate, local};
+use crate::{gate, local, python};
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*, compiler_fence};
@@ -39,6 +39,7 @@ unsafe impl Sync for Lane {}
 pub struct Recorder {
     pub image: &'static Image,
     pub(super) tracker: Tracker,
+    pub(super) python: Option<&'static mut python::Reader>,
     pub shares: Shares,
     pub(super) pace: Pace,
     pub(super) last_refusal: Option<super::failures::Refusal>,
@@ -92,6 +93,7 @@ impl Lane {
         let recorder = Recorder {
             image,
             tracker: Tracker::new(image.trace.settings)?,
+            python: None,
             shares: Shares::new(image),
             pace: Pace::new(),
             last_refusal: None,

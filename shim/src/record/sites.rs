@@ -2,6 +2,7 @@
 
 use super::{Image, Recorder};
 use crate::arch::Entry;
+use crate::python::Reader;
 use crate::store::map::{Key, Map};
 use crate::sys::Errno;
 use crate::trace::Live;
@@ -137,12 +138,12 @@ impl Image {
     }
 
     #[inline(never)]
-    pub fn site(&self, stack: Stack, kind: &Kind) -> Option<Stamp> {
+    pub fn site(&self, stack: Stack, python_stack: u32, kind: &Kind) -> Option<Stamp> {
         let add = || {
             let site = Site {
                 id: 0,
                 stack: stack.id,
-                python_stack: 0,
+                python_stack,
                 api: self.trace.name(kind.api)?,
                 pool: self.trace.name(kind.pool)?,
                 context: kind.context,
@@ -152,7 +153,8 @@ impl Image {
             };
             self.add_site(site, stack)
         };
-        self.trace.or_stop(self.sites.known.get_or_add(kind.key().and(stack.id.into()), add).copied())
+        let key = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id));
+        self.trace.or_stop(self.sites.known.get_or_add(key, add).copied())
     }
 
     fn add_site(&self, site: Site, stack: Stack) -> Option<Stamp> {
@@ -195,7 +197,26 @@ impl Recorder {
     }
 
     pub fn site_of(&mut self, stack: Stack, kind: &Kind) -> Option<Stamp> {
-        self.image.site(stack, &kind.in_current_pool())
+        let image = self.image;
+        let python_stack = match self.read_python(stack, kind.flags) {
+            Some(reader) => image.trace.or_stop(reader.stack(image))?,
+            None => 0,
+        };
+        image.site(stack, python_stack, &kind.in_current_pool())
+    }
+
+    /// The thread's reader with its Python frames read, if a site with these flags can have any.
+    #[inline(always)]
+    pub(super) fn read_python(&mut self, stack: Stack, flags: u32) -> Option<&mut Reader> {
+        let image = self.image;
+        let module = stack.interpreter().filter(|_| flags & Site::IN_CALL == 0)?;
+        let interpreter = image.unwinder.modules.interpreter(module)?;
+        if self.python.is_none() {
+            self.python = image.trace.or_stop(Reader::new(image.trace.settings.depth));
+        }
+        let reader = self.python.as_deref_mut()?;
+        reader.read(image, interpreter);
+        Some(reader)
     }
 }
 

@@ -11,15 +11,16 @@ mod rules;
 mod stacks;
 mod walk;
 
-use crate::arch::Entry;
+use crate::arch::{Entry, Rule};
 use crate::loader::Library;
 use crate::settings::Settings;
+use crate::store::arena::SPARSE;
 use crate::trace::Trace;
-use gpuleak_format::Frame;
+use gpuleak_format::{Frame, FrameKind};
 pub use memo::Leaf;
 use memo::Memo;
 use modules::{Modules, Role};
-use rules::Rules;
+use rules::{Context, Rules};
 pub use stacks::{Encoder, Stacks};
 use walk::Walker;
 
@@ -36,7 +37,7 @@ pub struct Unwinder {
 #[derive(Clone, Copy, Default)]
 pub struct Stack {
     pub id: u32,
-    /// `Stack::BY_DRIVER` and its siblings.
+    /// `Stack::BY_DRIVER` and its siblings, and in the upper half the [`interpreter`](Self::interpreter).
     pub traits: u32,
 }
 
@@ -52,6 +53,12 @@ impl Stack {
 
     pub fn has(self, trait_: u32) -> bool {
         self.traits & trait_ != 0
+    }
+
+    /// The module of the Python interpreter whose frames go with this stack.
+    #[inline(always)]
+    pub fn interpreter(self) -> Option<u16> {
+        Some((self.traits >> 16) as u16).filter(|&module| module != 0)
     }
 }
 
@@ -82,6 +89,28 @@ impl Unwinder {
         known.map(|module| module.id).or_else(|| self.modules.id(self.trace, &Library::find(address)??))
     }
 
+    /// A stack that is cut may have lost the interpreter's frames. Beneath the loader, a library's
+    /// thousands of constructors would all repeat one import. And a signal can arrive while the
+    /// interpreter is linking a frame.
+    fn interpreter(&self, frames: &[Frame], whole: bool, context: &mut Context) -> Option<u16> {
+        let loader = &crate::real::get()?.loader;
+        for &frame in frames {
+            let FrameKind::Native { module, address } = frame.kind() else { continue };
+            if self.modules.interpreter(module).is_some() {
+                return Some(module);
+            }
+            if self.modules.role(frame) == Role::System
+                && (loader.contains(&(address as usize))
+                    || self.rule(address as usize, context)?.rule() == Rule::Signal)
+            {
+                return None;
+            }
+        }
+        (!whole)
+            .then(|| self.modules.loaded().find(|module| module.python.is_some()))?
+            .map(|module| module.id)
+    }
+
     fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
@@ -103,6 +132,7 @@ pub struct Tracker {
     memo: Memo,
     walker: Walker,
     encoder: Encoder,
+    context: &'static mut Context,
     /// Stands in for the memo's leaf when a stack can't be remembered.
     passing: Leaf,
     checked: bool,
@@ -115,6 +145,7 @@ impl Tracker {
             memo: Memo::new()?,
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
+            context: SPARSE.put(Context::new_in())?,
             passing: Leaf::default(),
         })
     }
@@ -145,7 +176,8 @@ impl Tracker {
     fn track_anew(&mut self, shared: &Unwinder, entry: &Entry, miss: memo::Miss) -> Option<&mut Leaf> {
         let walk = self.walker.walk(shared, entry)?;
         let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
-            shared.traits(walk.frames, walk.flags == 0)
+            let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
+            shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
         })?;
         self.passing = Leaf { stack, ..Leaf::default() };
         match walk.reads.and_then(|reads| self.memo.remember(entry, miss, reads, self.passing)) {

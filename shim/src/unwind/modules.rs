@@ -1,6 +1,7 @@
 //! The libraries that stacks have passed through, and which of them held an address when.
 
 use crate::loader::{Library, is_shim};
+use crate::python::Interpreter;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::map::{Key, Map};
 use crate::store::scratch::Scratch;
@@ -49,6 +50,7 @@ pub struct Module {
     pub id: u16,
     pub role: Role,
     pub range: Range<usize>,
+    pub python: Option<Interpreter>,
     /// [`Library::name_address`] while it is loaded, and otherwise 0.
     loaded_as: AtomicUsize,
 }
@@ -107,6 +109,7 @@ impl Modules {
                     id: record.id,
                     role,
                     range: library.range(),
+                    python: Interpreter::find(trace, library),
                     loaded_as: 0.into(),
                 })?;
                 if record.id != 0 {
@@ -122,6 +125,13 @@ impl Modules {
     pub fn role(&self, frame: Frame) -> Role {
         let FrameKind::Native { module, .. } = frame.kind() else { return Role::Other };
         self.by_id.get(usize::from(module)).and_then(Slot::get).map_or(Role::Other, |module| module.role)
+    }
+
+    /// The Python interpreter in a module, while that is loaded.
+    #[inline(always)]
+    pub fn interpreter(&self, id: u16) -> Option<&'static Interpreter> {
+        let module = self.by_id.get(usize::from(id))?.get()?;
+        module.python.as_ref().filter(|_| module.loaded_as.load(SeqCst) != 0)
     }
 
     pub fn loaded(&self) -> impl Iterator<Item = &'static Module> {

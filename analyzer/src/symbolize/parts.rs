@@ -1,0 +1,48 @@
+//! Finds an exported function together with its cold part.
+
+use std::ops::Range;
+
+use memchr::{memchr_iter, memmem};
+use object::LittleEndian as LE;
+use object::elf::Sym64;
+
+use super::elf::Elf;
+use super::mentions::functions_containing;
+
+/// A conditional jump to another function is rare, and stray bytes that read as one rarer still.
+const FEWEST_JUMPS: usize = 8;
+
+pub fn exported_function(elf: &Elf, name: &str) -> Option<Vec<Range<u64>>> {
+    let main = export(elf, name)?;
+    Some([cold_part(elf, &main), Some(main)].into_iter().flatten().collect())
+}
+
+fn export(elf: &Elf, name: &str) -> Option<Range<u64>> {
+    let (entries, strings) = elf.symbol_table(".dynsym")?;
+    let places: Vec<usize> = memmem::find_iter(&strings, &format!("{name}\0")).collect();
+    let symbols: &[Sym64<LE>] = object::pod::slice_from_all_bytes(&entries).ok()?;
+    let named = |symbol: &&Sym64<LE>| places.binary_search(&(symbol.st_name.get(LE) as usize)).is_ok();
+    let symbol = symbols.iter().filter(named).find(|symbol| symbol.st_size.get(LE) != 0)?;
+    let start = symbol.st_value.get(LE);
+    Some(start..start.checked_add(symbol.st_size.get(LE))?)
+}
+
+/// The other function in `.eh_frame` that most conditional jumps of the x86-64 code at `main` lead to.
+fn cold_part(elf: &Elf, main: &Range<u64>) -> Option<Range<u64>> {
+    let code = elf.segments().into_iter().find_map(|segment| {
+        let offset = |address: u64| usize::try_from(address.checked_sub(segment.address)?).ok();
+        segment.data.get(offset(main.start)?..offset(main.end)?)
+    })?;
+    let jumps = memchr_iter(0x0f, code).filter_map(|offset| {
+        let &[_, 0x80..=0x8f, a, b, c, d] = code[offset..].first_chunk()? else { return None };
+        Some((main.start + offset as u64 + 6).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()))
+    });
+    let mut targets: Vec<u64> = jumps.filter(|target| !main.contains(target)).collect();
+    targets.sort_unstable();
+    let below = |address: u64| targets.partition_point(|&target| target < address);
+    let count = |function: &Range<u64>| below(function.end) - below(function.start);
+    functions_containing(elf, &targets)?
+        .into_iter()
+        .max_by_key(count)
+        .filter(|part| count(part) >= FEWEST_JUMPS)
+}

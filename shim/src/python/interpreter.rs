@@ -1,0 +1,98 @@
+//! Recognises CPython in a module, and finds the calling thread's state in it.
+
+use super::exports::Exports;
+use super::layout::{LAYOUTS, Layout};
+use crate::arch::peek;
+use crate::loader::Library;
+use crate::sys::text::Text;
+use crate::trace::Trace;
+use gpuleak_format::NoteKind;
+
+/// It may be used while its module is loaded.
+pub struct Interpreter {
+    /// An index into [`LAYOUTS`].
+    pub(super) layout: usize,
+    thread_state: unsafe extern "C" fn() -> usize,
+    is_finalizing: unsafe extern "C" fn() -> i32,
+    runtime: usize,
+}
+
+impl Interpreter {
+    /// The interpreter that `library` holds. One whose frames can't be read gets a note instead.
+    /// No code of the library is run: it may not be ready for that.
+    #[cold]
+    #[inline(never)]
+    pub fn find(trace: &Trace, library: &Library) -> Option<Interpreter> {
+        let exports = Exports::of(library)?;
+        let thread_state = exports.find("PyGILState_GetThisThreadState")?;
+        let version = version(&exports);
+        let found = version.and_then(|version| Self::of_version(&exports, version, thread_state));
+        if found.is_none() {
+            let name: Text<48> = match version {
+                None => Text::of(format_args!("3.8 or older")),
+                Some([major, minor, ..]) if LAYOUTS.iter().any(|known| known.minor == minor.into()) => {
+                    Text::of(format_args!("{major}.{minor} (an unusual build)"))
+                }
+                Some([major, minor, ..]) => Text::of(format_args!("{major}.{minor}")),
+            };
+            trace.note(NoteKind::UnknownPython, name.bytes());
+        }
+        found
+    }
+
+    fn of_version(exports: &Exports, [major, minor, _, level]: [u8; 4], thread_state: usize) -> Option<Self> {
+        const RELEASE_CANDIDATE: u8 = 0xc0;
+        let (code_type, runtime) = (exports.find("PyCode_Type")?, exports.find("_PyRuntime")?);
+        let is_finalizing = exports.find("Py_IsFinalizing").or_else(|| exports.find("_Py_IsFinalizing"))?;
+        // SAFETY: both variables are far larger than these offsets, in every version.
+        let fits = |layout: &Layout| unsafe {
+            layout.minor == minor.into()
+                && peek(code_type + layout.type_size()) == layout.code.size
+                && layout.published().iter().flatten().all(|&(word, ours)| peek(runtime + 8 * word) == ours)
+        };
+        let layout = LAYOUTS.iter().position(fits).filter(|_| major == 3 && level >= RELEASE_CANDIDATE)?;
+        // SAFETY: these are the two functions' signatures.
+        unsafe {
+            Some(Interpreter {
+                layout,
+                thread_state: core::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(thread_state),
+                is_finalizing: core::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(is_finalizing),
+                runtime,
+            })
+        }
+    }
+
+    /// The calling thread's innermost frame, or 0.
+    ///
+    /// Finalization frees the state of every other thread, while daemon threads go on in native
+    /// code. It raises its flag first, so a word read from the state is good if the flag is still
+    /// down afterwards. The frames themselves, and their code, are never freed.
+    #[inline(always)]
+    pub(super) fn top_frame(&self, layout: &Layout) -> usize {
+        // SAFETY: both functions only read a word and a thread-specific value, and need no GIL.
+        // For the reads, see above.
+        unsafe {
+            let state = (self.thread_state)();
+            let is_gone = || (self.is_finalizing)() != 0 && peek(self.runtime + layout.finalizing) != state;
+            if state == 0 || is_gone() {
+                return 0;
+            }
+            match (peek(state + layout.top_frame), layout.holder) {
+                (top, _) if top == 0 || is_gone() => 0,
+                (holder, Some(offset)) => peek(holder + offset),
+                (frame, None) => frame,
+            }
+        }
+    }
+}
+
+/// As the bytes of `PY_VERSION_HEX`. Before 3.11 only the names that were added tell it.
+fn version(exports: &Exports) -> Option<[u8; 4]> {
+    const FINAL: u8 = 0xf0;
+    match exports.find("Py_Version") {
+        // SAFETY: it is a constant of one word.
+        Some(constant) => Some((unsafe { peek(constant) } as u32).to_be_bytes()),
+        None if exports.find("Py_NewRef").is_some() => Some([3, 10, 0, FINAL]),
+        None => exports.find("PyFrame_GetCode").map(|_| [3, 9, 0, FINAL]),
+    }
+}

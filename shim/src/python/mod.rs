@@ -1,0 +1,126 @@
+//! The Python frames of the calling thread.
+//!
+//! They stand still while the thread is in a hook, whether it has the GIL or not, so they are read
+//! in place. [`interpreter`] recognises CPython by its [`exports`], [`layout`] says where each
+//! version keeps what, [`frames`] follows the chain, and [`codes`] copies what the frames run.
+
+mod codes;
+mod exports;
+mod frames;
+mod interpreter;
+mod layout;
+mod objects;
+
+use crate::record::Image;
+use crate::store::arena::{SPARSE, Zeroed};
+use crate::store::map::{Key, Map};
+use crate::unwind::Encoder;
+use codes::Codes;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use frames::Walk;
+use gpuleak_format::{Frame, Stack};
+pub use interpreter::Interpreter;
+
+/// Recursive scripts can make new stacks for ever. After this many, a new one keeps only its
+/// innermost [`FEWEST_FRAMES`].
+const MOST_STACKS: u32 = 1 << 20;
+const FEWEST_FRAMES: usize = 4;
+const ANSWER_BITS: u32 = 13;
+
+/// What the threads of a process image share.
+pub struct Scripts {
+    codes: Codes,
+    stacks: Map<u32>,
+    stack_count: AtomicU32,
+}
+
+impl Scripts {
+    pub fn new() -> Option<Self> {
+        Some(Scripts { codes: Codes::new()?, stacks: Map::new(14)?, stack_count: 0.into() })
+    }
+}
+
+/// One thread's means of reading frames. A thread that runs no script has none.
+pub struct Reader {
+    frames: &'static mut [Frame],
+    text: &'static mut [u8],
+    encoder: Encoder,
+    answers: &'static mut [Answer; 1 << ANSWER_BITS],
+    /// What is in `frames`.
+    walk: Walk,
+}
+
+/// What was once worked out for some frames and a question about them. `value` 0 is none.
+struct Answer {
+    digest: u64,
+    question: u32,
+    value: u32,
+}
+
+// SAFETY: it is integers.
+unsafe impl Zeroed for Answer {}
+
+impl Reader {
+    #[cold]
+    #[inline(never)]
+    pub fn new(depth: usize) -> Option<&'static mut Self> {
+        SPARSE.put(Reader {
+            frames: SPARSE.slice(depth)?,
+            text: SPARSE.slice(2 * codes::MOST_TEXT_BYTES)?,
+            encoder: Encoder::new(depth)?,
+            answers: SPARSE.zeroed()?,
+            walk: Walk::default(),
+        })
+    }
+
+    /// Reads the calling thread's frames, for the other methods to answer about.
+    #[inline]
+    pub fn read(&mut self, image: &Image, interpreter: &Interpreter) {
+        self.walk = frames::walk(image, interpreter, self.frames, self.text);
+    }
+
+    /// The id of their stack, or 0 if there are none.
+    pub fn stack(&mut self, image: &Image) -> Option<u32> {
+        if self.walk.depth == 0 {
+            return Some(0);
+        }
+        self.remembered(0, 0, |reader| reader.intern(image))
+    }
+
+    /// What `work` gave for the same frames, native stack and question, or else gives now.
+    #[inline(always)]
+    pub fn remembered(
+        &mut self,
+        native: u32,
+        question: u32,
+        work: impl FnOnce(&mut Self) -> Option<u32>,
+    ) -> Option<u32> {
+        let digest = frames::mix(self.walk.digest, u64::from(native) << 32 | u64::from(question));
+        let slot = (digest >> (64 - ANSWER_BITS)) as usize;
+        let known = self.answers.get(slot)?;
+        if known.digest == digest && known.question == question && known.value != 0 {
+            return Some(known.value);
+        }
+        let value = work(self)?;
+        *self.answers.get_mut(slot)? = Answer { digest, question, value };
+        Some(value)
+    }
+
+    #[inline(never)]
+    fn intern(&mut self, image: &Image) -> Option<u32> {
+        let scripts = &image.scripts;
+        let frames = self.frames.get(..self.walk.depth)?;
+        let key = Key::of(frames.iter().map(|frame| frame.0)).and(self.walk.flags.into());
+        if let Some(&id) = scripts.stacks.get(key) {
+            return Some(id);
+        }
+        let mut write = |frames, flags| {
+            Some(image.unwinder.stacks.intern(image.trace, &mut self.encoder, frames, flags, || 0)?.id)
+        };
+        if scripts.stack_count.load(Relaxed) >= MOST_STACKS && frames.len() > FEWEST_FRAMES {
+            return write(frames.get(..FEWEST_FRAMES)?, Stack::TOO_DEEP);
+        }
+        scripts.stack_count.fetch_add(1, Relaxed);
+        scripts.stacks.add(key, write(frames, self.walk.flags)?).copied()
+    }
+}

@@ -24,6 +24,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
     }
     let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
     let trace = image.trace;
+    crate::sys::file::File::make_room();
     cuda::before_exit_scan();
     if let Some(mut recorder) = record::enter() {
         recorder.measure_resident();

@@ -64,6 +64,7 @@ functions! {
         mmap(usize, usize, usize, usize, usize, usize) -> usize;
         munmap(usize, usize) -> i32;
         mremap(usize, usize, usize, usize, usize) -> usize;
+        sbrk(isize) -> usize;
         on_exit(extern "C" fn(i32, usize), usize) -> i32;
         __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
     }
@@ -83,6 +84,7 @@ extern "C" fn unavailable() -> i32 {
 /// The library whose `malloc` is in charge.
 pub struct Allocator {
     pub is_glibc: bool,
+    pub home: Range<usize>,
     /// Where it is, if it is a library that does nothing else. Its memory then owns no block.
     pub dedicated: Range<usize>,
     /// The program has another `malloc` in front of the shim's.
@@ -103,6 +105,7 @@ impl Allocator {
         Some(Allocator {
             own_operators: REPLACEABLE.iter().any(replaced),
             is_glibc: library.range() == *libc,
+            home: library.range(),
             dedicated: if contains(file_name(library.name()), b"alloc") { library.range() } else { 0..0 },
             bypassed: loader::is_taken(c"malloc"),
         })

@@ -85,13 +85,32 @@ pub fn arguments_address() -> usize {
     unsafe { __libc_stack_end as usize }
 }
 
-pub fn entries() -> impl Iterator<Item = &'static [u8]> {
-    // SAFETY: both are lists of C strings that end in a null pointer. Until libc's constructor has
-    // set `environ`, the kernel's list is found behind the arguments.
+/// The words from `list` on, up to a zero among those at multiples of `step`.
+///
+/// # Safety
+/// There is such a zero.
+unsafe fn words(list: *const usize, step: usize) -> &'static [usize] {
+    // SAFETY: the caller vouches for the end.
     unsafe {
-        let list =
-            if environ.is_null() { __libc_stack_end.add(*__libc_stack_end + 2) } else { environ.cast() };
-        (0..).map(move |index| *list.add(index)).take_while(|&entry| entry != 0).map(|entry| c_bytes(entry))
+        core::slice::from_raw_parts(
+            list,
+            (0..).step_by(step).take_while(|&index| *list.add(index) != 0).count() * step,
+        )
+    }
+}
+
+/// The environment that the kernel left behind the arguments. The auxiliary vector follows it.
+fn first_environment() -> *const usize {
+    // SAFETY: the number of arguments comes first, then they, and then a null pointer.
+    unsafe { __libc_stack_end.add(*__libc_stack_end + 2) }
+}
+
+pub fn entries() -> impl Iterator<Item = &'static [u8]> {
+    // SAFETY: both are lists of C strings that end in a null pointer. libc's constructor sets `environ`.
+    unsafe {
+        words(if environ.is_null() { first_environment() } else { environ.cast() }, 1)
+            .iter()
+            .map(|&entry| c_bytes(entry))
     }
 }
 
@@ -133,16 +152,32 @@ impl Settings {
             return;
         }
         // Not in an arena: `putenv` will keep pointers here, which the scan has to see.
-        let count = entries().count() + ours.len();
-        let Ok(list) = memory::map((count + 1) * size_of::<usize>()) else { return };
-        let list = list as *mut *const c_char;
-        let others = entries()
-            .filter(|entry| value_in(entry, OUT_VARIABLE).or(value_in(entry, RUN_VARIABLE)).is_none());
-        let all = others.map(|entry| entry.as_ptr().cast()).chain(ours.map(|entry| entry.as_ptr()));
-        // SAFETY: the list has room for them and a null pointer, and all of it lives for good.
+        let others = || {
+            entries()
+                .filter(|entry| value_in(entry, OUT_VARIABLE).or(value_in(entry, RUN_VARIABLE)).is_none())
+        };
+        // Some programs look for the auxiliary vector behind `main`'s environment, so it comes along.
+        // SAFETY: the kernel's lists end as `words` needs. An `unsetenv` leaves more null pointers between them.
+        let auxiliary = unsafe {
+            let end = first_environment().add(words(first_environment(), 1).len());
+            words((0..).map(|skipped| end.add(skipped)).find(|&word| *word != 0).unwrap_or(end), 2)
+        };
+        let all = || {
+            others()
+                .map(|entry| entry.as_ptr() as usize)
+                .chain(ours.map(|entry| entry.as_ptr() as usize))
+                .chain([0])
+                .chain(auxiliary.iter().copied())
+        };
+        let count = all().count();
+        let Ok(list) = memory::map((count + 2) * size_of::<usize>()) else { return };
+        // SAFETY: the list has room for them and two zeros, and all of it lives for good.
         unsafe {
-            all.take(count).enumerate().for_each(|(index, entry)| list.add(index).write(entry));
-            environ = list;
+            all()
+                .take(count)
+                .enumerate()
+                .for_each(|(index, word)| (list as *mut usize).add(index).write(word));
+            environ = list as _;
         }
     }
 }

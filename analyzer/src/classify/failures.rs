@@ -41,12 +41,13 @@ impl Classifier<'_> {
     }
 
     /// A C++ library that is linked in statically calls `malloc` and `free` from its own operators.
+    /// In a stripped module any function may be one of those.
     fn is_false_mismatch(&self, failure: &FailedCall) -> bool {
         let made_by = |call: &Call, operator: &str| {
             let mut frames =
                 self.stacks.places(call.stack.node).take(1).flat_map(|place| self.stacks.frames_at(place));
             !call.api.as_deref().is_some_and(|api| api.starts_with("operator"))
-                && frames.any(|frame| frame.function.is_some_and(|function| function.contains(operator)))
+                && frames.any(|frame| frame.function.is_none_or(|function| function.contains(operator)))
         };
         failure.kind == FailureKind::MismatchedFree
             && (made_by(&failure.call, "operator delete")

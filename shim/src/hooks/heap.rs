@@ -15,6 +15,9 @@ export! {
     free => on_free;
     free_sized => on_free;
     free_aligned_sized => on_free;
+    // jemalloc's, which some libraries call on blocks from `malloc` if they find them.
+    sdallocx => on_free;
+    dallocx => on_free;
     posix_memalign => on_posix_memalign;
     aligned_alloc => on_aligned_alloc;
     memalign => on_memalign;

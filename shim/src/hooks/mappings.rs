@@ -1,10 +1,11 @@
-//! `mmap`, `munmap` and `mremap`. glibc's own calls don't come through here.
+//! `mmap`, `munmap`, `mremap` and `sbrk`. glibc's own calls don't come through here.
 
 use super::export;
 use crate::arch::{Call, Outcome, PAGE, syscall};
 use crate::ledger::{self, Change, Object, Space};
-use crate::record::{self, Kind, Recorder, Stamp, lane, owner_flags};
-use crate::{local, real, sys};
+use crate::real::{self, Real};
+use crate::record::{self, Kind, Stamp, lane, owner_flags};
+use crate::{local, sys};
 use gpuleak_format::{Memory, Site};
 
 export! {
@@ -12,6 +13,7 @@ export! {
     mmap64 => on_mmap;
     munmap => on_munmap;
     mremap => on_mremap;
+    sbrk => on_sbrk;
 }
 
 const FAILED: usize = usize::MAX;
@@ -36,17 +38,17 @@ fn mapping(address: usize, length: usize, stamp: Stamp) -> Object {
     }
 }
 
+fn is_by_allocator(real: &Real, call: &Call) -> bool {
+    let caller = &call.entry.return_address;
+    real.allocator.dedicated.contains(caller) || (lane::is_busy() && real.allocator.home.contains(caller))
+}
+
 /// The allocator's mappings are in no total, since its blocks are. `None` for a mapping of a file.
-fn stamp_for(
-    recorder: &mut Recorder,
-    call: &Call,
-    by_allocator: bool,
-    kind: Kind,
-    anonymous: bool,
-) -> Option<Stamp> {
-    if by_allocator || recorder.image.real.allocator.dedicated.contains(&call.entry.return_address) {
+fn stamp_for(real: &Real, call: &Call, kind: Kind, anonymous: bool) -> Option<Stamp> {
+    if is_by_allocator(real, call) {
         return Some(Stamp::UNCOUNTED);
     }
+    let mut recorder = record::enter()?;
     let stack = recorder.stack(&call.entry)?;
     let owner = owner_flags(stack, local::get().within.get());
     // Most of what the driver maps is address space for the GPU, or memory that is traced as pinned.
@@ -59,14 +61,12 @@ fn stamp_for(
 extern "C" fn on_mmap(call: &Call) -> Outcome {
     let Some(real) = real::get() else { return ask_kernel(libc::SYS_mmap, call) };
     let (length, protection, flags) = (call.arg(1), call.arg(2) as i32, call.arg(3) as i32);
-    let by_allocator = lane::is_busy();
     // Reserved ranges, code, and pieces put at a fixed place are usually known only by an offset.
     let searchable =
         protection & (libc::PROT_WRITE | libc::PROT_EXEC) == libc::PROT_WRITE && call.arg(0) == 0;
     let kind = Kind::new(b"mmap", Memory::Mapped).with(if searchable { 0 } else { Site::UNSEARCHABLE });
     let anonymous = flags & libc::MAP_ANONYMOUS != 0;
-    let stamp = record::enter()
-        .and_then(|mut recorder| stamp_for(&mut recorder, call, by_allocator, kind, anonymous));
+    let stamp = stamp_for(real, call, kind, anonymous);
     let ticket = ledger::ticket();
     // SAFETY: the program's own call, passed on.
     let address =
@@ -106,9 +106,7 @@ extern "C" fn on_munmap(call: &Call) -> Outcome {
 extern "C" fn on_mremap(call: &Call) -> Outcome {
     let Some(real) = real::get() else { return ask_kernel(libc::SYS_mremap, call) };
     let (start, old_length, length, flags) = (call.arg(0), call.arg(1), call.arg(2), call.arg(3));
-    let (by_allocator, kind) = (lane::is_busy(), Kind::new(b"mremap", Memory::Mapped));
-    let stamp =
-        record::enter().and_then(|mut recorder| stamp_for(&mut recorder, call, by_allocator, kind, true));
+    let stamp = stamp_for(real, call, Kind::new(b"mremap", Memory::Mapped), true);
     let ticket = ledger::ticket();
     local::get().while_moving(|| {
         // SAFETY: the program's own call, passed on.
@@ -130,4 +128,32 @@ extern "C" fn on_mremap(call: &Call) -> Outcome {
         }
         Outcome::give(address)
     })
+}
+
+/// What a program takes this way lies among the allocator's memory, and unlike that is a root.
+extern "C" fn on_sbrk(call: &Call) -> Outcome {
+    unsafe extern "C" {
+        fn __sbrk(increment: isize) -> usize;
+    }
+    let increment = call.arg(0) as isize;
+    let Some(real) = real::get().filter(|_| increment != 0) else {
+        return Outcome::jump(__sbrk as *const () as usize);
+    };
+    let stamp = stamp_for(real, call, Kind::new(b"sbrk", Memory::Mapped).with(Site::UNSEARCHABLE), true);
+    let ticket = ledger::ticket();
+    // SAFETY: the program's own call, passed on.
+    let before = unsafe { (real.sbrk)(increment) };
+    if let Some((stamp, mut recorder)) = stamp.zip(record::enter()).filter(|_| before != FAILED) {
+        match usize::try_from(increment) {
+            Ok(length) => {
+                recorder.add(Space::Mapping, Object { extent: length, ..mapping(before, length, stamp) })
+            }
+            Err(_) => recorder.change(Change::Unmap {
+                start: before.wrapping_add_signed(increment),
+                end: before,
+                ticket,
+            }),
+        }
+    }
+    Outcome::give(before)
 }

@@ -131,12 +131,12 @@ impl Recorder {
 
     /// Reads the ledger, unless another thread has it.
     pub fn peek_at_ledger<T>(&mut self, read: impl FnOnce(&Ledger) -> T) -> Option<T> {
-        self.use_ledger(self.image.ledger.ledger.try_take()?, |ledger| read(ledger))
+        self.use_ledger(self.image.ledger.ledger.try_take()?, |held| Some(read(held.up_to_date()?)))
     }
 
     /// Takes the ledger for a scan. This does wait, but not for ever: the thread that has it may be
     /// this one, in a signal handler.
-    pub fn with_ledger<T>(&mut self, action: impl FnOnce(&mut Ledger) -> T) -> Option<T> {
+    pub fn with_ledger<T>(&mut self, action: impl FnOnce(&mut Held) -> Option<T>) -> Option<T> {
         const PATIENCE: u64 = 2_000_000_000;
         let desk = self.image.ledger;
         // Another thread's scan stops this one too, so that takes just one of the rounds.
@@ -145,14 +145,25 @@ impl Recorder {
 
     fn use_ledger<T>(
         &mut self,
-        mut ledger: Taken<Ledger>,
-        action: impl FnOnce(&mut Ledger) -> T,
+        ledger: Taken<'static, Ledger>,
+        action: impl FnOnce(&mut Held) -> Option<T>,
     ) -> Option<T> {
-        let desk = self.image.ledger;
-        self.image.trace.or_stop(desk.empty_tray(&mut ledger, &mut self.shares))?;
-        let result = action(&mut ledger);
-        drop(ledger);
-        self.image.trace.or_stop(desk.finish(&mut self.shares));
-        Some(result)
+        let result = action(&mut Held { ledger, shares: &mut self.shares });
+        self.image.trace.or_stop(self.image.ledger.finish(&mut self.shares));
+        result
+    }
+}
+
+/// The ledger, while changes to it pile up in the tray.
+pub struct Held<'a> {
+    ledger: Taken<'static, Ledger>,
+    shares: &'a mut Shares,
+}
+
+impl Held<'_> {
+    pub fn up_to_date(&mut self) -> Option<&mut Ledger> {
+        let image = self.shares.image;
+        image.trace.or_stop(image.ledger.empty_tray(&mut self.ledger, self.shares))?;
+        Some(&mut self.ledger)
     }
 }

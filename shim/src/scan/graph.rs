@@ -105,7 +105,7 @@ fn node_of_object(space: Space, object: Object) -> Node {
 }
 
 impl Graph {
-    pub fn new(image: &Image, ledger: &Ledger) -> Option<Graph> {
+    pub fn new(image: &Image, ledger: &Ledger, is_mapped: impl Fn(&Object) -> bool) -> Option<Graph> {
         let mut graph = Graph {
             nodes: Scratch::new(),
             heap: Layer::default(),
@@ -119,8 +119,11 @@ impl Graph {
         graph.index_heap()?;
         for space in Space::ALL {
             let first = graph.nodes.len();
-            // The allocator's and the driver's mappings are huge, and of no interest.
-            let listed = |object: &Object| space != Space::Mapping || object.stamp != Stamp::UNCOUNTED;
+            // The allocator's and the driver's mappings are of no interest, and others may have been
+            // unmapped by a raw system call.
+            let listed = |object: &Object| {
+                space != Space::Mapping || (object.stamp != Stamp::UNCOUNTED && is_mapped(object))
+            };
             graph
                 .nodes
                 .extend(ledger.objects(space).filter(listed).map(|object| node_of_object(space, object)))?;

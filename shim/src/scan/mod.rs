@@ -4,6 +4,7 @@
 //! word that looks like a pointer from the [`roots`] on ([`flood`]). A stopped thread may hold any
 //! lock, so nothing here calls into libc.
 
+mod areas;
 mod findings;
 mod flood;
 mod graph;
@@ -40,24 +41,28 @@ pub fn on_request(recorder: &mut Recorder, registers: Registers) -> Option<()> {
 }
 
 fn scan_all(recorder: &mut Recorder, registers: Registers, kind: ScanKind, finish: fn(World)) -> Option<()> {
-    let malloc_free = alone(recorder, |image, ledger| {
-        let world = World::stop(image.pid, registers)?;
-        let result = mark(image, ledger, &world).and_then(|marked| {
-            findings::write(image, ledger, &marked.graph, &marked.holders, &world, kind, 0)?
-                .confirm(image)?;
-            marked.malloc_free
-        });
-        finish(world);
-        result
-    })?;
+    let malloc_free = stopped(
+        recorder,
+        registers,
+        kind,
+        |_| true,
+        |image, ledger, world| {
+            let result = mark(image, ledger, &world).and_then(|marked| {
+                findings::write(image, ledger, &marked.graph, &marked.holders, &world, kind, 0)?
+                    .confirm(image)?;
+                marked.malloc_free
+            });
+            finish(world);
+            result
+        },
+    )?;
     recorder.set_gauge(Gauge::MallocFree, malloc_free)
 }
 
 /// Finds which of a CUDA context's objects are lost, before it takes them all along.
 pub fn before_teardown(recorder: &mut Recorder, registers: Registers, context: u32) -> Option<Unconfirmed> {
-    alone(recorder, |image, ledger| {
-        graph::losable_gpu_objects(ledger).find(|object| object.context == context)?;
-        let world = World::stop(image.pid, registers)?;
+    let needed = |ledger: &Ledger| graph::losable_gpu_objects(ledger).any(|object| object.context == context);
+    stopped(recorder, registers, ScanKind::Teardown, needed, |image, ledger, world| {
         let Marked { graph, holders, .. } = mark(image, ledger, &world)?;
         findings::write(image, ledger, &graph, &holders, &world, ScanKind::Teardown, context)
     })
@@ -65,9 +70,9 @@ pub fn before_teardown(recorder: &mut Recorder, registers: Registers, context: u
 
 /// Makes the CUDA objects that are reachable now safe from being found lost later.
 pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    alone(recorder, |image, ledger| {
-        graph::losable_gpu_objects(ledger).next()?;
-        let graph = mark(image, ledger, &World::stop(image.pid, registers)?)?.graph;
+    let needed = |ledger: &Ledger| graph::losable_gpu_objects(ledger).next().is_some();
+    stopped(recorder, registers, ScanKind::Teardown, needed, |image, ledger, world| {
+        let graph = mark(image, ledger, &world)?.graph;
         for node in graph.nodes.iter().filter(|node| node.mark == Mark::Reachable) {
             if let Some(space) = node.space.filter(|space| graph::OF_GPU.contains(space)) {
                 ledger
@@ -78,18 +83,31 @@ pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Opti
     })
 }
 
-/// Runs `scan` as the only one in the process, and on a stack of its own: the thread's may be tiny.
-fn alone<T>(recorder: &mut Recorder, scan: impl FnOnce(&Image, &mut Ledger) -> Option<T>) -> Option<T> {
+/// If it is `needed`, stops the other threads and runs `scan`, as the only one in the process and
+/// on a stack of its own: the thread's may be tiny.
+fn stopped<T>(
+    recorder: &mut Recorder,
+    registers: Registers,
+    kind: ScanKind,
+    needed: impl FnOnce(&Ledger) -> bool,
+    scan: impl FnOnce(&Image, &mut Ledger, World) -> Option<T>,
+) -> Option<T> {
     const STACK_BYTES: usize = 128 << 10;
     static STACK: OnceNonZeroUsize = OnceNonZeroUsize::new();
     let image = recorder.image;
     let bottom =
         STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
-    recorder.with_ledger(|ledger| {
+    recorder.with_ledger(|held| {
+        needed(held.up_to_date()?).then_some(())?;
         let _mask = Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)));
+        let stop_and_scan = || {
+            let world = World::stop(image.pid, registers, kind != ScanKind::Exit)?;
+            // The others went on freeing things until they stopped.
+            scan(image, held.up_to_date()?, world)
+        };
         // SAFETY: only the thread that has the ledger uses this stack.
-        unsafe { on_stack(bottom.get() + STACK_BYTES, || scan(image, ledger)) }
-    })?
+        unsafe { on_stack(bottom.get() + STACK_BYTES, stop_and_scan) }
+    })
 }
 
 struct Marked {
@@ -101,8 +119,8 @@ struct Marked {
 fn mark(image: &Image, ledger: &Ledger, world: &World) -> Option<Marked> {
     let mut reader = Reader::new()?;
     // The list of mappings comes first, so that it has as few as possible of the scan's own.
-    let areas = roots::Areas::read()?;
-    let mut graph = Graph::new(image, ledger)?;
+    let areas = areas::Areas::read(&reader)?;
+    let mut graph = Graph::new(image, ledger, |mapping| areas.has(mapping))?;
     let roots = roots::find(image, ledger, world, &graph, &areas, &reader)?;
     let holders = Flood::new(image, ledger, &mut graph, &mut reader)?.run(&roots, world)?;
     let mut heaps = Scratch::new();

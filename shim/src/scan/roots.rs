@@ -4,17 +4,16 @@
 //! cause a false leak. Left out are the shim's memory, the allocator's, the driver's, the blocks
 //! themselves, and the dead parts of stacks.
 
+use super::areas::{Areas, Use};
 use super::graph::Graph;
 use super::reader::{Pages, Reader};
 use super::world::World;
 use crate::arch::{PAGE, THREAD_ID_OFFSET};
 use crate::ledger::{Ledger, Object, Space};
-use crate::record::{Image, blocks};
-use crate::store::arena;
+use crate::record::{Image, Stamp, blocks};
+use crate::settings;
 use crate::store::scratch::Scratch;
-use crate::sys::procfs::{self, Area};
 use crate::unwind::modules::Role;
-use crate::{loader, settings};
 use core::ops::Range;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,90 +34,6 @@ pub struct Root {
     pub source: Source,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Use {
-    Nothing,
-    Guard,
-    Anonymous,
-    /// A private mapping of a file.
-    Data,
-    Shared,
-    MainStack,
-    /// What `brk` gives.
-    Heap,
-}
-
-#[derive(Clone, Copy)]
-struct Span {
-    start: usize,
-    end: usize,
-    what: Use,
-    writable: bool,
-}
-
-/// The process's mappings.
-pub struct Areas {
-    spans: Scratch<Span>,
-    text: Scratch<u8>,
-}
-
-fn use_of(area: &Area) -> Use {
-    let named = |prefixes: &[&str]| prefixes.iter().any(|prefix| area.name.starts_with(prefix.as_bytes()));
-    match area.access {
-        [b'-', b'-', b'-', _] => Use::Guard,
-        [b'-', ..] => Use::Nothing,
-        [.., b's'] if named(&["/dev/zero", "/memfd:", "[anon_shmem"]) => Use::Shared,
-        [.., b's'] => Use::Nothing,
-        _ if area.name.is_empty() || named(&["[anon:", "/dev/zero", "/anon_hugepage"]) => Use::Anonymous,
-        _ if named(&["[stack]"]) => Use::MainStack,
-        _ if named(&["[heap]"]) => Use::Heap,
-        _ if named(&["[", "/dev/", "anon_inode:"]) && !named(&["/dev/shm/"]) => Use::Nothing,
-        [_, b'-', b'x', _] => Use::Nothing,
-        _ => Use::Data,
-    }
-}
-
-impl Areas {
-    pub fn read() -> Option<Areas> {
-        let mut areas = Areas { spans: Scratch::new(), text: Scratch::filled(8192, 0)? };
-        // The list must not move while it is filled: it would name its own old place.
-        let mut count = 64;
-        procfs::each_area(&mut areas.text, |_| count += 1)?;
-        areas.spans.reserve(count)?;
-        procfs::each_area(&mut areas.text, |area| {
-            areas.spans.push(Span {
-                start: area.range.start,
-                end: area.range.end,
-                what: use_of(&area),
-                writable: area.access[1] == b'w',
-            });
-        })?;
-        Some(areas)
-    }
-
-    /// The first is `[heap]`. The others start at multiples of 64 MiB, with a header.
-    pub fn glibc_heaps(&self, reader: &Reader) -> impl Iterator<Item = (usize, usize)> {
-        const HEAP: usize = 64 << 20;
-        let of = |what| self.spans.iter().filter(move |span| span.what == what && span.writable);
-        let starts =
-            of(Use::Anonymous).flat_map(|span| (span.start.next_multiple_of(HEAP)..span.end).step_by(HEAP));
-        let others = starts.filter_map(|start| {
-            let [arena, previous, size, usable] = reader.words(start)?;
-            let fits = matches!(arena % HEAP, 32 | 48)
-                && previous % HEAP == 0
-                && (PAGE..=usable).contains(&size)
-                && usable <= HEAP;
-            fits.then_some((start, start + usable))
-        });
-        of(Use::Heap).map(|span| (span.start, span.end)).chain(others)
-    }
-
-    fn index_of(&self, address: usize) -> Option<usize> {
-        let index = self.spans.partition_point(|span| span.end <= address);
-        self.spans.get(index).filter(|span| span.start <= address).map(|_| index)
-    }
-}
-
 struct Finder<'a> {
     areas: &'a Areas,
     reader: &'a Reader,
@@ -136,7 +51,6 @@ pub fn find(
     reader: &Reader,
 ) -> Option<Scratch<Root>> {
     let mut finder = Finder { areas, reader, roots: Scratch::new(), covered: Scratch::new() };
-    let own = [loader::shim_range(), areas.spans.mapping(), areas.text.mapping(), reader.mapping()];
     let driver = image
         .unwinder
         .modules
@@ -144,19 +58,24 @@ pub fn find(
         .filter(|module| module.role == Role::Driver)
         .map(|module| module.range.clone());
     let allocator = &image.real.allocator;
-    for range in own.into_iter().chain(arena::ranges()).chain(driver).chain([allocator.dedicated.clone()]) {
+    for range in areas.own().chain(driver).chain([allocator.dedicated.clone()]) {
         finder.cover(range)?;
     }
-    for object in ledger.objects(Space::Memory).chain(ledger.objects(Space::Mapping)) {
+    for object in ledger.objects(Space::Memory) {
         finder.cover(object.key..object.end())?;
     }
-    for mapping in ledger.objects(Space::Mapping).filter(|mapping| !mapping.stamp.is_opaque()) {
-        let source = Source::Mapping(graph.object_at(Space::Mapping, mapping.key)?);
-        finder.roots.push(Root { start: mapping.key, end: mapping.end(), pages: Pages::Used, source })?;
+    for mapping in ledger.objects(Space::Mapping) {
+        let node = graph.object_at(Space::Mapping, mapping.key);
+        if node.is_some() || mapping.stamp.is_opaque() {
+            finder.cover(mapping.key..mapping.end())?;
+        }
+        if let Some(source) = node.filter(|_| !mapping.stamp.is_opaque()).map(Source::Mapping) {
+            finder.roots.push(Root { start: mapping.key, end: mapping.end(), pages: Pages::Used, source })?;
+        }
     }
     finder.stacks(image, ledger, world)?;
     if allocator.is_glibc { finder.glibc_heaps(graph) } else { finder.other_heaps(graph) }?;
-    finder.the_rest()?;
+    finder.the_rest(allocator.bypassed)?;
     Some(finder.roots)
 }
 
@@ -184,7 +103,7 @@ impl Finder<'_> {
                 source: Source::Thread(image.pid),
             })?;
         }
-        for thread in ledger.objects(Space::Thread) {
+        for thread in ledger.objects(Space::Thread).chain(untraced_threads(self.areas, self.reader, ledger)) {
             let Some((stack, id)) = self.stack_of(&thread) else { continue };
             self.cover(stack.clone())?;
             if let Some(start) = live_part(id, &stack).filter(|_| thread.readable) {
@@ -213,7 +132,13 @@ impl Finder<'_> {
 
     /// A very large block of glibc's has a mapping of its own.
     fn glibc_heaps(&mut self, graph: &Graph) -> Option<()> {
-        self.covered.extend(self.areas.glibc_heaps(self.reader))?;
+        let is_brk = |start| {
+            self.areas
+                .index_of(start)
+                .and_then(|index| self.areas.spans.get(index))
+                .is_some_and(|span| span.what == Use::Heap)
+        };
+        self.covered.extend(self.areas.glibc_heaps(self.reader).filter(|&(start, _)| !is_brk(start)))?;
         // Smaller blocks are in the heaps, unless `brk` failed. Runs of them are covered as one.
         for run in graph.blocks().chunk_by(|a, b| b.start.saturating_sub(a.start + a.extent) < PAGE) {
             let (first, last) = (run.first()?, run.last()?);
@@ -235,7 +160,8 @@ impl Finder<'_> {
         self.glibc_heaps(graph)
     }
 
-    fn the_rest(&mut self) -> Option<()> {
+    /// With an allocator whose blocks are not seen, its heap may hold anything.
+    fn the_rest(&mut self, with_heap: bool) -> Option<()> {
         self.covered.sort_unstable();
         let (mut covered, mut covered_to) = (self.covered.iter().peekable(), 0);
         for span in self.areas.spans.iter() {
@@ -244,6 +170,7 @@ impl Finder<'_> {
                 _ if !span.writable && !self.reader.knows_pages() => continue,
                 Use::Anonymous | Use::Data => Pages::Private,
                 Use::Shared => Pages::Used,
+                Use::Heap if with_heap => Pages::Private,
                 _ => continue,
             };
             let mut start = span.start.max(covered_to);
@@ -259,6 +186,35 @@ impl Finder<'_> {
         }
         Some(())
     }
+}
+
+/// Those that libc started by itself, as for `thrd_create` and timers: a control block at the top of
+/// a mapping with a guard below it.
+fn untraced_threads(areas: &Areas, reader: &Reader, ledger: &Ledger) -> impl Iterator<Item = Object> {
+    let pairs = areas.spans.iter().zip(areas.spans.iter().skip(1));
+    let guarded = pairs.filter(|(guard, span)| {
+        guard.what == Use::Guard && guard.end == span.start && span.what == Use::Anonymous
+    });
+    let known = |end: usize| {
+        ledger
+            .space(Space::Thread)
+            .at_or_after(end - PAGE)
+            .is_some_and(|(key, thread)| key < end && thread.extent != 0)
+    };
+    guarded
+        .filter(move |(_, span)| {
+            !known(span.end)
+                && ledger.first_from(Space::Mapping, span.start).is_none_or(|mapping| mapping.key >= span.end)
+        })
+        .filter_map(|(_, span)| {
+            let key = (span.end - PAGE..span.end - 2048)
+                .step_by(64)
+                .find(|&key| thread_id(reader, key).is_some())?;
+            Some(Object {
+                readable: true,
+                ..Object::new(key, (span.end - span.start) as u64, Stamp::UNCOUNTED)
+            })
+        })
 }
 
 /// A thread's control block ends its stack's mapping.

@@ -9,7 +9,7 @@ use crate::store::arena::{SPARSE, Slot, Zeroed};
 use crate::sys::procfs::{self, Waiting};
 use crate::sys::signal::{self, Action, Info, bit};
 use crate::sys::task;
-use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use gpuleak_format::{Nudge, SIGNAL};
 
 const MOST_THREADS: usize = 32768;
@@ -35,6 +35,8 @@ struct Seat {
     call: AtomicUsize,
     call_stack: AtomicUsize,
     interrupted: AtomicUsize,
+    /// It was moving a block when it was asked, and went on.
+    excused: AtomicBool,
 }
 
 // SAFETY: it is integers.
@@ -90,7 +92,7 @@ impl Seat {
     }
 
     /// Does what is next for this thread, and says whether it is settled.
-    fn attend(&self, pid: u32, round: u32, number: usize, waited: u64) -> bool {
+    fn attend(&self, pid: u32, round: u32, number: usize, waited: u64, resumes: bool) -> bool {
         let (thread, now) = (self.thread.load(Relaxed), self.state());
         if now == state::SITTING_DOWN || now >= state::STOPPED {
             return now != state::SITTING_DOWN;
@@ -105,6 +107,9 @@ impl Seat {
         }
         if now == state::UNASKED && !blocked {
             let waiting = procfs::waiting(thread);
+            if resumes && waiting.is_some_and(would_stop_short) {
+                return waited > PATIENCE_WITH_BLOCKED && self.advance(round, now, state::UNREACHABLE);
+            }
             self.call.store(waiting.map_or(NO_CALL, |waiting| waiting.number), Relaxed);
             self.call_stack.store(waiting.map_or(0, |waiting| waiting.stack), Relaxed);
             self.advance(round, state::UNASKED, state::ASKED);
@@ -116,9 +121,32 @@ impl Seat {
     }
 }
 
+/// Whether a signal would make the call return with part of its work done, which can't be repaired.
+fn would_stop_short(waiting: Waiting) -> bool {
+    let waits_for_all = |flags: usize| flags & libc::MSG_WAITALL as usize != 0;
+    match waiting.number as i64 {
+        libc::SYS_write
+        | libc::SYS_writev
+        | libc::SYS_sendto
+        | libc::SYS_sendmsg
+        | libc::SYS_sendfile
+        | libc::SYS_splice => true,
+        libc::SYS_recvfrom => waits_for_all(waiting.args[3]),
+        libc::SYS_recvmsg => waits_for_all(waiting.args[2]),
+        _ => false,
+    }
+}
+
 impl World {
-    /// `registers` are the calling thread's.
-    pub fn stop(pid: u32, registers: Registers) -> Option<World> {
+    /// `registers` are the calling thread's. `resumes` says that the others will run again.
+    pub fn stop(pid: u32, registers: Registers, resumes: bool) -> Option<World> {
+        // A thread that is moving a block may be waiting for a lock of the allocator's that a
+        // stopped one holds. Then all are let go, and asked again.
+        let mut limits = (0..24).map(|attempt| 2_000_000 * (attempt + 1)).chain([u64::MAX]);
+        limits.find_map(|limit| Self::try_to_stop(pid, registers, resumes, limit))
+    }
+
+    fn try_to_stop(pid: u32, registers: Registers, resumes: bool, limit_for_movers: u64) -> Option<World> {
         let seats = SPARSE.get_or_zeroed(&SEATS)?;
         let round = ROUND.load(SeqCst).wrapping_add(1) | 1;
         ROUND.store(round, SeqCst);
@@ -132,6 +160,7 @@ impl World {
                     thread != own && !world.seats.iter().any(|seat| seat.thread.load(Relaxed) == thread);
                 if let Some(seat) = seats.get(count).filter(|_| new) {
                     seat.thread.store(thread, Relaxed);
+                    seat.excused.store(false, Relaxed);
                     seat.state.store(u64::from(round) << 32 | state::UNASKED, SeqCst);
                     count += 1;
                 }
@@ -142,15 +171,21 @@ impl World {
             }
             install_handler();
             let started = task::now();
-            task::patiently(2 * PATIENCE, || {
+            let outcome = task::patiently(2 * PATIENCE, || {
                 let waited = task::now() - started;
                 let unsettled = world
                     .seats
                     .iter()
                     .enumerate()
-                    .filter(|(number, seat)| !seat.attend(pid, round, *number, waited));
-                (unsettled.count() == 0).then_some(())
+                    .filter(|(number, seat)| !seat.attend(pid, round, *number, waited, resumes));
+                let (count, movers) = unsettled.fold((0, false), |(count, movers), (_, seat)| {
+                    (count + 1, movers || seat.excused.load(Relaxed))
+                });
+                (count == 0 || (movers && waited > limit_for_movers)).then_some(count == 0)
             });
+            if outcome == Some(false) {
+                return None;
+            }
             // One that can't be stopped could go on starting threads for ever.
             if before != 0 && world.partly_seen() != 0 {
                 return Some(world);
@@ -187,11 +222,15 @@ impl Drop for World {
 
 /// glibc installs its own as it starts the first thread, so this has to follow that.
 pub fn install_handler() {
-    let (ours, current) = (Action::new(on_signal), Action::current(SIGNAL));
+    // Go's stacks are too small for a signal, and its runtime is known by its handler for `SIGURG`.
+    // Elsewhere the alternate stack is the one that may be too small.
+    let in_go = Action::current(libc::SIGURG).uses_alternate_stack();
+    let ours = if in_go { Action::new(on_signal) } else { Action::new(on_signal).on_current_stack() };
+    let current = Action::current(SIGNAL);
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
-        ours.install(SIGNAL);
     }
+    ours.install(SIGNAL);
 }
 
 extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted) {
@@ -214,6 +253,7 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
             call = seat.call.load(Relaxed);
         }
         if local::get().moving.get() {
+            seat.excused.store(true, Relaxed);
             seat.advance(round, state::SITTING_DOWN, state::UNASKED);
         } else {
             seat.interrupted.store(core::ptr::from_mut(interrupted) as usize, Relaxed);

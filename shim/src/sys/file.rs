@@ -11,7 +11,26 @@ impl File {
     pub fn open(path: &CStr, flags: i32) -> Result<File, Errno> {
         let flags = (flags | libc::O_CLOEXEC) as usize;
         // SAFETY: the path is a C string.
-        unsafe { call(libc::SYS_openat, [HERE, path.as_ptr() as usize, flags, 0o600]) }.map(File)
+        let open =
+            || unsafe { call(libc::SYS_openat, [HERE, path.as_ptr() as usize, flags, 0o600]) }.map(File);
+        match open() {
+            // A program that leaks memory often leaks descriptors too.
+            Err(Errno(libc::EMFILE)) => super::task::with_more_descriptors(open),
+            result => result,
+        }
+    }
+
+    /// For a process that is about to end: closes some of its descriptors, if it has none left.
+    pub fn make_room() {
+        const NEEDED: usize = 3;
+        let probes: [_; NEEDED] = core::array::from_fn(|_| File::open(c"/", libc::O_PATH));
+        if probes.iter().any(|probe| matches!(probe, Err(Errno(libc::EMFILE)))) {
+            drop(probes);
+            (3..super::task::limit(libc::RLIMIT_NOFILE) as usize)
+                .rev()
+                .take(NEEDED)
+                .for_each(|number| drop(File(number)));
+        }
     }
 
     pub fn descriptor(&self) -> usize {

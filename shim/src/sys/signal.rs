@@ -41,7 +41,10 @@ impl Action {
         }
     }
 
-    /// For a thread that has left its alternate stack in the middle of a handler.
+    pub fn uses_alternate_stack(&self) -> bool {
+        self.flags & libc::SA_ONSTACK as usize != 0
+    }
+
     pub fn on_current_stack(self) -> Self {
         Action { flags: self.flags & !(libc::SA_ONSTACK as usize), ..self }
     }

@@ -1,6 +1,7 @@
 //! This process, its threads, and time.
 
 use super::{Errno, call};
+use crate::store::flag::Flagged;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::AtomicU32;
 
@@ -33,12 +34,29 @@ pub fn exit(status: i32) -> ! {
     }
 }
 
+/// Sets the soft and the hard limit on a resource, if `new` is given, and returns the old ones.
+fn limits(resource: u32, new: Option<&[u64; 2]>) -> [u64; 2] {
+    let (mut old, new) = ([u64::MAX; 2], new.map_or(0, |new| new.as_ptr() as usize));
+    // SAFETY: the kernel reads two words, if there are any, and writes two.
+    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, new, old.as_mut_ptr() as usize]) };
+    old
+}
+
 /// The soft limit on a resource.
 pub fn limit(resource: u32) -> u64 {
-    let mut limits = [u64::MAX; 2];
-    // SAFETY: the kernel writes two words.
-    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, 0, limits.as_mut_ptr() as usize]) };
-    limits[0]
+    limits(resource, None)[0]
+}
+
+/// Runs `action` with the soft limit on descriptors a little higher, if the hard one allows.
+pub fn with_more_descriptors<T>(action: impl FnOnce() -> T) -> T {
+    // Two threads at once could leave it raised.
+    static RAISING: Flagged<()> = Flagged::new(());
+    let Some(_raising) = RAISING.try_take() else { return action() };
+    let [soft, hard] = limits(libc::RLIMIT_NOFILE, None);
+    limits(libc::RLIMIT_NOFILE, Some(&[soft.saturating_add(8).min(hard), hard]));
+    let result = action();
+    limits(libc::RLIMIT_NOFILE, Some(&[soft, hard]));
+    result
 }
 
 /// Padded with NULs.

@@ -18,7 +18,7 @@ const MOST_CELLS: usize = 1 << 19;
 #[repr(C)]
 pub struct Read {
     value: usize,
-    offset: u32,
+    pub offset: u32,
     /// 1 if the run is over, and its [`Leaf`] follows.
     end: u32,
 }

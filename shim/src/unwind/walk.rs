@@ -97,6 +97,15 @@ impl Walker {
             }
         };
 
+        // A hand-made stack has no proper end, so the last reads may have been past its top, in
+        // memory that can go away.
+        if last_rule != Rule::Outermost || cursor.pc == 0 {
+            let tail = self.reads.get(read_count.saturating_sub(4)..read_count).unwrap_or_default();
+            let page = |read: &Read| (base + read.offset as usize) / PAGE;
+            if tail.first().map(page) != tail.last().map(page) {
+                (repeatable, self.readable) = (false, Readable(0..0));
+            }
+        }
         if matches!(last_rule, Rule::Unsupported | Rule::Missing)
             && self.may_fall_back(shared, cursor.pc, depth)
         {

@@ -108,7 +108,7 @@ codes! {
     NoteKind: u32 {
         /// The program replaces `operator new`, which is traced only where it calls `malloc`.
         OwnOperatorNew = 1,
-        /// The program freed blocks whose allocation had bypassed the hooks (`RTLD_DEEPBIND`, say).
+        /// Some allocations bypassed the hooks. The subject, if known, is the library that made them.
         UnseenAllocations = 2,
         /// The subject is a Python version whose frames can't be read.
         UnknownPython = 3,

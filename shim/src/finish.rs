@@ -10,7 +10,7 @@ use crate::sys::{signal, task};
 use crate::trace::field;
 use crate::{cuda, scan};
 use core::sync::atomic::{AtomicU32, Ordering::*};
-use gpuleak_format::State;
+use gpuleak_format::{Header, NoteKind, State};
 
 /// The other threads are stopped for the scan, and never run again. So none of them sees a call
 /// cut short, and none goes on for longer than it would have without the shim.
@@ -26,6 +26,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
     let trace = image.trace;
     crate::sys::file::File::make_room();
     cuda::before_exit_scan();
+    note_bypasses(image);
     if let Some(mut recorder) = record::enter() {
         recorder.measure_resident();
         image.checkpoint_in_turn();
@@ -48,6 +49,19 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
             .say(format_args!("{missing}the trace is in {folder}; read it with: gpuleak report {folder}"));
     }
     task::exit(status)
+}
+
+/// A forked child leaves this to its parent: the loader's list may be locked in it for good.
+fn note_bypasses(image: &Image) {
+    let functions = [image.real.malloc as usize, image.real.free as usize];
+    if field!(image.trace.header, flags).load(Relaxed) & Header::FORKED == 0 {
+        Library::first_where(&mut |library| {
+            if loader::bindings::binds_directly(library, functions) {
+                image.trace.note(NoteKind::UnseenAllocations, file_name(library.name()));
+            }
+            false
+        });
+    }
 }
 
 /// Runs the analyzer on this run's traces, with its output on stderr.

@@ -54,7 +54,10 @@ fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
             "The program has its own operator new, which is traced only where it calls malloc.".into()
         }
         Some(NoteKind::UnseenAllocations) => {
-            "Some allocations bypassed the hooks, as with RTLD_DEEPBIND, and were not traced.".into()
+            let whose = if subject.is_empty() { "Some".into() } else { format!("{subject}'s") };
+            format!(
+                "{whose} allocations and frees bypassed the hooks, as with RTLD_DEEPBIND. What only they hold, or have freed, can look lost."
+            )
         }
         Some(NoteKind::UnknownPython) => {
             format!("The frames of Python {subject} can't be read, so stacks are native only.")

@@ -41,13 +41,19 @@ impl Classifier<'_> {
     }
 
     /// A C++ library that is linked in statically calls `malloc` and `free` from its own operators.
-    /// In a stripped module any function may be one of those.
+    /// In a stripped module any function may be one of those, if the block crosses to another.
     fn is_false_mismatch(&self, failure: &FailedCall) -> bool {
+        let innermost = |call: &Call| self.stacks.places(call.stack.node).next();
+        let module = |call: &Call| {
+            innermost(call)
+                .and_then(|place| self.stacks.frames_at(place).next()?.file)
+                .map(std::ptr::from_ref)
+        };
+        let crosses = failure.origin.as_ref().is_some_and(|origin| module(origin) != module(&failure.call));
         let made_by = |call: &Call, operator: &str| {
-            let mut frames =
-                self.stacks.places(call.stack.node).take(1).flat_map(|place| self.stacks.frames_at(place));
+            let mut frames = innermost(call).into_iter().flat_map(|place| self.stacks.frames_at(place));
             !call.api.as_deref().is_some_and(|api| api.starts_with("operator"))
-                && frames.any(|frame| frame.function.is_none_or(|function| function.contains(operator)))
+                && frames.any(|frame| frame.function.map_or(crosses, |function| function.contains(operator)))
         };
         failure.kind == FailureKind::MismatchedFree
             && (made_by(&failure.call, "operator delete")

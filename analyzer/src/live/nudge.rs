@@ -23,6 +23,13 @@ fn has_signal(pid: i32, thread: i32, set: &str) -> bool {
     bits.is_some_and(|bits| bits & 1 << (SIGNAL - 1) != 0)
 }
 
+/// A signal would make such a call return with part of its work done.
+fn is_writing(pid: i32, thread: i32) -> bool {
+    let text = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
+    let call = text.split(' ').next().and_then(|call| call.parse().ok());
+    matches!(call, Some(libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg))
+}
+
 /// `None` where the kernel keeps that to the thread's debuggers.
 fn doing(pid: i32, thread: i32) -> Option<Nudge> {
     let text = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()?;
@@ -40,7 +47,9 @@ fn doing(pid: i32, thread: i32) -> Option<Nudge> {
 pub fn send(pid: i32, insist: bool) -> bool {
     // Without a handler the signal would end the process.
     let willing = |&thread: &i32| has_signal(pid, thread, "SigCgt:") && !has_signal(pid, thread, "SigBlk:");
-    let Some(thread) = threads(pid).find(willing) else { return false };
+    let Some(thread) = threads(pid).filter(willing).find(|&thread| !is_writing(pid, thread)) else {
+        return false;
+    };
     let Some(nudge) = doing(pid, thread).or(insist.then_some(Nudge::BLIND)) else { return false };
     // A `siginfo_t`: the signal, its code, the sender and the value.
     let mut info = [0u64; 16];

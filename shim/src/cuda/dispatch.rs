@@ -44,7 +44,7 @@ pub fn run(call: &Call, hook: &'static Hook, function: usize) -> Outcome {
     if (inside && hook.effect != Effect::LookUp) || Image::recording().is_none() {
         return Outcome::jump(function);
     }
-    if !hook.is_runtime() {
+    if !hook.is_runtime() && hook.effect != Effect::LookUp {
         driver::find(function);
     }
     let subject = hook.position(Role::Subject).map_or(0, |position| call.arg(position));

@@ -10,12 +10,11 @@ macro_rules! queries {
     ($($name:ident),*) => {
         #[allow(non_snake_case)]
         struct Driver {
-            home: Library,
             $($name: Option<usize>,)*
         }
 
         fn look_up(home: Library) -> Driver {
-            Driver { home, $($name: home.symbol(c_name!($name)),)* }
+            Driver { $($name: home.own_symbol(c_name!($name)),)* }
         }
     };
 }
@@ -55,15 +54,13 @@ fn look_for(function: usize) -> Option<()> {
         |library: &Library| crate::sys::text::file_name(library.name()).starts_with(b"libcuda.so");
     let home = Library::holding(function)
         .filter(is_driver)
-        .or_else(|| Library::all().find(is_driver))
+        .or_else(|| Library::first_where(&mut { is_driver }))
         .or(Library::holding(function))?;
+    // Without contexts it is a stand-in for a few functions, and the driver may be loaded later.
+    home.own_symbol(c"cuCtxGetCurrent")?;
     home.keep_loaded();
     DRIVER.set(SPARSE.put(look_up(home))?);
     Some(())
-}
-
-pub fn export(name: &CStr) -> Option<usize> {
-    DRIVER.get()?.home.symbol(name)
 }
 
 /// Calls a C function that takes at most three integers or pointers, and returns a status.
@@ -174,7 +171,7 @@ pub fn error_name(error: u32, runtime: Option<usize>) -> Text<80> {
         None => _ = ask!(cuGetErrorName(error, &raw mut name)),
         Some(function) => {
             if let Some(function) =
-                Library::holding(function).and_then(|home| home.symbol(c"cudaGetErrorName"))
+                Library::holding(function).and_then(|home| home.own_symbol(c"cudaGetErrorName"))
             {
                 // SAFETY: that is the function's signature.
                 name = unsafe {

@@ -3,9 +3,9 @@
 //! An export has to work out which function its caller meant. The other two have the real function
 //! in hand, and give out a thunk that is bound to it.
 
+use super::dispatch;
 use super::hook::Hook;
 use super::table::{self, COUNT, HOOKS};
-use super::{dispatch, driver};
 use crate::arch::{Call, Outcome, ROW_STRIDE, stub, stub_row};
 use crate::hooks::original;
 use crate::loader::{self, Library};
@@ -72,11 +72,13 @@ pub fn wrap_entry_point(look_up: usize, name: &CStr, function: usize) -> usize {
         return function;
     }
     let home = Library::holding(function).or(Library::holding(look_up));
-    match variants.find(|hook| home.and_then(|home| home.symbol(hook.name)) == Some(function)) {
+    match variants.find(|hook| home.and_then(|home| home.own_symbol(hook.name)) == Some(function)) {
         Some(hook) => wrap(hook.name.to_bytes(), function),
         None => {
             // The bare name of a function that has later versions is CUDA 3's, with 32-bit pointers.
-            if let Some(image) = Image::current().filter(|_| driver::export(name) != Some(function)) {
+            if let Some(image) =
+                Image::current().filter(|_| home.and_then(|home| home.own_symbol(name)) != Some(function))
+            {
                 image.trace.note(NoteKind::UnknownEntryPoint, base);
             }
             function

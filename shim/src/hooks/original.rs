@@ -27,6 +27,19 @@ pub fn jump(call: &Call, name: &'static CStr) -> Outcome {
 #[cold]
 #[inline(never)]
 fn resolve(caller: usize, name: &CStr) -> Option<usize> {
+    // Nearly always one library has the name. That is found without the loader's main lock, which
+    // a constructor that waits for this thread may hold.
+    let (mut behind_shim, mut first, mut several) = (false, None, false);
+    Library::first_where(&mut |library| {
+        if let Some(function) = library.own_symbol(name).filter(|_| behind_shim) {
+            several = *first.get_or_insert(function) != function;
+        }
+        behind_shim |= loader::is_shim(library.range().start);
+        several
+    });
+    if !several {
+        return first;
+    }
     let in_cudart = |&function: &usize| {
         Library::holding(function).is_some_and(|home| file_name(home.name()).starts_with(b"libcudart"))
     };
@@ -35,6 +48,6 @@ fn resolve(caller: usize, name: &CStr) -> Option<usize> {
         // Runtimes of two versions can both be global, each for the libraries that were linked to it.
         Some(next) if in_cudart(&next) => own().filter(in_cudart).or(Some(next)),
         // After a tail call, the return address is not in the library that made the call.
-        next => next.or_else(own).or_else(|| Library::all().find_map(|library| library.symbol(name))),
+        next => next.or_else(own).or(first),
     }
 }

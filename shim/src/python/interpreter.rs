@@ -1,9 +1,9 @@
 //! Recognises CPython in a module, and finds the calling thread's state in it.
 
-use super::exports::Exports;
 use super::layout::{LAYOUTS, Layout};
 use crate::arch::peek;
 use crate::loader::Library;
+use crate::loader::exports::Exports;
 use crate::sys::text::Text;
 use crate::trace::Trace;
 use gpuleak_format::NoteKind;

@@ -5,7 +5,6 @@
 //! version keeps what, [`frames`] follows the chain, and [`codes`] copies what the frames run.
 
 mod codes;
-mod exports;
 mod frames;
 mod interpreter;
 mod layout;

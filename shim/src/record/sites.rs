@@ -220,13 +220,15 @@ impl Recorder {
     }
 }
 
-/// [`Site::DRIVER`] and [`Site::IN_CALL`], as they apply to host memory taken from `stack`.
+/// The flags of a site, as they apply to host memory taken from `stack`.
 pub fn owner_flags(stack: Stack, within: crate::local::Within) -> u32 {
     use crate::local::Within;
     match (stack.has(Stack::FOR_DRIVER), within) {
         (true, Within::Nothing) => Site::DRIVER,
         (true, _) => Site::DRIVER | Site::IN_CALL,
         (false, Within::ThreadCreation) => Site::IN_CALL,
+        // glibc keeps an ended thread's storage with its dead stack, for the next thread.
+        (false, _) if stack.has(Stack::BY_LOADER) => Site::UNSEARCHABLE,
         (false, _) => 0,
     }
 }

@@ -60,13 +60,20 @@ impl Areas {
         let mut count = 64;
         procfs::each_area(&mut areas.text, |_| count += 1)?;
         areas.spans.reserve(count)?;
+        let heap_start = procfs::heap_start().unwrap_or(0);
         procfs::each_area(&mut areas.text, |area| {
-            areas.spans.push(Span {
+            let mut span = Span {
                 start: area.range.start,
                 end: area.range.end,
                 what: use_of(&area),
                 writable: area.access[1] == b'w',
-            });
+            };
+            // Without address randomisation, older kernels list the end of `.bss` as part of the heap.
+            if span.what == Use::Heap && span.start < heap_start && heap_start < span.end {
+                areas.spans.push(Span { end: heap_start, what: Use::Anonymous, ..span });
+                span.start = heap_start;
+            }
+            areas.spans.push(span);
         })?;
         Some(areas)
     }

@@ -35,6 +35,13 @@ pub unsafe fn remap(address: usize, length: usize, new_length: usize) -> Result<
     unsafe { call(libc::SYS_mremap, [address, length, new_length, libc::MREMAP_MAYMOVE as usize]) }
 }
 
+/// # Safety
+/// Nothing relies on the page having other rights.
+pub unsafe fn protect(page: usize, rights: i32) -> Result<(), Errno> {
+    // SAFETY: the caller vouches for the page.
+    unsafe { call(libc::SYS_mprotect, [page, crate::arch::PAGE, rights as usize]) }.map(drop)
+}
+
 pub fn prefer_huge_pages(address: usize, length: usize) {
     // SAFETY: this advice changes no contents.
     let _ = unsafe { call(libc::SYS_madvise, [address, length, libc::MADV_HUGEPAGE as usize]) };

@@ -70,6 +70,11 @@ pub fn start_ticks() -> Option<u64> {
     number(stat_field(c"/proc/self/stat", 22, &mut [0; 512])?, 10)
 }
 
+/// Where the memory that `brk` gives begins.
+pub fn heap_start() -> Option<usize> {
+    Some(number(stat_field(c"/proc/thread-self/stat", 47, &mut [0; 1536])?, 10)? as usize)
+}
+
 /// A field of `statm`, counted from 0, in bytes.
 fn memory_field(text: &[u8], field: usize) -> Option<u64> {
     Some(number(words(text).nth(field)?, 10)? * crate::arch::PAGE as u64)

@@ -49,7 +49,9 @@ impl Stack {
     /// Every frame but the program's entry point is libc's or the loader's.
     pub const OUTSIDE_MAIN: u32 = 4;
     /// The innermost frame outside libc and the loader is a pool's.
-    pub const FOR_POOL: u32 = 1 << 8;
+    pub const FOR_POOL: u32 = 8;
+    /// The innermost frame is the loader's.
+    pub const BY_LOADER: u32 = 16;
 
     pub fn has(self, trait_: u32) -> bool {
         self.traits & trait_ != 0
@@ -114,10 +116,12 @@ impl Unwinder {
     fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
+        let in_loader = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { address, .. } if crate::real::get().is_some_and(|real| real.loader.contains(&(address as usize))));
         let owner = roles.find(|&role| role != Role::System);
         let outside_main = whole && roles.next().is_none();
         [
             (by_driver, Stack::BY_DRIVER),
+            (frames.first().is_some_and(in_loader), Stack::BY_LOADER),
             (owner == Some(Role::Driver), Stack::FOR_DRIVER),
             (owner == Some(Role::Pool), Stack::FOR_POOL),
             (outside_main, Stack::OUTSIDE_MAIN),

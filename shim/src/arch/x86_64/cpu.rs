@@ -13,6 +13,9 @@ pub const THREAD_ID_OFFSET: usize = 0x2d0;
 /// The version of `dlsym` that every glibc for this processor has.
 pub const BASE_GLIBC_VERSION: &core::ffi::CStr = c"GLIBC_2.2.5";
 
+/// `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
+pub const SLOT_RELOCATIONS: [u32; 2] = [6, 7];
+
 // Initial-exec TLS: `thread_local!` would go through `__tls_get_addr`, which can allocate.
 global_asm!(
     ".pushsection .tbss,\"awT\",@nobits",

@@ -5,6 +5,11 @@ use crate::loader::Library;
 use zerocopy::FromBytes;
 
 const DT_HASH: u64 = 4;
+const DT_PLTRELSZ: u64 = 2;
+const DT_RELA: u64 = 7;
+const DT_RELASZ: u64 = 8;
+const DT_JMPREL: u64 = 23;
+const DT_RELACOUNT: u64 = 0x6fff_fff9;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
@@ -16,6 +21,7 @@ pub struct Exports<'a> {
     names: &'a [u8],
     gnu_hash: Option<&'a [u8]>,
     hash: Option<&'a [u8]>,
+    relocations: [Option<&'a [u8]>; 2],
 }
 
 fn item<T: FromBytes>(table: &[u8], index: usize) -> Option<T> {
@@ -29,19 +35,28 @@ fn word(table: &[u8], index: usize) -> Option<usize> {
 impl<'a> Exports<'a> {
     pub fn of(library: &'a Library) -> Option<Self> {
         let dynamic = library.bytes_from(library.segments(libc::PT_DYNAMIC).next()?.start)?;
-        let table = |wanted: u64| {
+        let value = |wanted: u64| {
             let entries = (0..).map_while(|index| item::<[u64; 2]>(dynamic, index));
-            let [_, place] = entries.take_while(|&[tag, _]| tag != 0).find(|&[tag, _]| tag == wanted)?;
-            // The loader adds the bias in place, unless the section is read-only.
-            let place = place as usize;
+            entries
+                .take_while(|&[tag, _]| tag != 0)
+                .find(|&[tag, _]| tag == wanted)
+                .map(|[_, value]| value as usize)
+        };
+        // The loader adds the bias in place, unless the section is read-only.
+        let table = |wanted: u64| {
+            let place = value(wanted)?;
             library.bytes_from(place).or_else(|| library.bytes_from(place.wrapping_add(library.bias)))
         };
+        // Those that name no symbol come first, and are nearly all.
+        let relative = value(DT_RELACOUNT).unwrap_or(0) * size_of::<[u64; 3]>();
+        let part = |start, from, length| table(start)?.get(from..value(length)?);
         Some(Exports {
             bias: library.bias,
             symbols: table(DT_SYMTAB)?,
             names: table(DT_STRTAB)?,
             gnu_hash: table(DT_GNU_HASH),
             hash: table(DT_HASH),
+            relocations: [part(DT_RELA, relative, DT_RELASZ), part(DT_JMPREL, 0, DT_PLTRELSZ)],
         })
     }
 
@@ -51,6 +66,21 @@ impl<'a> Exports<'a> {
             Some(table) => self.find_by_gnu_hash(table, name),
             None => (0..word(self.hash?, 1)?).find_map(|index| self.defined_as(index, name)),
         }
+    }
+
+    /// The address of each slot that the loader fills with a symbol's, and that symbol's index.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, usize)> {
+        let tables = self.relocations.into_iter().flatten();
+        let all = tables.flat_map(|table| (0..).map_while(|index| item::<[u64; 3]>(table, index)));
+        let slots = all.filter(|[_, info, _]| crate::arch::SLOT_RELOCATIONS.contains(&(*info as u32)));
+        slots.map(|[offset, info, _]| (self.bias.wrapping_add(offset as usize), (info >> 32) as usize))
+    }
+
+    /// The address of the symbol at `index`, if it is a variable of this library's.
+    pub fn own_variable(&self, index: usize) -> Option<usize> {
+        const OBJECT: u64 = 1;
+        let [head, value, _size] = item::<[u64; 3]>(self.symbols, index)?;
+        (head >> 48 != 0 && head >> 32 & 15 == OBJECT).then(|| self.bias.wrapping_add(value as usize))
     }
 
     fn find_by_gnu_hash(&self, table: &[u8], name: &str) -> Option<usize> {

@@ -1,5 +1,8 @@
 //! Questions to the dynamic loader: which library holds an address, and where a symbol is.
 
+pub mod bindings;
+pub mod exports;
+
 use crate::arch::{BASE_GLIBC_VERSION, PAGE};
 use crate::sys::memory::readable;
 use crate::sys::text::c_bytes;
@@ -70,16 +73,8 @@ impl Library {
         Self::first_where(&mut |library| library.range().contains(&address))
     }
 
-    /// Each is asked for separately, so that the loader may be called in between.
-    pub fn all() -> impl Iterator<Item = Library> {
-        (0usize..).map_while(|index| {
-            let mut indexes = 0..;
-            Self::first_where(&mut |_| indexes.next() == Some(index))
-        })
-    }
-
     /// Asks under the loader's list lock.
-    fn first_where(wanted: &mut dyn FnMut(&Library) -> bool) -> Option<Library> {
+    pub fn first_where(wanted: &mut dyn FnMut(&Library) -> bool) -> Option<Library> {
         type Search<'a> = (&'a mut dyn FnMut(&Library) -> bool, Option<Library>);
         unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
             // SAFETY: the loader passes a valid `info`, and `search` is the one below.
@@ -136,6 +131,11 @@ impl Library {
                 notes = rest.get((length as usize).next_multiple_of(4)..)?;
             }
         })
+    }
+
+    /// What this library itself defines. It takes no lock.
+    pub fn own_symbol(&self, name: &CStr) -> Option<usize> {
+        exports::Exports::of(self)?.find(name.to_str().ok()?)
     }
 
     /// Looks in this library and its dependencies, which under Python no global search reaches.

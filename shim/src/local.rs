@@ -18,6 +18,8 @@ pub struct Local {
     pub within: Cell<Within>,
     /// The thread is moving a block, which meanwhile is in no table. It must not be stopped for a scan.
     pub moving: Cell<bool>,
+    /// The start and the end of that block's old place, for a scan that can't wait.
+    pub moved_from: Cell<[usize; 2]>,
 }
 
 /// The traced call whose implementation is running.
@@ -50,6 +52,7 @@ impl Local {
     #[inline(always)]
     pub fn while_moving<T>(&self, action: impl FnOnce() -> T) -> T {
         use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
+        self.moved_from.set([0; 2]);
         let before = self.moving.replace(true);
         compiler_fence(SeqCst);
         let result = action();

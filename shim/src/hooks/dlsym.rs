@@ -6,8 +6,6 @@ use super::export;
 use crate::arch::{Call, Outcome};
 use crate::cuda::entry;
 use crate::loader::{self, Library};
-use crate::store::arena::Slot;
-use crate::store::map::{Key, Map};
 use core::ffi::CStr;
 
 export! { dlsym => on_dlsym; }
@@ -35,9 +33,6 @@ extern "C" fn on_dlsym(call: &Call) -> Outcome {
         let found = look_up(handle);
         return Outcome::give(hook.filter(|_| found == next).or(found).unwrap_or(0));
     }
-    if name.to_bytes().starts_with(b"cu") {
-        prepare_for_cuda(caller);
-    }
     // A library that asks for the next definition stands behind the shim, and must not come back to it.
     if !entry::is_hooked(name.to_bytes())
         || (handle == NEXT && Library::holding(caller).is_none_or(|home| !home.name().is_empty()))
@@ -54,15 +49,4 @@ extern "C" fn on_dlsym(call: &Call) -> Outcome {
         found => found,
     };
     Outcome::give(found.map_or(0, |function| entry::wrap(name.to_bytes(), function)))
-}
-
-/// Does, once for each library that loads CUDA by hand, what has to come before that.
-fn prepare_for_cuda(caller: usize) -> Option<()> {
-    static PREPARED: Slot<Map<()>> = Slot::new();
-    let library = Library::holding(caller)?;
-    let key = Key::of([library.bias as u64, crate::gate::value()]);
-    PREPARED
-        .get_or_set(|| Map::new(4))?
-        .get_or_add(key, || loader::bindings::release_variables(&library))
-        .copied()
 }

@@ -197,6 +197,7 @@ fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> us
     let stamp = recorder.host_site(&call.entry, api);
     local::get().while_moving(|| {
         let known = recorder.freeing(&call.entry, old, api);
+        known.iter().for_each(|block| local::get().moved_from.set([old, old + block.size]));
         // SAFETY: the program's own call, passed on.
         let address = unsafe { (real.realloc)(old, size) };
         match (address, stamp, &known) {

@@ -73,6 +73,9 @@ pub fn find(
             finder.roots.push(Root { start: mapping.key, end: mapping.end(), pages: Pages::Used, source })?;
         }
     }
+    for (thread, [start, end]) in world.blocks_on_the_move() {
+        finder.roots.push(Root { start, end, pages: Pages::Used, source: Source::Thread(thread) })?;
+    }
     finder.stacks(image, ledger, world)?;
     if allocator.is_glibc { finder.glibc_heaps(graph) } else { finder.other_heaps(graph) }?;
     finder.the_rest(allocator.bypassed)?;

@@ -37,6 +37,7 @@ struct Seat {
     interrupted: AtomicUsize,
     /// It was moving a block when it was asked, and went on.
     excused: AtomicBool,
+    moved_from: [AtomicUsize; 2],
 }
 
 // SAFETY: it is integers.
@@ -100,6 +101,9 @@ impl Seat {
         if task::thread_is_gone(pid, thread) || procfs::thread_is_over(thread) {
             return self.advance(round, now, state::GONE);
         }
+        if self.excused.load(Relaxed) && waited > PATIENCE_WITH_BLOCKED {
+            return self.advance(round, now, state::UNREACHABLE);
+        }
         let blocked = now == state::UNASKED
             && procfs::blocked_signals(thread).is_some_and(|set| set & bit(SIGNAL) != 0);
         if waited > if blocked { PATIENCE_WITH_BLOCKED } else { PATIENCE } {
@@ -142,7 +146,7 @@ impl World {
     pub fn stop(pid: u32, registers: Registers, resumes: bool) -> Option<World> {
         // A thread that is moving a block may be waiting for a lock of the allocator's that a
         // stopped one holds. Then all are let go, and asked again.
-        let mut limits = (0..24).map(|attempt| 2_000_000 * (attempt + 1)).chain([u64::MAX]);
+        let mut limits = (0..5).map(|attempt| 2_000_000 << attempt).chain([u64::MAX]);
         limits.find_map(|limit| Self::try_to_stop(pid, registers, resumes, limit))
     }
 
@@ -208,6 +212,13 @@ impl World {
         core::iter::once((task::thread_id(), View::Own(self.registers))).chain(others)
     }
 
+    /// The old places of blocks whose threads could not finish moving them, and those threads.
+    pub fn blocks_on_the_move(&self) -> impl Iterator<Item = (u32, [usize; 2])> {
+        let stuck =
+            self.seats.iter().filter(|seat| seat.state() == state::UNREACHABLE && seat.excused.load(Relaxed));
+        stuck.map(|seat| (seat.thread.load(Relaxed), seat.moved_from.each_ref().map(|end| end.load(Relaxed))))
+    }
+
     pub fn partly_seen(&self) -> usize {
         self.seats.iter().filter(|seat| !matches!(seat.state(), state::STOPPED | state::GONE)).count()
     }
@@ -253,6 +264,10 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
             call = seat.call.load(Relaxed);
         }
         if local::get().moving.get() {
+            seat.moved_from
+                .iter()
+                .zip(local::get().moved_from.get())
+                .for_each(|(place, end)| place.store(end, Relaxed));
             seat.excused.store(true, Relaxed);
             seat.advance(round, state::SITTING_DOWN, state::UNASKED);
         } else {

@@ -89,6 +89,8 @@ impl Modules {
     #[cold]
     #[inline(never)]
     fn load(&self, trace: &Trace, library: &Library) -> Option<&'static Module> {
+        // A library that loads CUDA by hand gets here through its `dlopen`.
+        crate::loader::bindings::release_variables(library);
         let mut buffer = Scratch::new();
         let path = path_of(library, &mut buffer)?;
         let mut record = format::Module { bias: library.bias as u64, ..FromZeros::new_zeroed() };

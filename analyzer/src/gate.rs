@@ -84,7 +84,8 @@ fn unchecked(main: &Process) -> Option<String> {
         _ if main.began_to_exit() => "began to exit, but did not get to the end".into(),
         Ended::Exit { .. } | Ended::Unknown => "was killed, crashed, or is running somewhere else".into(),
     };
-    Some(format!("{} {what}, so there was no check for lost blocks.", main.label()))
+    let since = main.checked_at.map_or_else(String::new, |time| format!(" after {:.1} s", time as f64 / 1e9));
+    Some(format!("{} {what}, so there was no check for lost blocks{since}.", main.label()))
 }
 
 fn blind_spots(process: &Process) -> impl Iterator<Item = String> {

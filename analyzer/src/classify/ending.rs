@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use gpuleak_format::{Header, NoteKind, State};
 
 use crate::gather::Image;
+use crate::growth::Thresholds;
 use crate::read::Liveness;
 use crate::report::Ended;
 
@@ -27,15 +28,29 @@ pub fn endings(images: &[Image]) -> Vec<Ended> {
     images.iter().enumerate().map(ending).collect()
 }
 
-pub fn notes(image: &Image, ended: Ended) -> Vec<String> {
+pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds) -> Vec<String> {
     let mut notes: Vec<String> =
         image.notes.iter().map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
-    if image.exit_scan.is_some_and(|scan| scan.threads_partly_seen != 0) {
+    if image.exit_scan.or(image.requested_scan).is_some_and(|scan| scan.threads_partly_seen != 0) {
         notes.push(
             "Some threads could not be stopped, so a block that only a register held shows as lost.".into(),
         );
     }
-    if image.exit_scan.is_none() && image.header.flags & Header::MAIN == 0 {
+    let is_last_main = image.header.flags & Header::MAIN != 0 && ended != Ended::Exec;
+    if let Some(warmup) =
+        image.timeline.warmup(thresholds).filter(|_| is_last_main && image.timeline.is_all_warmup(thresholds))
+    {
+        notes.push(format!(
+            "Warm-up ends at {:.1} s, which leaves too little of the run to show growth. --warmup sets another end.",
+            warmup as f64 / 1e9
+        ));
+    }
+    if let Some(scan) = image.requested_scan {
+        notes.push(format!(
+            "Lost blocks and holders are as of the check that was asked for at {:.1} s. Later blocks were not checked.",
+            scan.time as f64 / 1e9
+        ));
+    } else if image.exit_scan.is_none() && image.header.flags & Header::MAIN == 0 {
         match ended {
             Ended::Exec => {}
             Ended::Running => notes.push("Still running, so not checked for lost blocks.".into()),

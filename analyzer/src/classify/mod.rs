@@ -7,9 +7,11 @@ mod excuse;
 mod failures;
 mod findings;
 mod growing;
+mod holders;
 mod objects;
 mod pools;
 mod recurrence;
+mod resident;
 mod spread;
 mod traits;
 mod user_line;
@@ -31,6 +33,7 @@ use crate::total::Total;
 use context::Contexts;
 use excuse::{Excuse, block_size};
 use growing::Growing;
+use holders::Paths;
 use objects::{LeakedObjects, Part};
 use traits::TraitTable;
 use verdict::Judgement;
@@ -41,6 +44,8 @@ const LARGE_BLOCK: u64 = 1 << 20;
 struct Classifier<'a> {
     stacks: &'a Stacks,
     knowledge: &'a Knowledge,
+    symbolizer: &'a Symbolizer,
+    thresholds: Thresholds,
     traits: TraitTable,
     contexts: Contexts,
 }
@@ -77,15 +82,17 @@ pub fn classify(
     let growing: Vec<Growing> = images.iter().map(find).collect();
     // Only now is it known which other stacks are leaks, and need their lines.
     if growing.iter().any(|growing| !growing.is_empty()) {
-        let sources = images
-            .iter()
-            .zip(&growing)
-            .flat_map(|(image, growing)| growing.keys().map(|&index| &image.sources[index]));
+        let sources = images.iter().zip(&growing).flat_map(|(image, growing)| {
+            growing
+                .iter()
+                .flat_map(|(&index, growth)| holders::shown_with(&image.owners, index, growth))
+                .map(|index| &image.sources[index])
+        });
         stacks.find_lines(sources.map(|source| source.call.stack.node), symbolizer);
         traits = TraitTable::new(stacks, knowledge, symbolizer);
         contexts = Contexts::new(stacks, &traits);
     }
-    let classifier = Classifier { stacks, knowledge, contexts, traits };
+    let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, contexts, traits };
     let endings = ending::endings(&images);
     let (mut processes, objects): (Vec<_>, Vec<_>) = images
         .into_iter()
@@ -100,7 +107,8 @@ pub fn classify(
 impl Classifier<'_> {
     fn process(&self, image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
-        let (mut groups, parts) = self.groups(&image.sources, &judgements, growing);
+        let mut paths = Paths::new(self, &image);
+        let (mut groups, parts) = self.groups(&image.sources, &judgements, growing, &mut paths);
         let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
         let objects = objects::leaked_objects(&parts, &mut groups);
         let pools = pools::pools(&image.sources, &judgements, self.knowledge);
@@ -108,11 +116,16 @@ impl Classifier<'_> {
         let process = Process {
             ended,
             checked: image.exit_scan.is_some(),
+            checked_at: image.requested_scan.map(|scan| scan.time),
+            warmup: image.timeline.warmup(&self.thresholds),
             groups,
+            holders: paths.holders,
+            resident: resident::resident(&image, self.thresholds),
             pools,
             failures: self.failures(&image.failures),
             devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
-            notes: [ending::notes(&image, ended), left_behind].concat(),
+            notes: [ending::notes(&image, ended, &self.thresholds), left_behind].concat(),
+            timeline: image.timeline,
             trace: image.path,
             header: image.header,
             command: image.command,
@@ -127,6 +140,7 @@ impl Classifier<'_> {
         sources: &[Source],
         judgements: &[Judgement],
         growing: &Growing,
+        paths: &mut Paths,
     ) -> (Vec<Group>, Vec<Part>) {
         let mut groups: Vec<(Group, Option<usize>)> = Vec::new();
         let mut indexes = HashMap::default();
@@ -143,6 +157,9 @@ impl Classifier<'_> {
             for (verdict, total) in shares.filter(|(_, total)| !total.is_empty()) {
                 let group = Group {
                     cost: cost(source, total),
+                    holder: matches!(verdict, Verdict::Growing | Verdict::Reachable)
+                        .then(|| paths.holder(index, growth))
+                        .flatten(),
                     trend: growth
                         .filter(|_| verdict == Verdict::Growing)
                         .map(|growth| growth.trend(source).into()),
@@ -195,6 +212,7 @@ impl Classifier<'_> {
             location,
             finding: None,
             trend: None,
+            holder: None,
         }
     }
 

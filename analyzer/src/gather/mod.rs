@@ -2,6 +2,8 @@
 //! once. Nothing here judges a frame by its name.
 
 mod failures;
+mod owners;
+mod resident;
 mod sources;
 mod timeline;
 
@@ -12,6 +14,8 @@ use foldhash::HashMap;
 use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
 
 pub use failures::{FailedCall, Holder, Shortage};
+pub use owners::{Owner, Owners};
+pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
 
 use crate::growth::Timeline;
@@ -27,10 +31,14 @@ pub struct Image {
     pub command: Vec<String>,
     pub biases: Biases,
     pub exit_scan: Option<Scan>,
+    /// The latest check on request, where there was none at exit.
+    pub requested_scan: Option<Scan>,
     /// When the program began to exit or, failing that, its last checkpoint.
     pub duration: u64,
     pub timeline: Timeline,
     pub sources: Vec<Source>,
+    pub owners: Owners,
+    pub resident: Readings,
     pub failures: Vec<FailedCall>,
     /// The latest reading of each, with the name of its model.
     pub devices: Vec<(Device, Option<String>)>,
@@ -66,7 +74,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
     let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
     let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks, symbolizer) };
     let timeline = timeline::timeline(trace);
-    let sources = sources::gather(&mut calls, timeline.teardown);
+    let (sources, by_site) = sources::gather(&mut calls, &timeline);
     let failures = failures::gather(&mut calls);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
@@ -81,6 +89,12 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         biases: calls.importer.finish(),
         exit_scan: trace.exit_scan().map(|result| result.scan),
         duration: if header.exit_time != 0 { header.exit_time } else { header.checkpoint_time },
+        requested_scan: trace
+            .requested_scan()
+            .filter(|_| trace.exit_scan().is_none())
+            .map(|result| result.scan),
+        owners: owners::owners(trace, &by_site),
+        resident: resident::readings(trace, &timeline),
         timeline,
         sources,
         failures,

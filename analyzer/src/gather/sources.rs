@@ -1,9 +1,10 @@
 //! What each way of allocating has outstanding.
 
 use foldhash::HashMap;
-use gpuleak_format::{Holder, Memory, Reach, ScanKind, Site, UNKNOWN};
+use gpuleak_format::{Finding, Holder, Memory, Reach, ScanKind, Site, UNKNOWN};
 
 use super::{Call, Calls};
+use crate::growth::Timeline;
 use crate::read::{History, Trace};
 use crate::total::Total;
 
@@ -43,9 +44,24 @@ struct SiteFacts {
     holder: Option<u32>,
 }
 
-pub(super) fn gather(calls: &mut Calls, teardown: u64) -> Vec<Source> {
+impl SiteFacts {
+    fn add(&mut self, finding: &Finding) {
+        let reach = Reach::from_code(finding.reach);
+        *match reach {
+            Some(Reach::Lost) => &mut self.outstanding.lost,
+            Some(Reach::Indirect) => &mut self.outstanding.indirect,
+            _ => &mut self.outstanding.held,
+        } += Total { bytes: finding.bytes, objects: finding.objects };
+        if reach == Some(Reach::Indirect) && finding.holder_kind == Holder::Block as u16 {
+            self.holder = finding.holder.try_into().ok().or(self.holder);
+        }
+    }
+}
+
+/// Also gives the index of each site's source.
+pub(super) fn gather(calls: &mut Calls, timeline: &Timeline) -> (Vec<Source>, HashMap<u32, usize>) {
     let trace = calls.trace;
-    let facts = facts_by_site(trace, teardown);
+    let facts = facts_by_site(trace, timeline.teardown);
     let mut sources: Vec<Source> = Vec::new();
     let mut by_call = HashMap::default();
     let mut by_site = HashMap::default();
@@ -72,13 +88,17 @@ pub(super) fn gather(calls: &mut Calls, teardown: u64) -> Vec<Source> {
             [(_, site)] => trace.history(*site),
             _ => History::sum(&sites.iter().map(|(_, site)| trace.history(*site)).collect::<Vec<_>>()),
         };
+        if !timeline.exited {
+            let now = sites.iter().filter_map(|(_, site)| trace.tallies.get(site).copied()).sum();
+            source.history.end_with(timeline.end.saturating_add(1), now);
+        }
     }
     for cost in trace.costs.iter().filter(|cost| cost.calls != 0 && cost.bytes != UNKNOWN) {
         if let Some(&index) = cost.site.try_into().ok().and_then(|site: u32| by_site.get(&site)) {
             *sources[index].cost.get_or_insert_default() += Total { bytes: cost.bytes, objects: cost.calls };
         }
     }
-    sources
+    (sources, by_site)
 }
 
 /// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
@@ -86,20 +106,28 @@ fn facts_by_site(trace: &Trace, teardown: u64) -> HashMap<u32, SiteFacts> {
     let mut sites = HashMap::<u32, SiteFacts>::default();
     let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
     for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
-        let facts = sites.entry(finding.site).or_default();
-        let reach = Reach::from_code(finding.reach);
-        *match reach {
-            Some(Reach::Lost) => &mut facts.outstanding.lost,
-            Some(Reach::Indirect) => &mut facts.outstanding.indirect,
-            _ => &mut facts.outstanding.held,
-        } += Total { bytes: finding.bytes, objects: finding.objects };
-        if reach == Some(Reach::Indirect) && finding.holder_kind == Holder::Block as u16 {
-            facts.holder = finding.holder.try_into().ok().or(facts.holder);
-        }
+        sites.entry(finding.site).or_default().add(finding);
     }
     if trace.exit_scan().is_none() {
         for (&site, &total) in &trace.tallies {
             sites.entry(site).or_default().outstanding.unchecked = total;
+        }
+    }
+    // A scan on request decides about as much as it saw, of what is outstanding now.
+    let mut requested: Vec<&Finding> =
+        trace.requested_scan().iter().flat_map(|scan| &scan.findings).collect();
+    requested.sort_by_key(|finding| {
+        !matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect))
+    });
+    for finding in requested {
+        let facts = sites.entry(finding.site).or_default();
+        let now = facts.outstanding.unchecked;
+        let all = finding.objects >= now.objects;
+        let bytes = if all { now.bytes } else { finding.bytes.min(now.bytes) };
+        let seen = Total { bytes, objects: finding.objects.min(now.objects) };
+        facts.outstanding.unchecked = now.less(seen);
+        if !seen.is_empty() {
+            facts.add(&Finding { bytes: seen.bytes, objects: seen.objects, ..*finding });
         }
     }
     for points in trace.points().chunk_by(|a, b| a.0 == b.0) {

@@ -18,6 +18,7 @@ pub(super) fn shape(
     steps: &[Step],
     top: usize,
     warmup: Option<u64>,
+    end: u64,
     least: u64,
     thresholds: &Thresholds,
 ) -> Option<Shape> {
@@ -36,7 +37,12 @@ pub(super) fn shape(
         .collect();
     let steady = paces.windows(2).all(|pair| pair[1] >= SLOWEST * pair[0])
         && paces[paces.len() - 1] >= SLOWEST_OVERALL * paces[0];
+    // Where nothing else allocates, each step is seen only with the next, and the last one at the end.
+    // The wait for that one is then the rest after it, and has to be no longer than a step's.
+    let wait = last.time - before.time;
+    let seen_late = end.saturating_sub(last.time) < wait / 32;
     let pace = per_second(before.value - first.value, last.time - latest[1].time);
+    let steady = steady && !(seen_late && paces[2] * PATIENCE < paces[0].min(paces[1]));
     let due = (last.value - before.value) as f64 / pace * 1e9;
 
     let start = warmup.unwrap_or(0).max(first.time);

@@ -102,7 +102,8 @@ impl<'a> Rule<'a> {
         let last = steps.last()?.value;
         curve.tops().filter(|&top| steps[top].value >= least).find_map(|top| {
             let steady = steady::shapes(&steps[..=top], self.warmup, least, &self.thresholds);
-            let doubling = doubling::shape(steps, top, self.warmup, least, &self.thresholds);
+            let doubling =
+                doubling::shape(steps, top, self.warmup, self.timeline.end, least, &self.thresholds);
             let shape = steady.into_iter().chain(doubling).find(|shape| self.lasts(shape))?;
             let freed = last < shape.floor.saturating_sub(shape.rise.gain / 2);
             // Only a process that exits has a teardown. Any other has given the memory back.

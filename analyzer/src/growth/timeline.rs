@@ -1,6 +1,6 @@
 //! The moments of a run that every stack is judged against, in nanoseconds since it began.
 
-use super::Thresholds;
+use super::{LOOP_MARKS, Thresholds};
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
@@ -31,6 +31,14 @@ impl Timeline {
         let given = thresholds.warmup.map(|warmup| warmup.as_nanos().try_into().unwrap_or(u64::MAX));
         let mark = || self.marks.iter().find(|mark| !mark.scanned || mark.time <= self.end / 2);
         given.or_else(|| mark().map(|mark| mark.time))
+    }
+
+    /// Whether too little of the run follows warm-up for anything to be growth.
+    pub fn is_all_warmup(&self, thresholds: &Thresholds) -> bool {
+        self.warmup(thresholds).is_some_and(|warmup| {
+            u128::from(self.end.saturating_sub(warmup)) < thresholds.span.as_nanos()
+                && self.marks_between(warmup, self.end) < LOOP_MARKS
+        })
     }
 
     /// The mean time from one mark to the next, in seconds.

@@ -13,6 +13,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::SystemTime;
 
 use gpuleak_format::{Header, RUN_VARIABLE, State};
 
@@ -116,15 +117,21 @@ impl Run {
                 _ => self.shares_folder = true,
             }
         }
-        if let (Ended::Signal { number }, Some((_, path))) = (self.ended, main_images.into_iter().max()) {
+        if let (Ended::Signal { number }, Some((started, path))) = (self.ended, main_images.into_iter().max())
+        {
             // Without this the image's end reads as unknown, and the gate still doesn't pass.
-            let _ = record_signal(&path, number);
+            let _ = record_signal(&path, number, started);
         }
     }
 }
 
-fn record_signal(path: &Path, number: i32) -> io::Result<()> {
+fn record_signal(path: &Path, number: i32, started: u64) -> io::Result<()> {
     let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
+    // The totals held until now, which tells a program that had levelled off from one that still grew.
+    let lived =
+        SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_nanos() as u64).saturating_sub(started));
+    let latest = read_header(path).map_or(0, |header| header.checkpoint_time).max(lived);
+    file.write_all_at(&latest.to_le_bytes(), offset_of!(Header, checkpoint_time) as u64)?;
     file.write_all_at(&number.to_le_bytes(), offset_of!(Header, status) as u64)?;
     file.write_all_at(&(State::Signal as u32).to_le_bytes(), offset_of!(Header, state) as u64)
 }

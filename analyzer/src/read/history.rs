@@ -19,6 +19,14 @@ impl History {
         &self.0
     }
 
+    /// Ends it with what is outstanding now, which the last checkpoint may not have seen.
+    pub fn end_with(&mut self, time: u64, Total { bytes, objects }: Total) {
+        if self.at(u64::MAX) != (Total { bytes, objects }) {
+            self.0.retain(|point| point.time < time);
+            self.0.push(Point { time, bytes, objects, low: bytes });
+        }
+    }
+
     pub fn at(&self, time: u64) -> Total {
         let point = self.0[..self.0.partition_point(|point| point.time <= time)].last();
         point.map_or_else(Total::default, |point| Total { bytes: point.bytes, objects: point.objects })

@@ -64,6 +64,10 @@ impl Trace {
         self.scans.iter().rfind(|scan| scan.kind == ScanKind::Exit)
     }
 
+    pub fn requested_scan(&self) -> Option<&ScanResult> {
+        self.scans.iter().filter(|scan| scan.kind == ScanKind::Requested).max_by_key(|scan| scan.scan.time)
+    }
+
     /// A site's samples and series as one history, with its peak among the points.
     pub fn history(&self, site: u32) -> History {
         let first = self.points.partition_point(|(each, _)| *each < site);

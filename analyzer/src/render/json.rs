@@ -7,6 +7,7 @@ use gpuleak_format::Source;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::json_growth::{self, seconds};
 use super::words::is_unprintable;
 use crate::gate::Gate;
 use crate::read::padded_text;
@@ -49,6 +50,8 @@ struct GroupFields<'a> {
     cost: Option<u64>,
     view: bool,
     finding: Option<usize>,
+    growth: Option<Value>,
+    held_by: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -118,6 +121,11 @@ impl Writer<'_> {
             "run": format!("{:016x}", header.run),
             "main": process.is_main(),
             "checked": process.checked,
+            "checked_at": process.checked_at.map(seconds),
+            "duration": seconds(process.timeline.end),
+            "warmup": process.warmup.map(seconds),
+            "marks": json_growth::marks(process),
+            "resident": json_growth::resident(process),
             "trace": process.trace.to_string_lossy(),
             "notes": process.notes,
         }))?;
@@ -158,6 +166,8 @@ impl Writer<'_> {
             cost: group.cost,
             view: group.view,
             finding: group.finding,
+            growth: json_growth::growth(process, group),
+            held_by: json_growth::held_by(process, group),
         })?;
         self.close_with_stack(process, group.location)
     }

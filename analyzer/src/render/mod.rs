@@ -1,6 +1,7 @@
 //! Writes a report out.
 
 mod json;
+mod json_growth;
 mod text;
 mod words;
 

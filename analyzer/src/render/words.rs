@@ -41,6 +41,31 @@ pub fn size_if_known(bytes: Option<u64>) -> String {
     bytes.map_or_else(|| "unknown".into(), size)
 }
 
+/// Such as `1.5 s`, `12 min` or `3 days`.
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.1 => format!("{:.0} ms", seconds * 1e3),
+        ..100.0 => format!("{seconds:.1} s"),
+        ..6000.0 => format!("{:.0} min", seconds / 60.0),
+        ..172_800.0 => format!("{:.1} h", seconds / 3600.0),
+        _ => format!("{:.0} days", seconds / 86400.0),
+    }
+}
+
+/// A time in a trace.
+pub fn moment(nanoseconds: u64) -> String {
+    duration(nanoseconds as f64 / 1e9)
+}
+
+/// A bar for each value, from the lowest to the highest.
+pub fn sparkline(values: &[u64]) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let (low, high) =
+        values.iter().fold((u64::MAX, 0), |(low, high), &value| (value.min(low), value.max(high)));
+    let bar = |&value: &u64| BARS[((value - low) as f64 / (high - low).max(1) as f64 * 7.0).round() as usize];
+    values.iter().map(bar).collect()
+}
+
 /// Such as `1 leak` or `3 processes`.
 pub fn count(number: u64, noun: &str) -> String {
     match number {

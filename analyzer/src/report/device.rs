@@ -7,6 +7,8 @@ pub struct Device {
     pub ordinal: u32,
     pub model: Option<String>,
     pub source: Source,
+    /// Of the reading.
+    pub time: u64,
     pub total: Option<u64>,
     pub used: Option<u64>,
     pub traced: Option<u64>,
@@ -29,6 +31,7 @@ impl Device {
             ordinal: record.ordinal,
             model,
             source,
+            time: record.time,
             total: known(record.total),
             used: known(record.used).filter(|_| source != Source::Unknown),
             traced: known(record.traced),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gpuleak_format::Memory;
 
-use super::Trend;
+use super::{HolderId, Trend};
 use crate::stacks::Stack;
 use crate::total::Total;
 
@@ -84,6 +84,8 @@ pub struct Group {
     pub finding: Option<usize>,
     /// For a growing group.
     pub trend: Option<Box<Trend>>,
+    /// For a growing or reachable group, what points to one of its blocks.
+    pub holder: Option<HolderId>,
 }
 
 impl Group {

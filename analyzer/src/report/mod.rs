@@ -3,13 +3,17 @@
 mod device;
 mod failure;
 mod group;
+mod holder;
 mod process;
+mod resident;
 mod trend;
 
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, Pool, Verdict, memory_name};
+pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 pub use process::{Ended, Process};
+pub use resident::{Excess, Resident};
 pub use trend::{TREND_POINTS, Trend};
 
 use crate::read::Unreadable;

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use gpuleak_format::{Header, State};
 
-use super::{Device, Failure, Group, Pool};
+use super::{Device, Failure, Group, Holders, Pool, Resident};
+use crate::growth::Timeline;
 use crate::stacks::Biases;
 
 pub struct Process {
@@ -14,9 +15,16 @@ pub struct Process {
     pub ended: Ended,
     /// Whether the check for lost blocks ran at its exit.
     pub checked: bool,
+    /// Failing that, when its latest check on request was.
+    pub checked_at: Option<u64>,
+    pub timeline: Timeline,
+    /// When warm-up ended, if the user said so.
+    pub warmup: Option<u64>,
     pub biases: Biases,
     /// Leaks first, and large before small.
     pub groups: Vec<Group>,
+    pub holders: Holders,
+    pub resident: Option<Resident>,
     pub pools: Vec<Pool>,
     pub failures: Vec<Failure>,
     pub devices: Vec<Device>,

@@ -35,6 +35,7 @@ impl Page<'_> {
         let shown = self.limit(LEAKS).min(findings.len());
         for finding in &findings[..shown] {
             self.leak(finding)?;
+            self.growth(&self.report.members(finding).collect::<Vec<_>>())?;
         }
         if shown < findings.len() {
             let weight = size(saturating_sum(findings[shown..].iter().map(Finding::weight)));

@@ -2,8 +2,10 @@
 
 mod devices;
 mod failures;
+mod growth;
 mod leaks;
 mod pools;
+mod resident;
 mod rest;
 mod stack;
 mod summary;
@@ -25,6 +27,7 @@ pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io
     page.pools()?;
     page.failures()?;
     page.devices()?;
+    page.resident()?;
     page.other_groups()?;
     page.notes()
 }

@@ -40,6 +40,7 @@ impl Page<'_> {
                 describe(&[group]),
                 self.in_processes([process])
             ))?;
+            self.growth(&[(process, group)])?;
         }
         Ok(())
     }

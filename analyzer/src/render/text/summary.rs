@@ -79,7 +79,8 @@ impl Page<'_> {
             *total += group.counted();
             *cost = cost.saturating_add(group.cost.unwrap_or(0));
         }
-        let checked = self.report.processes.iter().any(|process| process.checked);
+        let checked =
+            self.report.processes.iter().any(|process| process.checked || process.checked_at.is_some());
         let first = if checked { Verdict::Lost } else { Verdict::Unknown };
         let verdicts: BTreeSet<Verdict> = cells.keys().map(|(verdict, _)| *verdict).chain([first]).collect();
         let kinds: BTreeSet<Memory> = cells.keys().map(|(_, memory)| *memory).chain([Memory::Host]).collect();

@@ -1,0 +1,91 @@
+//! The lines beneath a growing or reachable stack: its rate, and who holds it.
+
+use std::io;
+
+use gpuleak_format::Memory;
+
+use super::Page;
+use crate::knowledge::plain_name;
+use crate::render::words::{count, duration, moment, shorten, size, sparkline};
+use crate::report::{Group, Holder, Process, Trend, Verdict};
+
+const NAME_LENGTH: usize = 60;
+
+impl Page<'_> {
+    /// `members` are the groups of one finding, or a single group.
+    pub(super) fn growth(&mut self, members: &[(&Process, &Group)]) -> io::Result<()> {
+        let growing: Vec<_> = members.iter().filter(|(_, group)| group.verdict == Verdict::Growing).collect();
+        let Some(&&(process, largest)) = growing.iter().max_by_key(|(_, group)| group.weight()) else {
+            return members.first().map_or(Ok(()), |(process, group)| self.holders(process, group));
+        };
+        // Handles are counted and memory is measured, so a finding that has both shows its memory.
+        let is_handle = |group: &Group| group.memory == Memory::Handle;
+        let handles = growing.iter().all(|(_, group)| is_handle(group));
+        let trends = growing.iter().filter(|(_, group)| is_handle(group) == handles);
+        let Some(trend) = Trend::sum(trends.filter_map(|(_, group)| group.trend.as_deref())) else {
+            return Ok(());
+        };
+        let rate = |seconds: f64| match handles {
+            true => format!("{:.1} handles", trend.objects_per_second * seconds),
+            false => size((trend.bytes_per_second * seconds).round() as u64),
+        };
+        let per_second = if handles { trend.objects_per_second } else { trend.bytes_per_second };
+        let mut text = match per_second {
+            ..1.0 => format!("{} an hour", rate(3600.0)),
+            _ => format!("{} a second", rate(1.0)),
+        };
+        if let Some(seconds) = process.timeline.seconds_per_mark() {
+            text += &format!(", {} a mark", rate(seconds));
+        }
+        let freed = if trend.freed { ", then freed" } else { "" };
+        self.line(format!(
+            "  rate: {text}  {}  over {}{freed}",
+            sparkline(&trend.history),
+            moment(trend.to)
+        ))?;
+
+        let own = growing.iter().filter(|(owner, _)| std::ptr::eq(*owner, process)).map(|(_, group)| *group);
+        if let Some(seconds) = process.seconds_until_full(&own.collect::<Vec<_>>()) {
+            self.line(format!("  At this rate the card is full in {}.", duration(seconds)))?;
+        }
+        match growing
+            .iter()
+            .filter(|(_, group)| group.holder.is_some())
+            .max_by_key(|(_, group)| group.weight())
+        {
+            Some((process, group)) => self.holders(process, group),
+            None if largest.memory != Memory::Handle && (trend.freed || !process.checked) => {
+                self.line("  held by: not known; `gpuleak mark --scan PID` finds out while the program runs")
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn holders(&mut self, process: &Process, group: &Group) -> io::Result<()> {
+        let Some(holder) = group.holder else { return Ok(()) };
+        let path: Vec<String> =
+            process.holders.path(holder).iter().map(|holder| describe(holder, process)).collect();
+        self.line(format!("  held by: {} → here", path.join(" → ")))
+    }
+}
+
+fn describe(holder: &Holder, process: &Process) -> String {
+    match holder {
+        Holder::Global { name: Some(name), .. } => format!("global `{}`", shorten(name, NAME_LENGTH)),
+        Holder::Global { name: None, module, address } => format!("global at {module}+{address:#x}"),
+        Holder::Thread { id } if *id == process.header.pid => "the main thread".into(),
+        Holder::Thread { id } => format!("thread {id}"),
+        Holder::Block { mapping, function, file, line } => {
+            let mut text = String::from(if *mapping { "mapping" } else { "block" });
+            if let Some(function) = function {
+                text += &format!(" from `{}`", shorten(&plain_name(function), NAME_LENGTH));
+            }
+            if let Some((name, line)) = file.as_ref().and_then(|path| path.rsplit('/').next()).zip(*line) {
+                text += &format!(" ({name}:{line})");
+            }
+            text
+        }
+        Holder::Untraced => "untraced memory".into(),
+        Holder::More(blocks) => count(*blocks as u64, "more block"),
+    }
+}

@@ -1,0 +1,58 @@
+//! The table of resident memory: where the figure that `top` shows comes from.
+
+use std::io;
+
+use gpuleak_format::Header;
+
+use super::Page;
+use crate::render::words::{size, size_if_known, sparkline};
+use crate::report::{Ended, Process, Resident};
+
+const TABLES: usize = 4;
+/// A smaller remainder is the program's data and stacks, and needs no word.
+const WORTH_A_WORD: u64 = 16 << 20;
+
+impl Page<'_> {
+    /// For the main program, and for any other process that has something to say.
+    pub(super) fn resident(&mut self) -> io::Result<()> {
+        let measured =
+            self.report.processes.iter().filter_map(|process| Some((process, process.resident.as_ref()?)));
+        let notable = |(process, resident): &(&Process, &Resident)| {
+            let own = process.is_main() || resident.rise.is_some() || resident.advice().is_some();
+            self.all || own && process.ended != Ended::Exec
+        };
+        let tables: Vec<_> = measured.filter(notable).collect();
+        let shown = self.limit(TABLES);
+        for (process, resident) in tables.iter().take(shown) {
+            self.resident_table(process, resident)?;
+        }
+        self.more(tables.len(), shown, "resident memory table")
+    }
+
+    fn resident_table(&mut self, process: &Process, resident: &Resident) -> io::Result<()> {
+        let when = if process.ended == Ended::Running { "so far" } else { "at the end" };
+        self.heading(format!("Host memory {when}{}:", self.in_processes([process])))?;
+        let unexplained = resident.unexplained();
+        let sign = if unexplained < 0 { "-" } else { "" };
+        self.table(&[
+            vec!["resident".into(), size(resident.bytes), format!("peak {}", size(resident.peak))],
+            vec!["  traced".into(), size(resident.traced)],
+            vec!["  malloc holds free".into(), size_if_known(resident.malloc_free)],
+            vec!["  unexplained".into(), format!("{sign}{}", size(unexplained.unsigned_abs()))],
+        ])?;
+        if unexplained < 0 {
+            self.line(
+                "  More was traced than is resident: pages that were never touched, as in thread stacks and",
+            )?;
+            self.line("  reserves, take no memory. They can hide as much that was not traced.")?;
+        } else if unexplained.unsigned_abs() >= WORTH_A_WORD && process.header.flags & Header::FORKED != 0 {
+            self.line("  What the process inherited at fork counts as unexplained.")?;
+        }
+        if let Some(rise) = &resident.rise {
+            let (rate, line) = (size(rise.bytes_per_second as u64), sparkline(&rise.history));
+            self.line(format!("  Resident memory outgrows the traced total by {rate} a second  {line}"))?;
+            self.line("  That is memory from a raw system call, fragmentation, or a reserve that is coming into use.")?;
+        }
+        resident.advice().map_or(Ok(()), |advice| self.line(format!("  {advice}")))
+    }
+}

@@ -28,13 +28,19 @@ pub fn endings(images: &[Image]) -> Vec<Ended> {
     images.iter().enumerate().map(ending).collect()
 }
 
-pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds) -> Vec<String> {
+/// `unsettled` is the bytes that rose while the program had not settled into a loop.
+pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u64) -> Vec<String> {
     let mut notes: Vec<String> =
         image.notes.iter().map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
     if image.exit_scan.or(image.requested_scan).is_some_and(|scan| scan.threads_partly_seen != 0) {
         notes.push(
             "Some threads could not be stopped, so a block that only a register held shows as lost.".into(),
         );
+    }
+    if unsettled != 0 {
+        notes.push(format!(
+            "{unsettled} bytes built up while the program kept reaching new code, which counts as warm-up. With a mark or --warmup 0 they are judged."
+        ));
     }
     let is_last_main = image.header.flags & Header::MAIN != 0 && ended != Ended::Exec;
     if let Some(warmup) =

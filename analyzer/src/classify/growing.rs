@@ -13,7 +13,7 @@ use crate::gather::{Image, Source};
 use crate::growth::{Curve, Rise, Rule, Thresholds};
 use crate::report::Trend;
 use crate::stacks::Stacks;
-use crate::total::Total;
+use crate::total::{Total, saturating_sum};
 
 /// Each mapping, handle or block on a GPU is dear, so this many more of them are growth.
 const DEAR_OBJECTS: u64 = 8;
@@ -35,8 +35,13 @@ pub struct Growth {
     pub total: Total,
 }
 
-/// By the index of the source.
-pub type Growing = HashMap<usize, Growth>;
+#[derive(Default)]
+pub struct Growing {
+    /// By the index of the source.
+    pub sources: HashMap<usize, Growth>,
+    /// The bytes that would be growing, had the program settled into a loop.
+    pub unsettled: u64,
+}
 
 pub fn find(
     image: &Image,
@@ -47,7 +52,7 @@ pub fn find(
 ) -> Growing {
     let rule = Rule::new(thresholds, &image.timeline, started_up(image, contexts));
     let mut search =
-        Search { sources: &image.sources, judgements, contexts, stacks, rule, found: Growing::default() };
+        Search { sources: &image.sources, judgements, contexts, stacks, rule, found: HashMap::default() };
     let is_reserve = |index: usize| {
         image.sources[index].call.is(Site::CHUNK)
             || matches!(judgements[index].excuse, Excuse::Pool { reserve: true, .. })
@@ -75,7 +80,9 @@ pub fn find(
     {
         search.among(|index| matches!(judgements[index].excuse, Excuse::Driver) && !is_reserve(index));
     }
-    search.found
+    let (unsettled, sources): (HashMap<_, _>, _) =
+        search.found.into_iter().partition(|(_, growth)| growth.rise.unsettled);
+    Growing { sources, unsettled: saturating_sum(unsettled.values().map(|growth| growth.total.bytes)) }
 }
 
 /// When nearly all the stacks of imports and constructors had appeared.
@@ -96,7 +103,7 @@ struct Search<'a> {
     contexts: &'a Contexts,
     stacks: &'a Stacks,
     rule: Rule<'a>,
-    found: Growing,
+    found: HashMap<usize, Growth>,
 }
 
 impl Search<'_> {
@@ -155,7 +162,8 @@ impl Search<'_> {
         let (source, lost) = (&self.sources[index], self.lost(index));
         let at_top = source.history.at(rise.top).less(lost);
         let now = source.outstanding.total().less(lost);
-        let total = if rise.freed && measure.of(now) < measure.of(at_top) { at_top } else { now };
+        let rise = Rise { freed: rise.freed && measure.of(now) < measure.of(at_top), ..rise };
+        let total = if rise.freed { at_top } else { now };
         if !lost.is_empty() {
             // The history has the lost blocks too, and a stale pointer keeps a few more of them.
             let gain = rise.gain.saturating_sub(measure.of(lost));

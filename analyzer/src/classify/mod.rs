@@ -81,9 +81,10 @@ pub fn classify(
     };
     let growing: Vec<Growing> = images.iter().map(find).collect();
     // Only now is it known which other stacks are leaks, and need their lines.
-    if growing.iter().any(|growing| !growing.is_empty()) {
+    if growing.iter().any(|growing| !growing.sources.is_empty()) {
         let sources = images.iter().zip(&growing).flat_map(|(image, growing)| {
             growing
+                .sources
                 .iter()
                 .flat_map(|(&index, growth)| holders::shown_with(&image.owners, index, growth))
                 .map(|index| &image.sources[index])
@@ -124,7 +125,7 @@ impl Classifier<'_> {
             pools,
             failures: self.failures(&image.failures),
             devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
-            notes: [ending::notes(&image, ended, &self.thresholds), left_behind].concat(),
+            notes: [ending::notes(&image, ended, &self.thresholds, growing.unsettled), left_behind].concat(),
             timeline: image.timeline,
             trace: image.path,
             header: image.header,
@@ -145,7 +146,7 @@ impl Classifier<'_> {
         let mut groups: Vec<(Group, Option<usize>)> = Vec::new();
         let mut indexes = HashMap::default();
         for (index, (source, judgement)) in sources.iter().zip(judgements).enumerate() {
-            let (outstanding, growth) = (source.outstanding, growing.get(&index));
+            let (outstanding, growth) = (source.outstanding, growing.sources.get(&index));
             let shares = [
                 (judgement.lost, outstanding.lost),
                 (judgement.indirect, outstanding.indirect),

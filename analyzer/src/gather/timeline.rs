@@ -20,7 +20,7 @@ pub(super) fn timeline(trace: &Trace) -> Timeline {
     let now = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| u64::try_from(now.as_nanos()).ok());
     let end = now.filter(|_| running).map_or(0, |now| now.saturating_sub(header.started)).max(latest);
     let teardown = exited.then(|| teardown(trace, end)).flatten().unwrap_or(end);
-    Timeline { end, teardown, exited, marks: marks(trace), places: places(trace) }
+    Timeline { end, teardown, exited, marks: marks(trace), places: places(trace, teardown) }
 }
 
 /// An interpreter or a framework takes a while to free what it has, and nothing grows meanwhile.
@@ -54,7 +54,7 @@ fn marks(trace: &Trace) -> Vec<Mark> {
 }
 
 /// Sites are numbered as they appear, so each was there by the first checkpoint of any later one.
-fn places(trace: &Trace) -> Vec<u64> {
+fn places(trace: &Trace, teardown: u64) -> Vec<u64> {
     let firsts = trace.points().chunk_by(|a, b| a.0 == b.0).map(|points| (points[0].0, points[0].1.time));
     let is_gauge = |id| trace.site(id).is_none_or(|site| site.flags & Site::GAUGE != 0);
     let mut firsts: Vec<(u32, u64)> = firsts.filter(|&(site, _)| !is_gauge(site)).collect();
@@ -65,10 +65,14 @@ fn places(trace: &Trace) -> Vec<u64> {
     let (mut passed, mut seen, mut times) = (vec![false; frames.len()], HashSet::default(), Vec::new());
     for site in &trace.sites {
         let Some(&(_, time)) = firsts.get(firsts.partition_point(|&(id, _)| id < site.id)) else { break };
+        let mut new_places = 0;
         for &stack in [site.stack, site.python_stack].iter().filter_map(|id| trace.stack_ids.get(id)) {
             let positions = trace.stacks.positions(stack);
             let new = positions.take_while(|&position| !std::mem::replace(&mut passed[position], true));
-            times.extend(new.filter(|&position| seen.insert(frames[position].0)).map(|_| time));
+            new_places += new.filter(|&position| seen.insert(frames[position].0)).count();
+        }
+        if new_places != 0 && trace.history(site.id).at(teardown - teardown / 16).is_empty() {
+            times.extend(std::iter::repeat_n(time, new_places));
         }
     }
     times

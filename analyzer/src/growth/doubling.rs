@@ -59,6 +59,7 @@ pub(super) fn shape(
             gain,
             per_second: pace,
             freed: false,
+            unsettled: false,
         },
         floor: last.value,
         // Until the next step is due, it is rising as far as anyone can tell.

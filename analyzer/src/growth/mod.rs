@@ -13,10 +13,6 @@ pub use timeline::{Mark, Timeline};
 
 /// So many marks show that the program is in a loop.
 const LOOP_MARKS: usize = 8;
-/// A program is in no steady state while it reaches this many new places in its code...
-const NEW_PLACES: usize = 200;
-/// ...and they are one in this many of all that it reaches.
-const NEW_PLACES_PART: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Thresholds {
@@ -60,6 +56,9 @@ pub struct Rise {
     pub per_second: f64,
     /// Whether teardown freed most of the gain.
     pub freed: bool,
+    /// Whether the program was still reaching new code all the while, as a compiler does. That is
+    /// warm-up, unless the user said when it ended.
+    pub unsettled: bool,
 }
 
 /// What a shape of growth has found, before the tests that all shapes share.
@@ -106,12 +105,14 @@ impl<'a> Rule<'a> {
                 doubling::shape(steps, top, self.warmup, self.timeline.end, least, &self.thresholds);
             let shape = steady.into_iter().chain(doubling).find(|shape| self.lasts(shape))?;
             let freed = last < shape.floor.saturating_sub(shape.rise.gain / 2);
+            let unsettled =
+                self.warmup.is_none() && self.timeline.explores(shape.rise.under_way, shape.risen);
             // Only a process that exits has a teardown. Any other has given the memory back.
-            (!freed || self.timeline.exited).then_some(Rise { freed, ..shape.rise })
+            (!freed || self.timeline.exited).then_some(Rise { freed, unsettled, ..shape.rise })
         })
     }
 
-    /// Whether it rose for long enough, to the end of the program's work, in a steady state.
+    /// Whether it rose for long enough, to the end of the program's work.
     fn lasts(&self, shape: &Shape) -> bool {
         let (timeline, rise) = (self.timeline, &shape.rise);
         let in_loop = timeline.marks_between(rise.start, rise.top) >= LOOP_MARKS;
@@ -121,10 +122,7 @@ impl<'a> Rule<'a> {
         let end = loop_end.unwrap_or(u64::MAX).min(timeline.teardown);
         let long_enough = (in_loop || u128::from(shape.span) >= self.thresholds.span.as_nanos())
             && shape.span as f64 >= self.thresholds.share * end.saturating_sub(self.begin) as f64;
-        let new_places = timeline.places_between(rise.under_way, shape.risen.min(end));
-        let unsettled =
-            self.warmup.is_none() && new_places >= NEW_PLACES.max(timeline.places.len() / NEW_PLACES_PART);
-        long_enough && end.saturating_sub(shape.risen) <= shape.rest && !unsettled
+        long_enough && end.saturating_sub(shape.risen) <= shape.rest
     }
 }
 

@@ -179,6 +179,7 @@ impl Window<'_> {
                 gain: self.gain(0, SLICES),
                 per_second: paces[1],
                 freed: false,
+                unsettled: false,
             },
             floor,
             span: self.span,

@@ -2,6 +2,10 @@
 
 use super::{LOOP_MARKS, Thresholds};
 
+/// New code is at least this many places, and one in `NEW_PLACES_PART` of all.
+const NEW_PLACES: usize = 12;
+const NEW_PLACES_PART: usize = 500;
+
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub end: u64,
@@ -10,7 +14,8 @@ pub struct Timeline {
     pub exited: bool,
     /// The first mark and the latest ones, in order.
     pub marks: Vec<Mark>,
-    /// When each place in the code first led to an allocation, in order.
+    /// When each place in the code first led to an allocation, in order. Those whose first
+    /// allocation stayed are left out, as they may be the leak.
     pub places: Vec<u64>,
 }
 
@@ -52,8 +57,13 @@ impl Timeline {
         self.marks.iter().filter(|mark| (from..=to).contains(&mark.time)).count()
     }
 
-    pub(super) fn places_between(&self, from: u64, to: u64) -> usize {
-        let before = |moment: u64| self.places.partition_point(|&time| time < moment);
-        before(to).saturating_sub(before(from))
+    /// Whether the program reached new code in each third of this time. A loop reaches none, and a
+    /// lazy import in it brings one burst.
+    pub(super) fn explores(&self, from: u64, to: u64) -> bool {
+        let third = to.saturating_sub(from) / 3;
+        let before = |thirds: u64| self.places.partition_point(|&time| time < from + thirds * third);
+        (0..3).all(|index| {
+            before(index + 1) - before(index) >= NEW_PLACES.max(self.places.len() / NEW_PLACES_PART)
+        })
     }
 }

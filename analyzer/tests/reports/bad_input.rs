@@ -4,6 +4,7 @@ use std::mem::offset_of;
 
 use gpuleak_analyzer::analysis::analyze;
 use gpuleak_analyzer::gate::Gate;
+use gpuleak_analyzer::growth::Thresholds;
 use gpuleak_analyzer::render::{Format, Style};
 use gpuleak_analyzer::symbolize::{Options, Symbolizer};
 use gpuleak_format::*;
@@ -137,7 +138,7 @@ fn any_figures_give_a_report_or_an_error() {
             }
         }
         std::fs::write(&path, bytes).unwrap();
-        let report = analyze(vec![path.clone()], Vec::new(), &symbolizer);
+        let report = analyze(vec![path.clone()], Vec::new(), &symbolizer, Thresholds::DEFAULT);
         prop_assert_eq!(report.processes.len() + report.unreadable.len(), 1);
         reported.set(reported.get() + report.processes.len());
         let [_, json] = [Format::Text, Format::Json].map(|format| {

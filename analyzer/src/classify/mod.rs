@@ -93,6 +93,7 @@ pub fn classify(
         traits = TraitTable::new(stacks, knowledge, symbolizer);
         contexts = Contexts::new(stacks, &traits);
     }
+    stacks.set_parties(|place| user_line::party(traits.at(place.index())));
     let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, contexts, traits };
     let endings = ending::endings(&images);
     let (mut processes, objects): (Vec<_>, Vec<_>) = images
@@ -101,7 +102,7 @@ pub fn classify(
         .zip(&growing)
         .map(|((image, ended), growing)| classifier.process(image, ended, growing))
         .unzip();
-    let findings = findings::findings(&mut processes, &objects, stacks);
+    let findings = findings::findings(&mut processes, &objects, stacks, &classifier.traits);
     (processes, findings)
 }
 

@@ -1,5 +1,6 @@
 //! The JSON report. It is written as it is made: whole stacks of 100,000 groups run to gigabytes.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
@@ -7,6 +8,7 @@ use gpuleak_format::Source;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::compact;
 use super::json_growth::{self, seconds};
 use super::words::is_unprintable;
 use crate::gate::Gate;
@@ -56,7 +58,7 @@ struct GroupFields<'a> {
 
 #[derive(Serialize)]
 struct FrameFields<'a> {
-    function: Option<&'a str>,
+    function: Option<Cow<'a, str>>,
     file: Option<&'a str>,
     line: Option<u32>,
     module: Option<&'a str>,
@@ -71,14 +73,18 @@ struct Writer<'a> {
     frames: HashMap<PlaceId, String>,
 }
 
-/// JSON may hold some characters as they are that a terminal would obey.
+/// JSON may hold some characters as they are that a terminal would obey. And a single one beyond
+/// Latin-1 makes a reader in Python keep the whole text at two or four bytes a character.
 fn encode(value: &impl Serialize) -> io::Result<String> {
     let text = serde_json::to_string(value)?;
-    if !text.chars().any(is_unprintable) {
+    let is_plain = |each: char| each.is_ascii() && !is_unprintable(each);
+    if text.chars().all(is_plain) {
         return Ok(text);
     }
-    let escape =
-        |each: char| if is_unprintable(each) { format!("\\u{:04x}", each as u32) } else { each.into() };
+    let escape = |each: char| match is_plain(each) {
+        true => String::from(each),
+        false => each.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect(),
+    };
     Ok(text.chars().map(escape).collect())
 }
 
@@ -222,8 +228,8 @@ impl Writer<'_> {
 fn frames_at(stacks: &Stacks, process: &Process, place: PlaceId) -> io::Result<String> {
     let encoded = stacks.frames_at(place).map(|frame| {
         let fields = FrameFields {
-            function: frame.function,
-            file: frame.source,
+            function: compact::function(&frame),
+            file: compact::source(&frame),
             line: frame.line,
             module: frame.file.map(|file| file.name.as_str()),
             address: (!frame.place.python).then(|| process.biases.address(frame.place)),

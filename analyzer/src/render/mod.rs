@@ -1,5 +1,6 @@
 //! Writes a report out.
 
+mod compact;
 mod json;
 mod json_growth;
 mod text;

@@ -64,7 +64,18 @@ pub struct Place {
     pub address: u64,
     /// It is a line of Python, and has no address.
     pub python: bool,
+    pub party: Party,
     symbols: Option<(Detail, Arc<[Symbol]>)>,
+}
+
+/// Whose code a place is, as far as a reader can skip it. It is known after classification.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Party {
+    /// The native code of the Python interpreter.
+    Interpreter,
+    /// A framework or another installed library, native or Python.
+    Library,
+    Other,
 }
 
 pub struct File {
@@ -110,6 +121,12 @@ impl Stacks {
 
     pub fn place(&self, id: PlaceId) -> &Place {
         &self.places[id.index()]
+    }
+
+    pub fn set_parties(&mut self, party: impl Fn(PlaceId) -> Party) {
+        for id in self.place_ids() {
+            self.places[id.index()].party = party(id);
+        }
     }
 
     pub fn files(&self) -> &[File] {
@@ -159,7 +176,7 @@ impl Stacks {
 
     fn add_address(&mut self, file: Option<FileId>, address: u64) -> PlaceId {
         *self.place_ids.entry((file, address)).or_insert_with(|| {
-            self.places.push(Place { file, address, python: false, symbols: None });
+            self.places.push(Place { file, address, python: false, party: Party::Other, symbols: None });
             PlaceId(self.places.len() as u32 - 1)
         })
     }
@@ -167,7 +184,7 @@ impl Stacks {
     fn add_python_line(&mut self, line: Symbol) -> PlaceId {
         *self.line_ids.entry(line).or_insert_with_key(|line| {
             let symbols = Some((Detail::Lines, [line.clone()].into()));
-            self.places.push(Place { file: None, address: 0, python: true, symbols });
+            self.places.push(Place { file: None, address: 0, python: true, party: Party::Other, symbols });
             PlaceId(self.places.len() as u32 - 1)
         })
     }

@@ -5,6 +5,7 @@ mod builder;
 mod gate;
 mod gpu;
 mod launch;
+mod lines;
 mod pools;
 mod reading;
 mod runtimes;

@@ -51,11 +51,15 @@ impl Page<'_> {
         self.heading(format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;
         self.stack(processes[0], finding.location)?;
         let (verdict, processes) = (finding.verdict.name(), self.in_processes(processes));
-        let Some(object) = &finding.object else {
-            return self.line(format!("  {verdict}: {}{processes}", describe(&groups)));
-        };
-        self.line(format!("  {verdict}: {objects} {object}, {}{processes}", size(finding.weight())))?;
-        let mut parts = merge_by(groups, |group| (group.memory, group.api.clone()));
+        let mut parts = merge_by(groups, |group| (group.memory, group.api.clone(), group.pool.clone()));
+        let weight = size(finding.weight());
+        match (&finding.object, &parts[..]) {
+            (Some(object), _) => {
+                self.line(format!("  {verdict}: {objects} {object}, {weight}{processes}"))?
+            }
+            (None, [only]) => return self.line(format!("  {verdict}: {}{processes}", describe(only))),
+            (None, _) => self.line(format!("  {verdict}: {weight} beneath this line{processes}"))?,
+        }
         parts.sort_by_key(|same| std::cmp::Reverse(saturating_sum(same.iter().map(|group| group.weight()))));
         parts.iter().try_for_each(|same| self.line(format!("    {}", describe(same))))
     }

@@ -5,9 +5,12 @@ use std::io;
 use super::Page;
 use crate::render::words::{count, shorten};
 use crate::report::{Location, Process};
-use crate::stacks::{Cut, Frame};
+use crate::stacks::{Cut, Frame, Party};
 
 const FRAMES: usize = 24;
+/// Of the libraries' frames beneath the user's line, these say what allocated, and what was called.
+const INNERMOST: usize = 3;
+const OUTERMOST: usize = 2;
 const NAME_LENGTH: usize = 200;
 const BRIEF_NAME_LENGTH: usize = 60;
 
@@ -21,15 +24,30 @@ impl Page<'_> {
         {
             frames.truncate(main + 1);
         }
-        // However deep the libraries' frames go, the user's line is shown.
-        let shown =
-            self.limit(FRAMES.max(location.user.map_or(0, |user| user.saturating_sub(location.hidden) + 3)));
-        for frame in frames.iter().take(shown) {
-            let address = process.biases.address(frame.place);
-            self.tabbed(format!("@ {address:x} {}", describe(frame, self.limit(NAME_LENGTH), false)))?;
+        let user = location.user.and_then(|user| user.checked_sub(location.hidden));
+        let Folding { kept, beneath } =
+            if self.all { Folding::none(&frames) } else { Folding::of(&frames, user) };
+        // However deep the frames beneath it go, the user's line is shown.
+        let above = kept.partition_point(|&index| Some(index) < user);
+        let shown = self.limit(FRAMES.max(above + 3)).min(kept.len());
+        for (row, &index) in kept[..shown].iter().enumerate() {
+            if row == INNERMOST && beneath != 0 {
+                self.tabbed(format!("... {} folded", count(beneath as u64, "library frame")))?;
+            }
+            let frame = &frames[index];
+            let address = match frame.place.python {
+                true => "python".into(),
+                false => format!("{:x}", process.biases.address(frame.place)),
+            };
+            self.tabbed(format!("@ {address} {}", describe(frame, self.limit(NAME_LENGTH), false)))?;
         }
-        if frames.len() > shown {
-            self.tabbed(format!("... {}", count((frames.len() - shown) as u64, "more frame")))?;
+        if kept.len() > shown {
+            self.tabbed(format!("... {}", count((kept.len() - shown) as u64, "more frame")))?;
+        }
+        let interpreters = frames.len() - kept.len() - beneath;
+        if interpreters != 0 {
+            let folded = count(interpreters as u64, "interpreter frame");
+            self.tabbed(format!("... {folded} folded (--all shows them)"))?;
         }
         match location.stack.cut {
             Some(Cut::TooDeep) => self.tabbed("... cut: the stack was deeper than the limit"),
@@ -44,6 +62,38 @@ impl Page<'_> {
         let index = location.user.unwrap_or(0).max(location.hidden);
         let frame = self.report.stacks.frames(location.stack.node).nth(index);
         frame.map_or_else(|| "(no frames)".into(), |frame| describe(&frame, BRIEF_NAME_LENGTH, true))
+    }
+}
+
+/// The frames of a stack that are worth a line.
+struct Folding {
+    kept: Vec<usize>,
+    /// How many are left out after the [`INNERMOST`]. The interpreter's are not among them.
+    beneath: usize,
+}
+
+impl Folding {
+    fn none(frames: &[Frame]) -> Folding {
+        Folding { kept: (0..frames.len()).collect(), beneath: 0 }
+    }
+
+    fn of(frames: &[Frame], user: Option<usize>) -> Folding {
+        let mut kept = Self::none(frames).kept;
+        let party = |index: usize| frames[index].place.party;
+        // Python frames say all that the interpreter's would, except what it was allocating.
+        if let Some(first) = frames.iter().position(|frame| frame.place.python) {
+            let allocates = |index: usize| index < first.min(INNERMOST) && party(0) != Party::Library;
+            // An interpreter's `main` is often gone from the stack, so its callers are still here.
+            let starts =
+                |index: usize| frames[index].function.is_some_and(|name| name.starts_with("__libc_start"));
+            kept.retain(|&index| party(index) != Party::Interpreter && !starts(index) || allocates(index));
+        }
+        let above = kept.partition_point(|&index| Some(index) < user);
+        let middle = INNERMOST..above.saturating_sub(OUTERMOST);
+        let dispatches =
+            middle.len() > 1 && kept[middle.clone()].iter().any(|&index| party(index) == Party::Library);
+        let beneath = if dispatches { kept.drain(middle).count() } else { 0 };
+        Folding { kept, beneath }
     }
 }
 

@@ -3,5 +3,6 @@ fn main() {
     // can call malloc. Binding that lookup to a trap keeps it out of the library for good.
     println!("cargo::rustc-link-arg-cdylib=-Wl,--wrap=__tls_get_addr");
     // The shim's own calls and addresses must not resolve to an interposer's, nor be bound lazily.
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic,-z,now,-z,nodelete");
+    // Plain `-Bsymbolic` would also put the shim first in its own `dlsym` searches.
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions,-z,now,-z,nodelete");
 }

@@ -52,11 +52,12 @@ impl Local {
     #[inline(always)]
     pub fn while_moving<T>(&self, action: impl FnOnce() -> T) -> T {
         use core::sync::atomic::{Ordering::SeqCst, compiler_fence};
-        self.moved_from.set([0; 2]);
         let before = self.moving.replace(true);
         compiler_fence(SeqCst);
         let result = action();
         compiler_fence(SeqCst);
+        // The scan reads this thread's storage, and would take it for an owner.
+        self.moved_from.set([0; 2]);
         self.moving.set(before);
         result
     }

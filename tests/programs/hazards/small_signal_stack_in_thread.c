@@ -1,0 +1,17 @@
+// A waiting thread has a signal stack of the classic MINSIGSTKSZ, which it never uses.
+// run:
+#include "case.h"
+#include <pthread.h>
+#include <signal.h>
+static char room[2048];
+static void *work(void *a) {
+  stack_t s = {room, 0, sizeof room};
+  printf("%d\n", sigaltstack(&s, 0));
+  for (;;) pause();
+}
+int main() {
+  pthread_t t;
+  pthread_create(&t, 0, work, 0);
+  pthread_detach(t);
+  usleep(20000);
+}

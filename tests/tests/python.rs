@@ -119,7 +119,8 @@ fn daemon_threads_go_on_allocating_through_finalization() {
     let script = "import ctypes, threading, time
 def work(): ctypes.CDLL('./libpart.so').churn()
 for _ in range(3): threading.Thread(target=work, daemon=True).start()
-time.sleep(0.1)";
+time.sleep(0.1)
+assert threading.active_count() == 4";
     for python in interpreters() {
         // The debug allocator overwrites what is freed, such as a thread's state.
         trace(

@@ -49,6 +49,7 @@ pub struct Codes {
     by_address: &'static [Set; 1 << SET_BITS],
     by_contents: Map<Code>,
     last_id: AtomicU32,
+    generation: AtomicU64,
 }
 
 #[inline(always)]
@@ -58,7 +59,18 @@ fn is_for(entry: u64, object: usize) -> bool {
 
 impl Codes {
     pub fn new() -> Option<Self> {
-        Some(Codes { by_address: SPARSE.zeroed()?, by_contents: Map::new(12)?, last_id: 0.into() })
+        Some(Codes {
+            by_address: SPARSE.zeroed()?,
+            by_contents: Map::new(12)?,
+            last_id: 0.into(),
+            generation: 0.into(),
+        })
+    }
+
+    /// While this stays the same, an address that [`of`](Self::of) was given means the same code.
+    #[inline(always)]
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Acquire)
     }
 
     #[inline(always)]
@@ -99,11 +111,13 @@ impl Codes {
         };
         let code = trace.or_stop(self.intern(trace, &contents))?;
         // SAFETY: the field is a word of a static type, which is writable and outlives its objects.
-        if watch(unsafe { AtomicUsize::from_ptr((its_type + layout.type_destructor()) as _) }) {
-            let set = self.set(object);
-            let free = set.iter().find(|entry| entry.load(Relaxed) == 0);
-            let victim = free.or(set.get((crate::arch::ticks() >> 6) as usize % set.len()))?;
-            victim.store((object as u64 >> 3) << Code::BITS | u64::from(code.0), Release);
+        let watched = watch(unsafe { AtomicUsize::from_ptr((its_type + layout.type_destructor()) as _) });
+        let set = self.set(object);
+        let free = set.iter().find(|entry| entry.load(Relaxed) == 0);
+        let victim = free.or(set.get((crate::arch::ticks() >> 6) as usize % set.len()))?;
+        // An object that is not in the cache can die unseen.
+        if !watched || victim.swap((object as u64 >> 3) << Code::BITS | u64::from(code.0), AcqRel) != 0 {
+            self.generation.fetch_add(1, AcqRel);
         }
         Some(code)
     }
@@ -127,6 +141,7 @@ impl Codes {
     fn forget(&self, object: usize) {
         for entry in self.set(object).iter().filter(|entry| is_for(entry.load(Relaxed), object)) {
             entry.store(0, Relaxed);
+            self.generation.fetch_add(1, AcqRel);
         }
     }
 }

@@ -3,17 +3,17 @@
 use super::Interpreter;
 use super::codes::Code;
 use super::layout::{Chain, GENERATOR_OWNER, LAYOUTS, Layout, MARKER_OWNER};
-use super::objects::{byte, int};
-use crate::arch::peek;
+use super::objects::{byte, int, word};
 use crate::record::Image;
 use gpuleak_format::{Frame, Stack};
 
+/// The frames of the calling thread, for as long as it stays in the hook.
 #[derive(Clone, Copy, Default)]
-pub struct Walk {
-    pub depth: usize,
-    /// [`Stack::flags`].
-    pub flags: u32,
-    /// Stands for the frames and the flags.
+pub struct Frames {
+    /// An index into [`LAYOUTS`].
+    layout: usize,
+    top: usize,
+    /// Stands for where each frame is. It changes when an address in it may mean other code.
     pub digest: u64,
 }
 
@@ -23,115 +23,124 @@ pub fn mix(digest: u64, word: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
-/// Fills `frames`, innermost first. `text` is room for copying a name and a path.
-pub fn walk(image: &Image, interpreter: &Interpreter, frames: &mut [Frame], text: &mut [u8]) -> Walk {
-    // One loop a layout, so that its offsets are constants.
-    macro_rules! each {
-        ($($index:literal)*) => {{
-            const _: () = assert!([$($index),*].len() == LAYOUTS.len());
-            match interpreter.layout {
-                $($index => walk_as(const { &LAYOUTS[$index] }, image, interpreter, frames, text),)*
-                _ => Walk::default(),
-            }
-        }};
-    }
-    each!(0 1 2 3 4 5 6 7)
+/// Frames that are left out take no room, but a chain that loops has to end too.
+fn most_steps(depth: usize) -> usize {
+    4 * depth + 4
 }
 
-#[inline(always)]
-fn walk_as(
-    layout: &Layout,
-    image: &Image,
-    interpreter: &Interpreter,
-    frames: &mut [Frame],
-    text: &mut [u8],
-) -> Walk {
-    let codes = &image.scripts.codes;
-    let mut walk = Walk { depth: 0, flags: 0, digest: 0x243f_6a88_85a3_08d3 };
-    let mut next = interpreter.top_frame(layout);
-    // Frames that are left out take no room, but a chain that loops has to end too.
-    let mut steps = 4 * frames.len();
-    while next != 0 {
-        let frame = next;
-        let Some(place) = frames.get_mut(walk.depth).filter(|_| steps != 0) else {
-            // The marker of the outermost call is no frame that is missing.
-            // SAFETY: as below.
-            let ends = unsafe { is_marker(layout, frame) && peek(frame + layout.frame.previous) == 0 };
-            walk.flags = if ends { 0 } else { Stack::TOO_DEEP };
-            break;
-        };
-        steps -= 1;
-        // SAFETY: the frame is linked on this thread, which is in here, so it lives and is still.
-        let (object, offset, entry) = unsafe {
-            next = peek(frame + layout.frame.previous);
-            read(layout, frame)
-        };
-        let shown = match offset {
-            Some(offset) => {
-                // SAFETY: a linked frame keeps its code alive.
-                let Some(code) = (unsafe { codes.of(image.trace, layout, object, text) }) else {
-                    walk.flags = Stack::BROKEN;
-                    break;
-                };
-                // What the import system allocates for itself differs only in which module it is for.
-                if code.imports() && walk.depth == 0 {
-                    return Walk::default();
+impl Frames {
+    /// This runs for every allocation, and reads nothing but the frames themselves.
+    pub fn current(image: &Image, interpreter: &Interpreter, depth: usize) -> Frames {
+        let seed = mix(0x243f_6a88_85a3_08d3, image.scripts.codes.generation());
+        // One loop a layout, so that its offsets are constants.
+        macro_rules! each {
+            ($($index:literal)*) => {{
+                const _: () = assert!([$($index),*].len() == LAYOUTS.len());
+                match interpreter.layout {
+                    $($index => Self::current_as($index, const { &LAYOUTS[$index] }, interpreter, seed, depth),)*
+                    _ => Frames::default(),
                 }
-                Frame::python(code.id(), offset, entry)
-            }
-            None if entry => Frame::python(Code::NONE, 0, true),
-            None => continue,
-        };
-        walk.digest = mix(walk.digest, shown.0);
-        // The end of a call goes on its outermost frame, if it has one.
-        let open = walk.depth.checked_sub(1).filter(|_| offset.is_none());
-        *place = shown;
-        walk.depth += 1;
-        if let Some(last) = open.and_then(|index| frames.get_mut(index)).filter(|last| !last.is_entry()) {
-            *last = last.as_entry();
-            walk.depth -= 1;
+            }};
         }
+        each!(0 1 2 3 4 5 6 7)
     }
-    walk.digest = mix(walk.digest, walk.flags.into());
-    walk
+
+    #[inline(always)]
+    fn current_as(
+        index: usize,
+        layout: &Layout,
+        interpreter: &Interpreter,
+        seed: u64,
+        depth: usize,
+    ) -> Frames {
+        let (top, fields) = (interpreter.top_frame(layout), &layout.frame);
+        let (mut frame, mut digest, mut steps) = (top, seed, most_steps(depth));
+        while frame != 0 && steps != 0 {
+            // SAFETY: the frame is linked on this thread, which is in here, so it lives and is still.
+            unsafe {
+                let field = |offset: usize| word(frame + offset) as u64;
+                let flag = |offset: usize| u64::from(byte(frame + offset));
+                let place = match layout.chain {
+                    Chain::Objects { .. } => u64::from(int(frame + fields.instruction) as u32),
+                    Chain::Flagged { is_entry } => {
+                        field(fields.instruction) ^ flag(fields.owner) << 56 ^ flag(is_entry) << 48
+                    }
+                    Chain::Marked => field(fields.instruction) ^ flag(fields.owner) << 56,
+                };
+                digest = mix(digest, place ^ field(fields.code).rotate_left(23));
+                frame = word(frame + fields.previous);
+            }
+            steps -= 1;
+        }
+        Frames { layout: index, top, digest }
+    }
+
+    /// Fills `shown`, innermost first, and returns how many there are, with the stack's flags.
+    /// `text` is room for copying a name and a path.
+    pub fn copy(&self, image: &Image, shown: &mut [Frame], text: &mut [u8]) -> (usize, u32) {
+        let Some(layout) = LAYOUTS.get(self.layout) else { return (0, 0) };
+        let (mut next, mut depth) = (self.top, 0usize);
+        for _ in 0..most_steps(shown.len()) {
+            if next == 0 {
+                return (depth, 0);
+            }
+            // SAFETY: as in `current_as`.
+            let (object, offset, entry) = unsafe {
+                let found = read(layout, next);
+                next = word(next + layout.frame.previous);
+                found
+            };
+            // The code of a frame that is left out is looked up too, as the digest depends on it.
+            // SAFETY: a linked frame keeps its code alive.
+            let code =
+                object.map(|object| unsafe { image.scripts.codes.of(image.trace, layout, object, text) });
+            let last = depth.checked_sub(1).and_then(|index| shown.get_mut(index));
+            let frame = match (code, offset, last) {
+                (Some(None), ..) => return (depth, Stack::BROKEN),
+                // What the import system allocates for itself differs only in which module it is for.
+                (Some(Some(code)), Some(_), None) if code.imports() => return (0, 0),
+                (Some(Some(code)), Some(offset), _) => Frame::python(code.id(), offset, entry),
+                _ if !entry => continue,
+                (.., Some(last)) if !last.is_entry() => {
+                    *last = last.as_entry();
+                    continue;
+                }
+                _ => Frame::python(Code::NONE, 0, true),
+            };
+            let Some(place) = shown.get_mut(depth) else { break };
+            (*place, depth) = (frame, depth + 1);
+        }
+        (depth, Stack::TOO_DEEP)
+    }
 }
 
-/// # Safety
-/// `frame` is a live frame with this layout.
-#[inline(always)]
-unsafe fn is_marker(layout: &Layout, frame: usize) -> bool {
-    // SAFETY: the caller vouches for the frame.
-    matches!(layout.chain, Chain::Marked) && unsafe { byte(frame + layout.frame.owner) } >= MARKER_OWNER
-}
-
-/// A frame's code object, its offset unless it is left out, and whether a native call starts with it.
+/// A frame's code object if it has one, its offset unless it is left out, and whether a native call starts with it.
 ///
 /// # Safety
 /// `frame` is a live frame with this layout.
-#[inline(always)]
-unsafe fn read(layout: &Layout, frame: usize) -> (usize, Option<u32>, bool) {
+unsafe fn read(layout: &Layout, frame: usize) -> (Option<usize>, Option<u32>, bool) {
     /// From 3.14 on the low bits of a reference say how it is counted.
     const TAGS: usize = 3;
     let fields = &layout.frame;
     // SAFETY: the caller vouches for the frame, which keeps its code alive.
     unsafe {
-        let code = peek(frame + fields.code) & !TAGS;
+        let code = word(frame + fields.code) & !TAGS;
         let entry = match layout.chain {
             Chain::Objects { unit } => {
                 let offset = u32::try_from(int(frame + fields.instruction).wrapping_mul(unit));
-                return (code, Some(offset.unwrap_or(Frame::NOT_STARTED)), true);
+                return (Some(code), Some(offset.unwrap_or(Frame::NOT_STARTED)), true);
             }
             Chain::Flagged { is_entry } => byte(frame + is_entry) != 0,
-            Chain::Marked if is_marker(layout, frame) => return (0, None, true),
+            Chain::Marked if byte(frame + fields.owner) >= MARKER_OWNER => return (None, None, true),
             Chain::Marked => false,
         };
         let start = match fields.copies.map(|(index, array)| (int(frame + index), array)) {
-            Some((index @ 1.., array)) => peek(peek(code + array) + 8 + 8 * index as usize),
+            Some((index @ 1.., array)) => word(word(code + array) + 8 + 8 * index as usize),
             _ => code + layout.code.size,
         };
-        let offset = peek(frame + fields.instruction).wrapping_sub(start) as isize;
+        let offset = word(frame + fields.instruction).wrapping_sub(start) as isize;
         let complete = offset >= 2 * int(code + layout.code.first_traceable) as isize
             || byte(frame + fields.owner) == GENERATOR_OWNER;
-        (code, complete.then(|| u32::try_from(offset).unwrap_or(Frame::NOT_STARTED)), entry)
+        (Some(code), complete.then(|| u32::try_from(offset).unwrap_or(Frame::NOT_STARTED)), entry)
     }
 }

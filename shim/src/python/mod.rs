@@ -16,7 +16,7 @@ use crate::store::map::{Key, Map};
 use crate::unwind::Encoder;
 use codes::Codes;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use frames::Walk;
+use frames::Frames;
 use gpuleak_format::{Frame, Stack};
 pub use interpreter::Interpreter;
 
@@ -41,15 +41,14 @@ impl Scripts {
 
 /// One thread's means of reading frames. A thread that runs no script has none.
 pub struct Reader {
-    frames: &'static mut [Frame],
+    shown: &'static mut [Frame],
     text: &'static mut [u8],
     encoder: Encoder,
     answers: &'static mut [Answer; 1 << ANSWER_BITS],
-    /// What is in `frames`.
-    walk: Walk,
+    current: Frames,
 }
 
-/// What was once worked out for some frames and a question about them. `value` 0 is none.
+/// What was once worked out for some frames and a question about them.
 struct Answer {
     digest: u64,
     question: u32,
@@ -64,25 +63,22 @@ impl Reader {
     #[inline(never)]
     pub fn new(depth: usize) -> Option<&'static mut Self> {
         SPARSE.put(Reader {
-            frames: SPARSE.slice(depth)?,
+            shown: SPARSE.slice(depth)?,
             text: SPARSE.slice(2 * codes::MOST_TEXT_BYTES)?,
             encoder: Encoder::new(depth)?,
             answers: SPARSE.zeroed()?,
-            walk: Walk::default(),
+            current: Frames::default(),
         })
     }
 
-    /// Reads the calling thread's frames, for the other methods to answer about.
+    /// Reads the calling thread's frames, for the other methods to answer about within this hook.
     #[inline]
     pub fn read(&mut self, image: &Image, interpreter: &Interpreter) {
-        self.walk = frames::walk(image, interpreter, self.frames, self.text);
+        self.current = Frames::current(image, interpreter, self.shown.len());
     }
 
     /// The id of their stack, or 0 if there are none.
     pub fn stack(&mut self, image: &Image) -> Option<u32> {
-        if self.walk.depth == 0 {
-            return Some(0);
-        }
         self.remembered(0, 0, |reader| reader.intern(image))
     }
 
@@ -94,10 +90,10 @@ impl Reader {
         question: u32,
         work: impl FnOnce(&mut Self) -> Option<u32>,
     ) -> Option<u32> {
-        let digest = frames::mix(self.walk.digest, u64::from(native) << 32 | u64::from(question));
+        let digest = frames::mix(self.current.digest, u64::from(native) << 32 | u64::from(question));
         let slot = (digest >> (64 - ANSWER_BITS)) as usize;
         let known = self.answers.get(slot)?;
-        if known.digest == digest && known.question == question && known.value != 0 {
+        if known.digest == digest && known.question == question {
             return Some(known.value);
         }
         let value = work(self)?;
@@ -108,8 +104,9 @@ impl Reader {
     #[inline(never)]
     fn intern(&mut self, image: &Image) -> Option<u32> {
         let scripts = &image.scripts;
-        let frames = self.frames.get(..self.walk.depth)?;
-        let key = Key::of(frames.iter().map(|frame| frame.0)).and(self.walk.flags.into());
+        let (depth @ 1.., flags) = self.current.copy(image, self.shown, self.text) else { return Some(0) };
+        let frames = self.shown.get(..depth)?;
+        let key = Key::of(frames.iter().map(|frame| frame.0)).and(flags.into());
         if let Some(&id) = scripts.stacks.get(key) {
             return Some(id);
         }
@@ -120,6 +117,6 @@ impl Reader {
             return write(frames.get(..FEWEST_FRAMES)?, Stack::TOO_DEEP);
         }
         scripts.stack_count.fetch_add(1, Relaxed);
-        scripts.stacks.add(key, write(frames, self.walk.flags)?).copied()
+        scripts.stacks.add(key, write(frames, flags)?).copied()
     }
 }

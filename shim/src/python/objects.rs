@@ -21,16 +21,24 @@ pub unsafe fn int(address: usize) -> i32 {
     unsafe { (address as *const i32).read_volatile() }
 }
 
+/// # Safety
+/// There is a pointer at `address`.
+#[inline(always)]
+pub unsafe fn word(address: usize) -> usize {
+    // SAFETY: the caller vouches for it.
+    unsafe { (address as *const usize).read_volatile() }
+}
+
 /// The type of the object at `address`, if there is one and it is the type of code objects. The
 /// name is compared, since a program can have its own copy of the interpreter's variable.
 pub fn code_type(layout: &Layout, address: usize) -> Option<usize> {
     // SAFETY: the word is found readable first.
-    let word = |address: usize| readable(address).then(|| unsafe { peek(address) });
-    let its_type = word(address.wrapping_add(layout.object_type()))?;
-    let name = word(its_type.wrapping_add(layout.type_name())).filter(|&name| readable(name))?;
+    let checked = |address: usize| readable(address).then(|| unsafe { peek(address) });
+    let its_type = checked(address.wrapping_add(layout.object_type()))?;
+    let name = checked(its_type.wrapping_add(layout.type_name())).filter(|&name| readable(name))?;
     // SAFETY: what has the size of a code object there is a type, whose name is a C string.
     let is_code =
-        word(its_type + layout.type_size())? == layout.code.size && unsafe { c_bytes(name) } == b"code";
+        checked(its_type + layout.type_size())? == layout.code.size && unsafe { c_bytes(name) } == b"code";
     is_code.then_some(its_type)
 }
 

@@ -17,6 +17,8 @@ use crate::total::{Total, saturating_sum};
 
 /// Each mapping, handle or block on a GPU is dear, so this many more of them are growth.
 const DEAR_OBJECTS: u64 = 8;
+/// `malloc` maps a block of this size afresh, so its pages become resident as they are used.
+const FRESH_BLOCK: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Measure {
@@ -52,7 +54,7 @@ pub fn find(
 ) -> Growing {
     let rule = Rule::new(thresholds, &image.timeline, started_up(image, contexts));
     let mut search =
-        Search { sources: &image.sources, judgements, contexts, stacks, rule, found: HashMap::default() };
+        Search { image, judgements, contexts, stacks, rule, found: HashMap::default() };
     let is_reserve = |index: usize| {
         image.sources[index].call.is(Site::CHUNK)
             || matches!(judgements[index].excuse, Excuse::Pool { reserve: true, .. })
@@ -98,7 +100,7 @@ fn started_up(image: &Image, contexts: &Contexts) -> u64 {
 }
 
 struct Search<'a> {
-    sources: &'a [Source],
+    image: &'a Image,
     judgements: &'a [Judgement<'a>],
     contexts: &'a Contexts,
     stacks: &'a Stacks,
@@ -113,14 +115,14 @@ impl Search<'_> {
 
     /// The blocks that are leaks already.
     fn lost(&self, index: usize) -> Total {
-        let (outstanding, judgement) = (self.sources[index].outstanding, &self.judgements[index]);
+        let (outstanding, judgement) = (self.image.sources[index].outstanding, &self.judgements[index]);
         let shares = [(judgement.lost, outstanding.lost), (judgement.indirect, outstanding.indirect)];
         shares.into_iter().filter(|(verdict, _)| verdict.is_leak()).map(|(_, total)| total).sum()
     }
 
     fn among(&mut self, chosen: impl Fn(usize) -> bool) {
         let mut kinds = BTreeMap::<_, Vec<usize>>::new();
-        for (index, source) in self.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
+        for (index, source) in self.image.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
             let call = &source.call;
             if !self.contexts.of(call.stack.node).before_main {
                 kinds.entry((call.memory, call.is(Site::VIEW), &call.pool)).or_default().push(index);
@@ -137,7 +139,7 @@ impl Search<'_> {
     fn measure(&mut self, indexes: &[usize], measure: Measure, least: u64) {
         let mut members = Vec::new();
         for &index in indexes {
-            let source = &self.sources[index];
+            let source = &self.image.sources[index];
             let curve = measure.curve(source);
             let importing = self.contexts.of(source.call.stack.node).importing;
             let rule = if importing { self.rule.through_the_run() } else { self.rule };
@@ -159,7 +161,7 @@ impl Search<'_> {
     }
 
     fn blame(&mut self, index: usize, rise: Rise, measure: Measure, mut part: f64, least: u64) {
-        let (source, lost) = (&self.sources[index], self.lost(index));
+        let (source, lost) = (&self.image.sources[index], self.lost(index));
         let at_top = source.history.at(rise.top).less(lost);
         let now = source.outstanding.total().less(lost);
         let rise = Rise { freed: rise.freed && measure.of(now) < measure.of(at_top), ..rise };
@@ -172,9 +174,19 @@ impl Search<'_> {
             }
             part = gain as f64 / rise.gain as f64;
         }
-        if !total.is_empty() {
+        let large = source.call.takes_host_memory() && total.bytes / total.objects.max(1) >= FRESH_BLOCK;
+        if !total.is_empty() && !(large && measure == Measure::Bytes && self.stopped_filling(&rise)) {
             self.found.entry(index).or_insert(Growth { rise, measure, part, total });
         }
+    }
+
+    /// A container that doubled long ago may be full or still filling. Its pages tell which.
+    fn stopped_filling(&self, rise: &Rise) -> bool {
+        let (readings, rest) = (&self.image.resident.all, self.image.timeline.teardown.saturating_sub(rise.risen));
+        let (before, since) = readings.split_at(readings.partition_point(|reading| reading.time <= rise.risen));
+        let touched = since.iter().map(|reading| reading.resident).max().zip(before.last());
+        rest > rise.risen.saturating_sub(rise.start) / 2
+            && touched.is_some_and(|(most, then)| (most.saturating_sub(then.resident) as f64) < rise.per_second * rest as f64 / 2e9)
     }
 }
 

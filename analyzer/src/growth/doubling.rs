@@ -30,6 +30,11 @@ pub(super) fn shape(
     let latest @ [first, .., before, last] = capacities.last_chunk::<CAPACITIES>()?;
     let multiplies =
         latest.windows(2).all(|pair| FACTORS.contains(&(pair[1].value as f64 / pair[0].value as f64)));
+    // The floor of noise can step like this too. A container shrinks only by the block that it left.
+    let (earlier, since) = steps[..=top].split_at(steps.partition_point(|step| step.time < first.time));
+    let only_grows = since.len() <= 2 * CAPACITIES
+        && earlier.iter().all(|step| step.value < before.value)
+        && since.windows(2).all(|pair| pair[1].value >= pair[0].value / 2);
     // A step's new room is used up when the next step comes.
     let paces: Vec<f64> = latest
         .windows(3)
@@ -41,7 +46,8 @@ pub(super) fn shape(
     // The wait for that one is then the rest after it, and has to be no longer than a step's.
     let wait = last.time - before.time;
     let seen_late = end.saturating_sub(last.time) < wait / 32;
-    let pace = per_second(before.value - first.value, last.time - latest[1].time);
+    let filling = if seen_late { before.time - first.time } else { last.time - latest[1].time };
+    let pace = per_second(before.value - first.value, filling);
     let steady = steady && !(seen_late && paces[2] * PATIENCE < paces[0].min(paces[1]));
     let due = (last.value - before.value) as f64 / pace * 1e9;
 
@@ -51,11 +57,11 @@ pub(super) fn shape(
     let enough = capacities.len() >= thresholds.steps && gain >= least && before.time > start;
     // A long wait for the last step is a pause and no slow filling, if the earlier ones came at once.
     let span = last.time.checked_sub(start)?.min((before.time - first.time).saturating_mul(8));
-    (multiplies && steady && enough).then(|| Shape {
+    (multiplies && only_grows && steady && enough).then(|| Shape {
         rise: Rise {
             start,
             under_way: start + span / 4,
-            top: steps[top].time,
+            risen: last.time, top: steps[top].time,
             gain,
             per_second: pace,
             freed: false,
@@ -64,7 +70,6 @@ pub(super) fn shape(
         floor: last.value,
         // Until the next step is due, it is rising as far as anyone can tell.
         span: span.saturating_add(span / 2),
-        risen: last.time,
         rest: (due * PATIENCE).max(thresholds.rest * span as f64) as u64,
     })
 }

@@ -4,6 +4,8 @@
 mod curve;
 mod doubling;
 mod steady;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::time::Duration;
@@ -50,6 +52,8 @@ pub struct Rise {
     pub start: u64,
     /// A quarter of the way, by when a total that only fills at the start has done so.
     pub under_way: u64,
+    /// When it was last seen rising.
+    pub risen: u64,
     /// The last checkpoint before any teardown.
     pub top: u64,
     pub gain: u64,
@@ -68,8 +72,7 @@ struct Shape {
     floor: u64,
     /// How long it rose, stalls left out.
     span: u64,
-    /// When it was last seen rising, and for how long it may then rest.
-    risen: u64,
+    /// For how long it may rest once it has risen.
     rest: u64,
 }
 
@@ -106,7 +109,7 @@ impl<'a> Rule<'a> {
             let shape = steady.into_iter().chain(doubling).find(|shape| self.lasts(shape))?;
             let freed = last < shape.floor.saturating_sub(shape.rise.gain / 2);
             let unsettled =
-                self.warmup.is_none() && self.timeline.explores(shape.rise.under_way, shape.risen);
+                self.warmup.is_none() && self.timeline.explores(shape.rise.under_way, shape.rise.risen);
             // Only a process that exits has a teardown. Any other has given the memory back.
             (!freed || self.timeline.exited).then_some(Rise { freed, unsettled, ..shape.rise })
         })
@@ -118,11 +121,11 @@ impl<'a> Rule<'a> {
         let in_loop = timeline.marks_between(rise.start, rise.top) >= LOOP_MARKS;
         // A marked loop is the work, whatever the program does after it.
         let loop_end =
-            timeline.marks.last().map(|mark| mark.time).filter(|&end| in_loop && shape.risen <= end);
+            timeline.marks.last().map(|mark| mark.time).filter(|&end| in_loop && shape.rise.risen <= end);
         let end = loop_end.unwrap_or(u64::MAX).min(timeline.teardown);
         let long_enough = (in_loop || u128::from(shape.span) >= self.thresholds.span.as_nanos())
             && shape.span as f64 >= self.thresholds.share * end.saturating_sub(self.begin) as f64;
-        long_enough && end.saturating_sub(shape.risen) <= shape.rest
+        long_enough && end.saturating_sub(shape.rise.risen) <= shape.rest
     }
 }
 

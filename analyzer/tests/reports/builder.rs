@@ -132,6 +132,12 @@ impl Builder {
         site
     }
 
+    /// One reachable block of 8 bytes, and what points to it.
+    pub fn reached_from(&mut self, site: u32, kind: Holder, holder: u64) {
+        let (reach, holder_kind) = (Reach::Reachable as u16, kind as u16);
+        self.findings.push(Finding { site, reach, holder_kind, holder, bytes: 8, objects: 1 });
+    }
+
     /// Makes one scan of the findings so far.
     pub fn scan(&mut self, kind: ScanKind) {
         let (id, findings) = (self.id().into(), std::mem::take(&mut self.findings));

@@ -4,6 +4,7 @@ mod bad_input;
 mod builder;
 mod gate;
 mod gpu;
+mod growth;
 mod launch;
 mod lines;
 mod pools;

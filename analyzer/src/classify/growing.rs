@@ -53,8 +53,7 @@ pub fn find(
     thresholds: Thresholds,
 ) -> Growing {
     let rule = Rule::new(thresholds, &image.timeline, started_up(image, contexts));
-    let mut search =
-        Search { image, judgements, contexts, stacks, rule, found: HashMap::default() };
+    let mut search = Search { image, judgements, contexts, stacks, rule, found: HashMap::default() };
     let is_reserve = |index: usize| {
         image.sources[index].call.is(Site::CHUNK)
             || matches!(judgements[index].excuse, Excuse::Pool { reserve: true, .. })
@@ -182,11 +181,15 @@ impl Search<'_> {
 
     /// A container that doubled long ago may be full or still filling. Its pages tell which.
     fn stopped_filling(&self, rise: &Rise) -> bool {
-        let (readings, rest) = (&self.image.resident.all, self.image.timeline.teardown.saturating_sub(rise.risen));
-        let (before, since) = readings.split_at(readings.partition_point(|reading| reading.time <= rise.risen));
+        let (readings, rest) =
+            (&self.image.resident.all, self.image.timeline.teardown.saturating_sub(rise.risen));
+        let (before, since) =
+            readings.split_at(readings.partition_point(|reading| reading.time <= rise.risen));
         let touched = since.iter().map(|reading| reading.resident).max().zip(before.last());
         rest > rise.risen.saturating_sub(rise.start) / 2
-            && touched.is_some_and(|(most, then)| (most.saturating_sub(then.resident) as f64) < rise.per_second * rest as f64 / 2e9)
+            && touched.is_some_and(|(most, then)| {
+                (most.saturating_sub(then.resident) as f64) < rise.per_second * rest as f64 / 2e9
+            })
     }
 }
 

@@ -61,7 +61,8 @@ pub(super) fn shape(
         rise: Rise {
             start,
             under_way: start + span / 4,
-            risen: last.time, top: steps[top].time,
+            risen: last.time,
+            top: steps[top].time,
             gain,
             per_second: pace,
             freed: false,

@@ -229,7 +229,8 @@ impl Window<'_> {
             rise: Rise {
                 start: time(0),
                 under_way: time(QUARTER),
-                risen, top: time(SLICES),
+                risen,
+                top: time(SLICES),
                 gain: self.gain(0, SLICES),
                 per_second: paces[1],
                 freed: false,

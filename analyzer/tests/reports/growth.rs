@@ -190,7 +190,8 @@ fn a_large_container_that_doubled_long_ago_grows_only_while_its_pages_come_into_
     for (filling_until, verdict) in [(55, "reachable"), (100, "growing")] {
         let workspace = Workspace::new();
         let mut trace = workspace.trace();
-        let (block, resident) = (trace.malloc("append < main"), trace.site_at(0, "resident", Memory::Host, Site::GAUGE));
+        let (block, resident) =
+            (trace.malloc("append < main"), trace.site_at(0, "resident", Memory::Host, Site::GAUGE));
         (0..8).for_each(|power| trace.sample(block, (DURATION / 256) << power, MIB << power, 1));
         let bytes = |percent: u64| percent.min(filling_until) * 128 * MIB / 100;
         (1..100).for_each(|percent| trace.sample(resident, DURATION / 100 * percent, bytes(percent), 0));

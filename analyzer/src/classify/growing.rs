@@ -174,7 +174,8 @@ impl Search<'_> {
             part = gain as f64 / rise.gain as f64;
         }
         let large = source.call.takes_host_memory() && total.bytes / total.objects.max(1) >= FRESH_BLOCK;
-        if !total.is_empty() && !(large && measure == Measure::Bytes && self.stopped_filling(&rise)) {
+        let full = large && measure == Measure::Bytes && self.stopped_filling(&rise);
+        if !total.is_empty() && !full {
             self.found.entry(index).or_insert(Growth { rise, measure, part, total });
         }
     }

@@ -48,11 +48,9 @@ impl Page<'_> {
         if let Some(seconds) = process.seconds_until_full(&own.collect::<Vec<_>>()) {
             self.line(format!("  At this rate the card is full in {}.", duration(seconds)))?;
         }
-        match growing
-            .iter()
-            .filter(|(_, group)| group.holder.is_some())
-            .max_by_key(|(_, group)| group.weight())
-        {
+        // The holder of a small part, such as a library's index of the objects, would mislead.
+        let telling = |group: &Group| group.holder.is_some() && group.weight() >= largest.weight() / 2;
+        match growing.iter().filter(|(_, group)| telling(group)).max_by_key(|(_, group)| group.weight()) {
             Some((process, group)) => self.holders(process, group),
             None if largest.memory != Memory::Handle && (trend.freed || !process.checked) => {
                 self.line("  held by: not known; `gpuleak mark --scan PID` finds out while the program runs")

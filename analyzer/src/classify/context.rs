@@ -16,6 +16,8 @@ pub struct Context {
     pub scripted: bool,
     /// Whether an installed library that is not known stands between that script and here.
     pub through_installed: bool,
+    /// Whether any frame is the user's. None is on a thread that a library runs for itself.
+    pub for_user: bool,
     /// Beneath a known library's constructor or other one-time work.
     pub one_time: bool,
     pub importing: bool,
@@ -78,7 +80,7 @@ impl Context {
             Code::Known(Role::Helper) | Code::Generated => {}
             Code::User => {
                 (self.scripted, self.one_time, self.for_caller, self.starts_next) = Default::default();
-                self.owner = Some(Code::User);
+                (self.owner, self.for_user) = (Some(Code::User), true);
             }
             code => {
                 self.one_time |= self.starts_next;

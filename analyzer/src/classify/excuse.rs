@@ -13,6 +13,8 @@ pub enum Excuse<'k> {
     None,
     /// The shim saw that it is the driver's own.
     Driver,
+    /// The whole process is a tool that frees nothing, on purpose.
+    Tool,
     /// The shim saw that it is a pool's own.
     TracedPool,
     /// The frames show that it is a pool's own.
@@ -23,7 +25,7 @@ pub enum Excuse<'k> {
     /// Start-up, or a runtime's own state.
     OneTime,
     /// A script can't hold a pointer, so a few blocks that a known library loses beneath one are
-    /// state that it made on first use.
+    /// state that it made on first use. So are those of a framework's own threads.
     FirstUse,
 }
 
@@ -96,5 +98,6 @@ fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excu
     // An installed extension may be the user's, and what it asks CUDA for is its own to destroy.
     let is_object = call.memory == Memory::Handle || context.object.is_some();
     let library_state = if is_object { !context.through_installed } else { host };
-    if context.scripted && role.is_some() && library_state { Excuse::FirstUse } else { Excuse::None }
+    let unowned = context.scripted || (!context.for_user && role == Some(Role::Framework));
+    if unowned && role.is_some() && library_state { Excuse::FirstUse } else { Excuse::None }
 }

@@ -17,6 +17,8 @@ use crate::total::{Total, saturating_sum};
 
 /// Each mapping, handle or block on a GPU is dear, so this many more of them are growth.
 const DEAR_OBJECTS: u64 = 8;
+/// Tiny host blocks from several stacks need this many times the count of those from one.
+const SPREAD_FACTOR: u64 = 4;
 /// `malloc` maps a block of this size afresh, so its pages become resident as they are used.
 const FRESH_BLOCK: u64 = 32 << 20;
 
@@ -130,12 +132,14 @@ impl Search<'_> {
         let thresholds = self.rule.thresholds;
         for ((memory, ..), indexes) in kinds {
             let objects = if memory == Memory::Host { thresholds.blocks } else { DEAR_OBJECTS };
-            self.measure(&indexes, Measure::Bytes, thresholds.bytes);
-            self.measure(&indexes, Measure::Objects, objects);
+            let together =
+                if memory == Memory::Host { objects.saturating_mul(SPREAD_FACTOR) } else { objects };
+            self.measure(&indexes, Measure::Bytes, thresholds.bytes, thresholds.bytes);
+            self.measure(&indexes, Measure::Objects, objects, together);
         }
     }
 
-    fn measure(&mut self, indexes: &[usize], measure: Measure, least: u64) {
+    fn measure(&mut self, indexes: &[usize], measure: Measure, least: u64, least_together: u64) {
         let mut members = Vec::new();
         for &index in indexes {
             let source = &self.image.sources[index];
@@ -154,7 +158,7 @@ impl Search<'_> {
                 });
             }
         }
-        for (index, rise, part) in spread(&members, self.stacks, &self.rule, least) {
+        for (index, rise, part) in spread(&members, self.stacks, &self.rule, least_together) {
             self.blame(index, rise, measure, part, least);
         }
     }

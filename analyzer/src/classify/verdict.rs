@@ -1,6 +1,6 @@
 //! Gives the blocks of each source their verdicts.
 
-use gpuleak_format::Site;
+use gpuleak_format::{Header, Site};
 
 use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
@@ -45,7 +45,7 @@ pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -
         let judgement = &mut judgements[index];
         judgement.root = root;
         judgement.indirect = match (owner_leaks, judgement.excuse) {
-            (_, Excuse::Driver) => Verdict::Runtime,
+            (_, Excuse::Driver | Excuse::Tool) => Verdict::Runtime,
             (Some(true), _) => Verdict::Indirect,
             (Some(false), Excuse::None | Excuse::FirstUse) if !judgement.recurs => Verdict::Runtime,
             _ => judgement.indirect,
@@ -54,10 +54,19 @@ pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -
     judgements
 }
 
+/// Whether the process is a compiler or the like that the main program ran.
+fn is_tool(image: &Image, knowledge: &Knowledge) -> bool {
+    let program = image.command.first().and_then(|path| path.rsplit('/').next());
+    image.header.flags & Header::MAIN == 0 && program.is_some_and(|program| knowledge.tools.matches(program))
+}
+
 /// The verdicts that a source's own stack and history give.
 fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Judgement<'k> {
     let context = contexts.of(source.call.stack.node);
-    let excuse = excuse(&source.call, block_size(source), context, knowledge);
+    let excuse = match is_tool(image, knowledge) {
+        true => Excuse::Tool,
+        false => excuse(&source.call, block_size(source), context, knowledge),
+    };
     let adds = !context.before_main && keeps_adding(&source.history, image.duration);
     let unreachable = source.outstanding.lost + source.outstanding.indirect;
     let recurs = adds && unreachable.objects >= FEWEST_RECURRING_BLOCKS;
@@ -65,8 +74,9 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
     // What the excuse makes of blocks that nothing reaches, and of the others.
     let (if_lost, otherwise) = match excuse {
         Excuse::None => (None, None),
-        Excuse::Driver => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
-        Excuse::TracedPool | Excuse::Pool { .. } => (unless(recurs, Verdict::Pool), Some(Verdict::Pool)),
+        Excuse::Driver | Excuse::Tool => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
+        // A pool's destructor may drop all that it has. If that kept rising, it is growth.
+        Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
         Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
         Excuse::FirstUse => {
             (unless(recurs || unreachable.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime), None)

@@ -17,6 +17,7 @@ pub struct Knowledge {
     pub for_caller: Patterns,
     pub run_once: Patterns,
     pub code_apis: Patterns,
+    pub tools: Patterns,
     pub scripts: Scripts,
     pub cuda_runtime: CudaRuntime,
     #[serde(rename = "runtime")]

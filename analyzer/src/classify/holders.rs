@@ -12,8 +12,7 @@ use crate::symbolize::Symbolizer;
 /// Whether a source's path is that of the latest requested scan. The scan at exit can't tell who
 /// held what teardown has freed.
 fn uses_request(owners: &Owners, source: usize, growth: Option<&Growth>) -> bool {
-    let freed = growth.is_some_and(|growth| growth.rise.freed);
-    owners.on_request.contains_key(&source) && (freed || !owners.at_exit.contains_key(&source))
+    growth.is_some_and(|growth| growth.rise.freed) || !owners.at_exit.contains_key(&source)
 }
 
 /// The source's owner, that one's owner, and so on. A damaged trace can make it endless.

@@ -76,7 +76,9 @@ fn describe(holder: &Holder, process: &Process) -> String {
         Holder::Block { mapping, function, file, line } => {
             let mut text = String::from(if *mapping { "mapping" } else { "block" });
             if let Some(function) = function {
-                text += &format!(" from `{}`", shorten(&plain_name(function), NAME_LENGTH));
+                // Python's `<module>` has no template arguments to drop.
+                let name = if function.starts_with('<') { function.clone() } else { plain_name(function) };
+                text += &format!(" from `{}`", shorten(&name, NAME_LENGTH));
             }
             if let Some((name, line)) = file.as_ref().and_then(|path| path.rsplit('/').next()).zip(*line) {
                 text += &format!(" ({name}:{line})");

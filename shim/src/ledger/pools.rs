@@ -8,6 +8,9 @@ use crate::record::{Shares, Stamp, blocks};
 use core::ops::Range;
 use gpuleak_format::{Memory, Site};
 
+/// A smaller chunk is not worth a checkpoint of its own.
+const NOTABLE_CHUNK: u64 = 1 << 20;
+
 #[derive(Clone, Copy)]
 pub enum Step {
     /// The program names a chunk, which is not counted yet.
@@ -100,6 +103,10 @@ impl Ledger {
                             ..whole
                         };
                         self.add_chunk(chunk, Some(found), shares)?;
+                        // So that the pool's peak is known, however short it was.
+                        if chunk.bytes >= NOTABLE_CHUNK {
+                            shares.image.checkpoint();
+                        }
                         chunk.end().max(covered + 1)
                     }
                     None => break,
@@ -119,8 +126,9 @@ impl Ledger {
             }
             (block.context, block.readable) = (chunk.context, chunk.readable);
             if let Some(&Site { memory, device, context, .. }) = shares.image.site_record(chunk.stamp) {
-                block.stamp =
+                let stamp =
                     shares.image.site_like(counted, |site| Site { memory, device, context, ..site })?;
+                block.stamp = if counted.is_exempt() { stamp.exempt() } else { stamp };
             }
         }
         if block.stamp != counted {

@@ -4,7 +4,6 @@ use super::identity;
 use crate::arch::{Call, Outcome};
 use crate::hooks::export;
 use crate::ledger::{self, Change, Object, PoolStep, Space};
-use crate::local;
 use crate::record::{self, Kind};
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::map::{Key, Map};
@@ -76,18 +75,11 @@ extern "C" fn on_free(call: &Call) -> Outcome {
 }
 
 extern "C" fn on_enter(call: &Call) -> Outcome {
-    let local = local::get();
-    if local.pool_depth.replace(local.pool_depth.get().saturating_add(1)) == 0 {
-        local.pool.set(pool(call));
-    }
+    super::begin_bookkeeping(|| pool(call));
     Outcome::give(0)
 }
 
 extern "C" fn on_leave(_: &Call) -> Outcome {
-    let local = local::get();
-    local.pool_depth.set(local.pool_depth.get().saturating_sub(1));
-    if local.pool_depth.get() == 0 {
-        local.pool.set(None);
-    }
+    super::leave();
     Outcome::give(0)
 }

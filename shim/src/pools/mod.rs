@@ -2,18 +2,83 @@
 //! [`give_back`]. A pool's chunks are the allocations that its blocks are found to lie in.
 
 mod annotations;
+mod onnxruntime;
+mod paddle;
 mod pytorch;
+mod vtable;
 
-use crate::arch::Entry;
+use crate::arch::{Entry, Passage};
 use crate::ledger::{self, Change, Object, PoolStep, Space};
+use crate::local;
 use crate::record::{self, Kind};
+use core::ffi::c_int;
 use gpuleak_format::Site;
+
+pub use onnxruntime::meet;
+
+/// Declares a stub around one of a pool's own functions. The first handler ends in [`enter`], or
+/// leaves the call untouched. The second gets the result, and begins with [`leave`].
+macro_rules! wrap {
+    ($(#[$attribute:meta])* $name:ident => |$call:ident| $before:expr, $after:path) => {
+        $(#[$attribute])*
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            $crate::arch::wrapping_stub!($name::before, $after, $crate::pools::on_exception)
+        }
+
+        #[allow(non_snake_case)]
+        mod $name {
+            use super::*;
+
+            pub extern "C" fn before($call: &Call) -> Passage {
+                $before
+            }
+        }
+    };
+}
+use wrap;
+
+/// Has `function` run as the pool's bookkeeping.
+fn enter(pool: &'static &'static [u8], function: usize) -> Passage {
+    begin_bookkeeping(|| Some(pool));
+    Passage::wrapped(function)
+}
+
+/// Where this nests, the outermost pool counts.
+fn begin_bookkeeping(pool: impl FnOnce() -> Option<&'static &'static [u8]>) {
+    let local = local::get();
+    if local.pool_depth.replace(local.pool_depth.get().saturating_add(1)) == 0 {
+        local.pool.set(pool());
+    }
+}
+
+fn leave() {
+    let local = local::get();
+    local.pool_depth.set(local.pool_depth.get().saturating_sub(1));
+    if local.pool_depth.get() == 0 {
+        local.pool.set(None);
+    }
+}
+
+/// The personality routine of a [`wrap`]. The unwinder asks it twice: as it looks for a handler,
+/// and as it takes the frame down.
+extern "C" fn on_exception(_version: c_int, actions: c_int) -> c_int {
+    const CLEANUP_PHASE: c_int = 2;
+    const CONTINUE_UNWIND: c_int = 8;
+    if actions & CLEANUP_PHASE != 0 {
+        leave();
+    }
+    CONTINUE_UNWIND
+}
 
 /// Records a block. The pool's name is that of `kind`. Its memory and device are a first guess,
 /// which the allocation around the block corrects.
 pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<()> {
     let mut recorder = record::enter().filter(|_| address != 0)?;
     let stamp = recorder.site(entry, &kind.with(Site::POOL_BLOCK))?;
+    // Another pool takes it for its reserve, and that one's records own no block.
+    let for_pool = local::get().pool.get().is_some_and(|taker| identity(taker) != identity(kind.pool));
+    let stamp = if for_pool { stamp.exempt() } else { stamp };
     recorder.add(
         Space::PoolBlock,
         Object { link: identity(kind.pool), ..Object::new(address, bytes as u64, stamp) },

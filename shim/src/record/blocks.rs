@@ -226,9 +226,11 @@ pub fn around(address: usize) -> Option<Block> {
         .map(Place::block)
         .next();
     near.filter(fits).or_else(|| {
-        let regions = (address.saturating_sub(FARTHEST) / REGION..=address / REGION)
-            .rev()
-            .map(|number| number * REGION);
+        const ZONE: usize = REGION << ZONE_BITS;
+        let zones = (address.saturating_sub(FARTHEST) / ZONE..=address / ZONE).rev();
+        let regions = zones
+            .filter(|&zone| ZONES.get(zone).is_some_and(|zone| zone.get().is_some()))
+            .flat_map(|zone| (zone * ZONE..(address + 1).min((zone + 1) * ZONE)).step_by(REGION).rev());
         let slots = regions.filter_map(|start| Some((start, Region::of(start)?.large.get()?)));
         let places = slots.flat_map(|(start, slots)| {
             (start..start + REGION).step_by(LARGE).rev().map(|at| Region::wide(slots, at))

@@ -20,6 +20,7 @@ use gpuleak_format::{Frame, FrameKind};
 pub use memo::Leaf;
 use memo::Memo;
 use modules::{Modules, Role};
+pub use rules::function_around;
 use rules::{Context, Rules};
 pub use stacks::{Encoder, Stacks};
 use walk::Walker;

@@ -120,7 +120,9 @@ impl Modules {
                 }
                 Some(module)
             })?;
-        module.loaded_as.store(library.name_address, SeqCst);
+        if module.loaded_as.swap(library.name_address, SeqCst) == 0 {
+            crate::pools::meet(trace, library);
+        }
         Some(module)
     }
 

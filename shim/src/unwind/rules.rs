@@ -111,15 +111,36 @@ impl gimli::UnwindContextStorage<usize> for Storage {
     type Stack = [gimli::UnwindTableRow<usize, Self>; 4];
 }
 
-fn read_rule(library: &Library, call: u64, context: &mut Context) -> Option<Rule> {
+type Section<'a> = EhFrame<gimli::EndianSlice<'a, NativeEndian>>;
+type Description<'a> = gimli::FrameDescriptionEntry<gimli::EndianSlice<'a, NativeEndian>>;
+
+/// The description of the function around `address`. The inner `None` means that the library has
+/// no index to search.
+fn describe(
+    library: &Library,
+    address: u64,
+) -> Option<(Section<'_>, BaseAddresses, Option<Description<'_>>)> {
     let index = library.segments(libc::PT_GNU_EH_FRAME).next()?.start;
     let bases = BaseAddresses::default().set_eh_frame_hdr(index as u64);
     let index = EhFrameHdr::new(library.bytes_from(index)?, NativeEndian).parse(&bases, 8).ok()?;
     let start = index.eh_frame_ptr().direct().ok()?;
     let frames = EhFrame::new(library.bytes_from(start as usize)?, NativeEndian);
     let bases = bases.set_eh_frame(start);
-    let Some(table) = index.table() else { return Some(Rule::Unsupported) };
-    let function = table.fde_for_address(&frames, &bases, call, EhFrame::cie_from_offset).ok()?;
+    let found =
+        index.table().map(|table| table.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset));
+    Some((frames, bases, found.transpose().ok()?))
+}
+
+/// The code of the function around `address`. A stripped library still tells this.
+#[inline(never)]
+pub fn function_around(library: &Library, address: usize) -> Option<Range<usize>> {
+    let function = describe(library, address as u64)?.2?;
+    Some(function.initial_address() as usize..function.end_address() as usize)
+}
+
+fn read_rule(library: &Library, call: u64, context: &mut Context) -> Option<Rule> {
+    let (frames, bases, function) = describe(library, call)?;
+    let Some(function) = function else { return Some(Rule::Unsupported) };
     if function.is_signal_trampoline() {
         return Some(Rule::Signal);
     }

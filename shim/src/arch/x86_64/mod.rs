@@ -1,9 +1,13 @@
 mod call;
+mod code;
 mod cpu;
 mod frame_rule;
 mod signal;
+mod wrap;
 
 pub use call::*;
+pub use code::*;
 pub use cpu::*;
 pub use frame_rule::*;
 pub use signal::*;
+pub use wrap::*;

@@ -11,12 +11,17 @@ use crate::report::Report;
 use crate::stacks::Stacks;
 use crate::symbolize::Symbolizer;
 
+pub struct Settings {
+    pub knowledge: Knowledge,
+    pub thresholds: Thresholds,
+}
+
 /// Reports on the files that are whole. The others join `unreadable`.
 pub fn analyze(
     files: Vec<PathBuf>,
     mut unreadable: Vec<Unreadable>,
     symbolizer: &Symbolizer,
-    thresholds: Thresholds,
+    settings: &Settings,
 ) -> Report {
     let mut stacks = Stacks::default();
     let mut images = Vec::new();
@@ -28,6 +33,7 @@ pub fn analyze(
     }
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
-    let (processes, findings) = classify(images, &mut stacks, &Knowledge::builtin(), symbolizer, thresholds);
+    let (processes, findings) =
+        classify(images, &mut stacks, &settings.knowledge, symbolizer, settings.thresholds);
     Report { stacks, processes, findings, unreadable, symbol_problems: symbolizer.problems() }
 }

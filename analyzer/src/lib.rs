@@ -7,11 +7,13 @@
 //! 5. [`gate`] decides whether the run passes.
 //! 6. [`render`] writes text or JSON.
 //!
-//! [`analysis`] runs the first four. [`commands`] is the command line, and [`launch`] starts programs.
+//! [`analysis`] runs the first four. [`commands`] is the command line, [`config`] reads a project's settings,
+//! and [`launch`] starts programs.
 
 pub mod analysis;
 pub mod classify;
 pub mod commands;
+pub mod config;
 pub mod gate;
 pub mod gather;
 pub mod growth;

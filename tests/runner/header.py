@@ -26,6 +26,7 @@ class Case:
     findings: int | None = None
     status: int = 0
     result: str | None = None
+    json: bool = True
 
     @property
     def label(self) -> str:
@@ -78,5 +79,7 @@ def apply(case: Case, key: str, text: str) -> None:
             case.status = int(text)
         case "result" if text in ("clean", "leaks", "inconclusive"):
             case.result = text
+        case "json" if text == "no":
+            case.json = False
         case _:
             raise Wrong(f"{case.source.name} has a header line that means nothing: `{key}: {text}`")

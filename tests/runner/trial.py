@@ -31,7 +31,8 @@ def attempt(case: Case, program: Program, machine: Machine, keep: Path | None) -
             raise Wrong(f"ends with status {traced.status} when traced:\n{traced.err[:1500]}")
         if traced.out != plain.out:
             raise Wrong(f"prints {traced.out[-300:]!r} when traced, and {plain.out[-300:]!r} when not")
-        check_report(case, gpuleak("report", trace, "--format", "json"), machine)
+        if case.json:
+            check_report(case, gpuleak("report", trace, "--format", "json"), machine)
         check_text(case, traced.err)
     except Wrong as wrong:
         if keep is not None:

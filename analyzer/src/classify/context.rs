@@ -103,6 +103,7 @@ impl Context {
     fn follow_pool(&mut self, frame: &Traits) {
         // An executable that has a pool linked into it has the user's callbacks too.
         let pools_own = frame.file == self.pool_file && (frame.in_shared_library || !frame.named);
+        let pools_own = pools_own || self.pool.is_some_and(|pool| pool.configured);
         if frame.pool.is_some() {
             (self.pool, self.pool_file) = (frame.pool, frame.file);
         } else if frame.evaluates || matches!(frame.code, Code::User | Code::Installed) && !pools_own {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use gpuleak_format::FailureKind;
+use gpuleak_format::{FailureKind, Site};
 
 use super::Classifier;
 use super::excuse::excuse;
@@ -68,6 +68,7 @@ impl Classifier<'_> {
             total: shortage.and_then(|shortage| shortage.total),
             free: shortage.and_then(|shortage| shortage.free),
             own: shortage.and_then(|shortage| shortage.own),
+            pool_free: shortage.map(|shortage| shortage.pool_free),
             holders: shortage
                 .iter()
                 .flat_map(|shortage| &shortage.holders)
@@ -93,7 +94,8 @@ impl Classifier<'_> {
         let context = self.contexts.of(call.stack.node);
         let excuse = excuse(call, total.bytes / total.objects.max(1), context, self.knowledge);
         let group = self.group(call, excuse, Verdict::Unknown, *total);
-        let verdict = if group.pool.is_some() { Verdict::Pool } else { Verdict::Unknown };
+        let verdict =
+            if group.pool.is_some() && !call.is(Site::POOL_BLOCK) { Verdict::Pool } else { Verdict::Unknown };
         Group { verdict, location: self.called(call, true).1, ..group }
     }
 }

@@ -26,7 +26,7 @@ use gpuleak_format::Site;
 use crate::gather::{Call, Image, Source};
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
-use crate::report::{Device, Ended, Finding, Group, Location, Pool, Process, Verdict};
+use crate::report::{Device, Ended, Finding, Group, Location, Process, Verdict};
 use crate::stacks::{Node, Stack, Stacks};
 use crate::symbolize::Symbolizer;
 use crate::total::Total;
@@ -107,14 +107,14 @@ pub fn classify(
 }
 
 impl Classifier<'_> {
-    fn process(&self, image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
+    fn process(&self, mut image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
+        let pools = pools::pools(&image, &judgements, self.knowledge, self.thresholds);
+        pools::leave_out_handed_out_bytes(&mut image.sources);
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image.sources, &judgements, growing, &mut paths);
         let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
         let objects = objects::leaked_objects(&parts, &mut groups);
-        let pools = pools::pools(&image.sources, &judgements, self.knowledge);
-        leave_out_handed_out_bytes(&mut groups, &pools);
         let process = Process {
             ended,
             checked: image.exit_scan.is_some(),
@@ -239,17 +239,4 @@ impl Classifier<'_> {
 fn cost(source: &Source, total: Total) -> Option<u64> {
     let measured = source.cost?;
     (u128::from(measured.bytes) * u128::from(total.objects) / u128::from(measured.objects)).try_into().ok()
-}
-
-/// Where a pool's blocks are groups of their own, its chunks count only the rest.
-fn leave_out_handed_out_bytes(groups: &mut [Group], pools: &[Pool]) {
-    let mut in_use: HashMap<_, _> =
-        pools.iter().filter_map(|pool| Some(((pool.name.clone(), pool.memory), pool.in_use?))).collect();
-    for group in groups.iter_mut().filter(|group| group.verdict == Verdict::Pool) {
-        if let Some(left) = group.pool.clone().and_then(|name| in_use.get_mut(&(name, group.memory))) {
-            let taken = group.total.bytes.min(*left);
-            group.total.bytes -= taken;
-            *left -= taken;
-        }
-    }
 }

@@ -1,4 +1,4 @@
-//! Adds up each pool's reserve.
+//! Adds up each pool's reserve, and how much of it is in use.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,11 +7,15 @@ use gpuleak_format::{Memory, Site};
 
 use super::excuse::Excuse;
 use super::verdict::Judgement;
-use crate::gather::Source;
+use crate::gather::{Image, Outstanding, Source};
+use crate::growth::{Curve, Rule, Thresholds};
 use crate::knowledge::Knowledge;
 use crate::read::History;
 use crate::report::{Pool, memory_name};
-use crate::total::saturating_sum;
+use crate::total::{Total, saturating_sum};
+
+/// The use is level if it explains less than one part in this many of the reserve's rise.
+const LEVEL_PART: u64 = 4;
 
 #[derive(Default)]
 struct Parts<'a> {
@@ -19,10 +23,15 @@ struct Parts<'a> {
     blocks: Vec<&'a Source>,
 }
 
-/// The pools that have, or once had, a reserve. The largest is first.
-pub fn pools(sources: &[Source], judgements: &[Judgement], knowledge: &Knowledge) -> Vec<Pool> {
+/// The pools that have, or once had, a reserve, or that have blocks out. The largest is first.
+pub fn pools(
+    image: &Image,
+    judgements: &[Judgement],
+    knowledge: &Knowledge,
+    thresholds: Thresholds,
+) -> Vec<Pool> {
     let mut parts = BTreeMap::<(&str, Memory), Parts>::new();
-    for (source, judgement) in sources.iter().zip(judgements) {
+    for (source, judgement) in image.sources.iter().zip(judgements) {
         let call = &source.call;
         match (judgement.excuse, call.pool.as_deref()) {
             (Excuse::Pool { pool, reserve: true }, _) => {
@@ -37,28 +46,107 @@ pub fn pools(sources: &[Source], judgements: &[Judgement], knowledge: &Knowledge
             _ => {}
         }
     }
-    let bytes =
-        |sources: &[&Source]| saturating_sum(sources.iter().map(|source| source.outstanding.total().bytes));
+    let rule = Rule::new(thresholds, &image.timeline, 0);
     let mut pools = Vec::new();
-    for ((name, memory), Parts { chunks, blocks }) in
-        parts.into_iter().filter(|(_, parts)| !parts.chunks.is_empty())
-    {
-        let reserved = bytes(&chunks);
-        let peak = History::sum(chunks.iter().map(|source| &source.history)).peak();
-        let advice = knowledge.pools.iter().find(|pool| pool.name == name).and_then(|pool| {
-            pool.advice
-                .get(memory_name(memory))
-                .or(pool.advice.get("host").filter(|_| memory == Memory::Mapped))
-        });
+    for ((name, memory), Parts { chunks, blocks }) in parts {
+        if chunks.is_empty() && bytes(&blocks) == 0 {
+            continue;
+        }
+        let (reserved, reserve) = (bytes(&chunks), history(&chunks));
+        let traced = !blocks.is_empty();
         pools.push(Pool {
             name: Arc::from(name),
             memory,
             reserved,
-            peak_reserved: peak.map_or(0, |peak| peak.bytes).max(reserved),
-            in_use: (!blocks.is_empty()).then(|| bytes(&blocks)),
-            advice: advice.cloned(),
+            peak_reserved: reserve.peak().map_or(0, |peak| peak.bytes).max(reserved),
+            in_use: traced.then(|| bytes(&blocks)),
+            fragmentation: traced.then(|| fragmentation(&reserve, &history(&blocks), &rule)).flatten(),
+            advice: advice(name, memory, knowledge),
         });
     }
     pools.sort_by_key(|pool| std::cmp::Reverse(pool.peak_reserved));
     pools
+}
+
+fn bytes(sources: &[&Source]) -> u64 {
+    saturating_sum(sources.iter().map(|source| source.outstanding.total().bytes))
+}
+
+fn history(sources: &[&Source]) -> History {
+    History::sum(sources.iter().map(|source| &source.history))
+}
+
+fn advice(name: &str, memory: Memory, knowledge: &Knowledge) -> Option<String> {
+    let kinds = [Some(memory), (memory == Memory::Mapped).then_some(Memory::Host)];
+    let named = || knowledge.pools.iter().filter(|pool| pool.name == name);
+    let mut texts = kinds
+        .into_iter()
+        .flatten()
+        .flat_map(|kind| named().filter_map(move |pool| pool.advice.get(memory_name(kind))));
+    texts.find(|text| !text.is_empty()).cloned()
+}
+
+/// What the reserve gained, if it kept rising while the most that was in use did not.
+fn fragmentation(reserve: &History, used: &History, rule: &Rule) -> Option<u64> {
+    let rise = rule.judge(&Curve::of_bytes(reserve), rule.thresholds.bytes)?;
+    let gain = |history: &History| {
+        let most = |until| {
+            let points = history.points().iter().take_while(|point| point.time <= until);
+            points.map(|point| point.bytes).max().unwrap_or(0)
+        };
+        most(rise.top).saturating_sub(most(rise.under_way))
+    };
+    (gain(used) < gain(reserve) / LEVEL_PART).then_some(rise.gain)
+}
+
+/// Where a pool's blocks are groups of their own, its chunks count only the rest.
+///
+/// The trace doesn't say which chunk a block lies in. But one that the program reaches lies in a
+/// chunk that it reaches, so the other chunks account for the other blocks first.
+pub fn leave_out_handed_out_bytes(sources: &mut [Source]) {
+    type Shares<'a> = [Vec<&'a mut u64>; 2];
+    let mut pools = BTreeMap::<_, (Shares, Shares)>::new();
+    for source in sources.iter_mut().filter(|source| source.call.is(Site::CHUNK | Site::POOL_BLOCK)) {
+        let call = &source.call;
+        let (chunks, blocks) = pools.entry((&call.pool, call.memory, call.device)).or_default();
+        let [adrift, kept] = if call.is(Site::CHUNK) { chunks } else { blocks };
+        let Outstanding { lost, indirect, held, unchecked } = &mut source.outstanding;
+        adrift.extend([lost, indirect].map(|Total { bytes, .. }| bytes));
+        kept.extend([held, unchecked].map(|Total { bytes, .. }| bytes));
+    }
+    for ([mut adrift, mut kept], blocks) in pools.into_values() {
+        let [adrift_blocks, kept_blocks] = blocks.map(|shares| sum(&shares));
+        let left = take_evenly(&mut adrift, adrift_blocks);
+        take_evenly(&mut kept, left.saturating_add(kept_blocks));
+    }
+}
+
+fn sum(shares: &[&mut u64]) -> u64 {
+    saturating_sum(shares.iter().map(|share| **share))
+}
+
+/// Takes `bytes` from the shares, in proportion. Returns what they could not give.
+fn take_evenly(shares: &mut [&mut u64], mut bytes: u64) -> u64 {
+    let mut rest = sum(shares);
+    for share in shares.iter_mut().filter(|share| ***share != 0) {
+        let part = u128::from(bytes) * u128::from(**share) / u128::from(rest.max(**share));
+        let part = (part as u64).min(**share);
+        (rest, bytes) = (rest.saturating_sub(**share), bytes - part);
+        **share -= part;
+    }
+    bytes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::take_evenly;
+
+    #[test]
+    fn shares_give_exactly_what_is_asked_or_all_that_they_have() {
+        let mut shares = [100, 0, 200, 33];
+        assert_eq!(take_evenly(&mut shares.each_mut(), 100), 0);
+        assert_eq!(shares, [70, 0, 140, 23]);
+        assert_eq!(take_evenly(&mut shares.each_mut(), 300), 67);
+        assert_eq!(shares, [0; 4]);
+    }
 }

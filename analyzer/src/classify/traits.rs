@@ -23,6 +23,8 @@ pub enum Code {
 pub struct PoolFrame {
     pub pool: u16,
     pub refills: bool,
+    /// The user's code beneath it is the pool's too.
+    pub configured: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -158,7 +160,11 @@ fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
     };
     let pool = knowledge.pools.iter().enumerate().find_map(|(index, pool)| {
         let refills = pool.refill.matches(name);
-        (refills || pool.bookkeeping.matches(name)).then_some(PoolFrame { pool: index as u16, refills })
+        (refills || pool.bookkeeping.matches(name)).then_some(PoolFrame {
+            pool: index as u16,
+            refills,
+            configured: pool.configured,
+        })
     });
     let traits = Traits {
         named: true,
@@ -186,5 +192,5 @@ fn mentioned_pool(frame: &Frame, knowledge: &Knowledge, symbolizer: &Symbolizer)
                 .any(|range| range.contains(&call))
         })
     })?;
-    Some(PoolFrame { pool: pool as u16, refills: true })
+    Some(PoolFrame { pool: pool as u16, refills: true, configured: false })
 }

@@ -5,7 +5,7 @@ use gpuleak_format::{Header, Site};
 use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
 use super::recurrence::keeps_adding;
-use crate::gather::{Image, Source};
+use crate::gather::{Call, Image, Source};
 use crate::knowledge::Knowledge;
 use crate::report::Verdict;
 
@@ -77,6 +77,8 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
         Excuse::Driver | Excuse::Tool => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
         // A pool's destructor may drop all that it has. If that kept rising, it is growth.
         Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
+        Excuse::TracedPool if is_own_chunk(&source.call, knowledge) => (None, Some(Verdict::Pool)),
+        Excuse::TracedPool | Excuse::Pool { .. } => (unless(recurs, Verdict::Pool), Some(Verdict::Pool)),
         Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
         Excuse::FirstUse => {
             (unless(recurs || unreachable.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime), None)
@@ -92,6 +94,14 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
         root: None,
         recurs,
     }
+}
+
+/// Whether it is the reserve of a pool that the program annotated. A framework's pool may drop its
+/// chunks at exit, on purpose.
+fn is_own_chunk(call: &Call, knowledge: &Knowledge) -> bool {
+    let known = knowledge.pools.iter().filter(|pool| !pool.configured);
+    call.is(Site::CHUNK)
+        && !known.map(|pool| pool.name.as_str()).any(|name| call.pool.as_deref() == Some(name))
 }
 
 /// For each source, the first one with lost blocks along its chain of holders.

@@ -7,7 +7,7 @@ use super::UNUSABLE;
 use super::output::{complain, say, to_stdout};
 use super::report::{run_id, select};
 use super::run::record_and_report;
-use crate::analysis::analyze;
+use crate::analysis::{Settings, analyze};
 use crate::gate::{Gate, Outcome, failure};
 use crate::read::Cause;
 use crate::render::{Format, Style};
@@ -41,17 +41,25 @@ pub struct Arguments {
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
-    growth: super::thresholds::Options,
+    settings: super::settings::Options,
 }
 
 pub fn check(arguments: Arguments) -> u8 {
-    if arguments.command.is_empty() { check_traces(&arguments) } else { check_program(arguments) }
+    let settings = match arguments.settings.load() {
+        Ok(settings) => settings,
+        Err(error) => return complain(error),
+    };
+    if arguments.command.is_empty() {
+        check_traces(&arguments, &settings)
+    } else {
+        check_program(arguments, &settings)
+    }
 }
 
-fn check_traces(arguments: &Arguments) -> u8 {
+fn check_traces(arguments: &Arguments, settings: &Settings) -> u8 {
     let (files, unreadable) = select(&arguments.paths, arguments.run);
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(files, unreadable, &symbolizer, arguments.growth.thresholds());
+    let mut report = analyze(files, unreadable, &symbolizer, settings);
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
@@ -63,13 +71,8 @@ fn check_traces(arguments: &Arguments) -> u8 {
     })
 }
 
-fn check_program(arguments: Arguments) -> u8 {
-    match record_and_report(
-        &arguments.command,
-        arguments.output,
-        arguments.all,
-        arguments.growth.thresholds(),
-    ) {
+fn check_program(arguments: Arguments, settings: &Settings) -> u8 {
+    match record_and_report(&arguments.command, arguments.output, arguments.all, settings) {
         Ok((ended, report, gate)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             conclude(&report, &gate, failed, |cause| {

@@ -5,6 +5,7 @@ mod mark;
 mod output;
 mod report;
 mod run;
+mod settings;
 mod thresholds;
 
 use std::process::ExitCode;

@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(long, value_name = "HEX", value_parser = run_id)]
     run: Option<u64>,
     #[command(flatten)]
-    growth: super::thresholds::Options,
+    settings: super::settings::Options,
 }
 
 pub(super) fn run_id(text: &str) -> Result<u64, String> {
@@ -54,12 +54,16 @@ pub(super) fn select(paths: &[PathBuf], run: Option<u64>) -> (Vec<PathBuf>, Vec<
 }
 
 pub fn report(arguments: Arguments) -> u8 {
+    let settings = match arguments.settings.load() {
+        Ok(settings) => settings,
+        Err(error) => return complain(error),
+    };
     let (files, unreadable) = select(&arguments.paths, arguments.run);
     if let Some(output) = arguments.output.as_ref().filter(|output| read_header(output).is_ok()) {
         return complain(format!("{} is a trace, and the report would overwrite it", output.display()));
     }
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(files, unreadable, &symbolizer, arguments.growth.thresholds());
+    let mut report = analyze(files, unreadable, &symbolizer, &settings);
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {
         return UNUSABLE;

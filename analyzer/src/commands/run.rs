@@ -5,9 +5,8 @@ use std::io::ErrorKind;
 use std::path::PathBuf;
 
 use super::output::{complain, say, to_stderr};
-use crate::analysis::analyze;
+use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
-use crate::growth::Thresholds;
 use crate::launch::{self, LaunchError};
 use crate::render::{Format, Style};
 use crate::report::{Ended, Report};
@@ -28,16 +27,15 @@ pub struct Arguments {
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
-    growth: super::thresholds::Options,
+    settings: super::settings::Options,
 }
 
 pub fn run(arguments: Arguments) -> u8 {
-    match record_and_report(
-        &arguments.command,
-        arguments.output,
-        arguments.all,
-        arguments.growth.thresholds(),
-    ) {
+    let settings = match arguments.settings.load() {
+        Ok(settings) => settings,
+        Err(error) => return complain(error),
+    };
+    match record_and_report(&arguments.command, arguments.output, arguments.all, &settings) {
         Ok((Ended::Signal { number }, ..)) => 128u8.wrapping_add(number as u8),
         Ok((Ended::Exit { status }, ..)) => status as u8,
         Ok(_) => unreachable!("a child that was waited for has exited or was signalled"),
@@ -57,11 +55,11 @@ pub(super) fn record_and_report(
     command: &[OsString],
     folder: Option<PathBuf>,
     all: bool,
-    thresholds: Thresholds,
+    settings: &Settings,
 ) -> Result<(Ended, Report, Gate), LaunchError> {
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
     let symbolizer = Symbolizer::new(Options::default());
-    let mut report = analyze(run.files, run.unreadable, &symbolizer, thresholds);
+    let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all };
     style.prepare(&mut report, &symbolizer);

@@ -31,6 +31,8 @@ pub struct Shortage {
     pub total: Option<u64>,
     pub free: Option<u64>,
     pub own: Option<u64>,
+    /// What pools whose blocks are traced held unused.
+    pub pool_free: u64,
     /// Largest first.
     pub holders: Vec<Holder>,
 }
@@ -83,6 +85,7 @@ fn describe(shortage: &format::Shortage, calls: &mut Calls) -> Shortage {
         total: known(shortage.total).filter(|&total| total != 0),
         free: known(shortage.free),
         own: known(shortage.own),
+        pool_free: known(shortage.pool_free).unwrap_or(0),
         holders,
     }
 }

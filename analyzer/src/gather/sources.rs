@@ -130,6 +130,10 @@ fn facts_by_site(trace: &Trace, teardown: u64) -> HashMap<u32, SiteFacts> {
             facts.add(&Finding { bytes: seen.bytes, objects: seen.objects, ..*finding });
         }
     }
+    // These show that a pool's blocks are traced, even if each came back between two checkpoints.
+    for site in trace.sites.iter().filter(|site| site.flags & Site::POOL_BLOCK != 0) {
+        sites.entry(site.id).or_default();
+    }
     for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
         let Some(site) = trace.site(points[0].0) else { continue };
         let small = site.memory == Memory::Host as u16 && site.pool == 0;

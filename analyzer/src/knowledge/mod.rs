@@ -81,7 +81,7 @@ pub enum Role {
     Framework,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Pool {
     pub name: String,
@@ -95,6 +95,9 @@ pub struct Pool {
     pub bookkeeping_apis: Patterns,
     /// By kind of memory. The kinds that are here are those that the pool reserves.
     pub advice: HashMap<String, String>,
+    /// It comes from a project's configuration, so its code may be the user's.
+    #[serde(skip)]
+    pub configured: bool,
 }
 
 /// The functions of a stripped library that refer to a string.

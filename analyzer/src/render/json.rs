@@ -142,6 +142,8 @@ impl Writer<'_> {
                 "reserved": pool.reserved,
                 "peak_reserved": pool.peak_reserved,
                 "in_use": pool.in_use,
+                "cached": pool.cached(),
+                "fragmentation": pool.fragmentation,
                 "advice": pool.advice,
             }))
         })?;
@@ -193,6 +195,7 @@ impl Writer<'_> {
             "total": shortage.and_then(|shortage| shortage.total),
             "free": shortage.and_then(|shortage| shortage.free),
             "own": shortage.and_then(|shortage| shortage.own),
+            "pool_free": shortage.and_then(|shortage| shortage.pool_free),
         }))?;
         let holders = shortage.iter().flat_map(|shortage| &shortage.holders);
         self.list("holders", holders, |json, holder| json.group(process, holder))?;

@@ -31,6 +31,8 @@ pub struct OutOfMemory {
     pub total: Option<u64>,
     pub free: Option<u64>,
     pub own: Option<u64>,
+    /// How much of `own` lay unused in pools whose blocks are traced.
+    pub pool_free: Option<u64>,
     /// What held most at that moment, largest first. Their verdict is `unknown` or `pool`.
     pub holders: Vec<Group>,
 }

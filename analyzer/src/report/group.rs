@@ -130,6 +130,15 @@ pub struct Pool {
     pub peak_reserved: u64,
     /// Known only where the pool's own blocks are traced.
     pub in_use: Option<u64>,
+    /// What the reserve gained, if it kept rising while the use was level.
+    pub fragmentation: Option<u64>,
     /// How to release the reserve.
     pub advice: Option<String>,
+}
+
+impl Pool {
+    /// The part of the reserve that is not handed out.
+    pub fn cached(&self) -> Option<u64> {
+        Some(self.reserved.saturating_sub(self.in_use?))
+    }
 }

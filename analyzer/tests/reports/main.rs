@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod builder;
+mod config;
 mod gate;
 mod gpu;
 mod growth;

@@ -193,8 +193,10 @@ impl Ledger {
                 blocks::note_chunks_in(container.key);
             }
         }
-        // Only a block of the heap or of CUDA's can be searched for.
-        if !matches!(found, Some((_, Container { space: None | Some(Space::Memory), .. }))) {
+        // Static and virtual memory can't be lost, and neither can a chunk in what can't.
+        let losable =
+            |container: Container| container.space != Some(Space::Physical) && !container.stamp.is_exempt();
+        if !found.is_some_and(|(_, container)| losable(container)) {
             chunk.stamp = chunk.stamp.exempt();
         }
         shares.add(chunk.stamp, chunk.bytes as i64, 1);

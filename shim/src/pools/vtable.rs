@@ -103,7 +103,8 @@ impl<'a> Vtable<'a> {
         // SAFETY: the pages are read-only data, and end as that. The slots are aligned words on
         // them, which other threads read whole.
         unsafe {
-            let opened = pages().try_for_each(|page| memory::protect(page, libc::PROT_READ | libc::PROT_WRITE));
+            let opened =
+                pages().try_for_each(|page| memory::protect(page, libc::PROT_READ | libc::PROT_WRITE));
             let slots = core::slice::from_raw_parts(self.address as *const AtomicUsize, self.length);
             let result = opened.ok().and_then(|()| edit(slots));
             pages().for_each(|page| _ = memory::protect(page, libc::PROT_READ));

@@ -144,7 +144,7 @@ impl<'a> Flood<'a> {
         }
     }
 
-    /// A chunk in a mapping or in static memory is a root, as that memory would be.
+    /// A chunk that can't be lost, as in static memory, is a root, as that memory would be.
     fn rooted_pools(&mut self) {
         for chunk in self.ledger.objects(Space::Chunk).filter(|chunk| chunk.stamp.is_exempt()) {
             if let Some(index) = self.marker.graph.object_at(Space::Chunk, chunk.key) {
@@ -237,6 +237,8 @@ impl<'a> Flood<'a> {
                 }
             }
             Space::Memory => self.read_container(node, readable.then_some(Pages::Resident), object.owns),
+            // The rest of it is a root.
+            Space::Mapping => self.read_container(node, None, object.owns),
             Space::Chunk => {
                 self.reach(node, self.marker.graph.container_of(&object));
                 for gap in pools::gaps(self.ledger, Space::PoolBlock, range).filter(|_| readable) {
@@ -275,6 +277,7 @@ impl<'a> Flood<'a> {
             self.marker.turn(index as usize, Mark::Lost, None);
             self.drain();
         }
+        pools::lose_with_containers(self.ledger, self.marker.graph);
         Some(())
     }
 }

@@ -15,7 +15,7 @@ mod slack;
 mod world;
 
 use crate::arch::{Registers, on_stack};
-use crate::ledger::{Ledger, Object};
+use crate::ledger::{Ledger, Object, Space};
 use crate::record::{Gauge, Image, Recorder};
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
@@ -74,7 +74,11 @@ pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Opti
     stopped(recorder, registers, ScanKind::Teardown, needed, |image, ledger, world| {
         let graph = mark(image, ledger, &world)?.graph;
         for node in graph.nodes.iter().filter(|node| node.mark == Mark::Reachable) {
-            if let Some(space) = node.space.filter(|space| graph::OF_GPU.contains(space)) {
+            let pooled = |space| {
+                matches!(space, Space::Chunk | Space::PoolBlock)
+                    && ledger.get(space, node.start).is_some_and(|object| object.context != 0)
+            };
+            if let Some(space) = node.space.filter(|&space| graph::OF_GPU.contains(&space) || pooled(space)) {
                 ledger
                     .replace(space, Object { stamp: node.stamp.exempt(), ..ledger.get(space, node.start)? });
             }

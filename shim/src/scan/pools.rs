@@ -1,5 +1,6 @@
 //! Memory in which pools live: their chunks and blocks are nodes of their own, and are read as such.
 
+use super::graph::{Graph, Mark};
 use crate::ledger::{Ledger, Object, Space};
 use core::ops::Range;
 
@@ -23,4 +24,18 @@ pub fn gaps(ledger: &Ledger, space: Space, range: Range<usize>) -> impl Iterator
 /// The parts of `range` that are no pool's.
 pub fn outside_pools(ledger: &Ledger, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     gaps(ledger, Space::Chunk, range).flat_map(|gap| gaps(ledger, Space::PoolBlock, gap))
+}
+
+/// A chunk and the allocation around it lead to each other, but are one thing and no cycle.
+pub fn lose_with_containers(ledger: &Ledger, graph: &mut Graph) {
+    for chunk in ledger.objects(Space::Chunk) {
+        let container = graph.container_of(&chunk).and_then(|index| graph.nodes.get(index));
+        if container.is_some_and(|container| container.mark == Mark::Lost)
+            && let Some(node) =
+                graph.object_at(Space::Chunk, chunk.key).and_then(|index| graph.nodes.get_mut(index))
+            && node.mark == Mark::Indirect
+        {
+            node.mark = Mark::Lost;
+        }
+    }
 }

@@ -95,6 +95,14 @@ impl Page<'_> {
             let [total, free, own] = [shortage.total, shortage.free, shortage.own].map(size_if_known);
             self.line(format!("  The {place} then: total {total}, free {free}, this process {own}."))?;
         }
+        if let Some(free) = shortage.pool_free.filter(|&free| free != 0) {
+            let enough = if free >= failure.bytes {
+                ", which is more than was asked for: release it, or look for fragmentation"
+            } else {
+                ""
+            };
+            self.line(format!("  Pools held {} of that free{enough}.", size(free)))?;
+        }
         if !shortage.holders.is_empty() {
             self.line("  The largest holders then:")?;
         }

@@ -23,6 +23,7 @@ pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io
     page.headline(gate)?;
     page.summary_table()?;
     page.leak_index()?;
+    page.pool_index()?;
     page.leaks()?;
     page.pools()?;
     page.failures()?;

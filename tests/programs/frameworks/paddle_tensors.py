@@ -1,0 +1,15 @@
+# Paddle under Python. Its CPU tensors come from malloc, so they are found without a pool.
+# needs: module=paddle
+# json: no
+# run:
+# findings: 1
+# text: ^  growing: .* of host memory in \d+ blocks from posix_memalign(, in .*)?$
+import ctypes
+
+import paddle
+
+mark = getattr(ctypes.CDLL(None), "gpuleak_mark", lambda label: None)
+kept = []
+for _ in range(30):
+    kept.append(paddle.ones([256, 256]))
+    mark(b"step")

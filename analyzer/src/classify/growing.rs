@@ -65,7 +65,8 @@ pub fn find(
 
     // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
     let blocks = || image.sources.iter().enumerate().filter(|(_, source)| source.call.is(Site::POOL_BLOCK));
-    let traced: HashSet<&str> = blocks().filter_map(|(_, source)| source.call.pool.as_deref()).collect();
+    let traced: HashSet<_> =
+        blocks().map(|(_, source)| (source.call.pool.as_deref(), source.call.memory)).collect();
     let leaking: HashSet<Memory> =
         blocks().filter(|&(index, _)| search.leaks(index)).map(|(_, source)| source.call.memory).collect();
     search.among(|index| {
@@ -74,9 +75,7 @@ pub fn find(
             Excuse::Pool { pool, .. } => Some(pool.name.as_str()),
             _ => call.pool.as_deref(),
         };
-        is_reserve(index)
-            && !pool.is_some_and(|pool| traced.contains(pool))
-            && !leaking.contains(&call.memory)
+        is_reserve(index) && !traced.contains(&(pool, call.memory)) && !leaking.contains(&call.memory)
     });
     if !(0..judgements.len())
         .any(|index| !image.sources[index].call.takes_host_memory() && search.leaks(index))

@@ -2,9 +2,10 @@
 
 use std::mem::offset_of;
 
-use gpuleak_analyzer::analysis::analyze;
+use gpuleak_analyzer::analysis::{Settings, analyze};
 use gpuleak_analyzer::gate::Gate;
 use gpuleak_analyzer::growth::Thresholds;
+use gpuleak_analyzer::knowledge::Knowledge;
 use gpuleak_analyzer::render::{Format, Style};
 use gpuleak_analyzer::symbolize::{Options, Symbolizer};
 use gpuleak_format::*;
@@ -112,6 +113,7 @@ fn any_figures_give_a_report_or_an_error() {
     let whole = sample(&workspace);
     let (records, path) = (envelopes(&whole), workspace.path("fuzzed"));
     let symbolizer = Symbolizer::new(Options::default());
+    let settings = Settings { knowledge: Knowledge::builtin(), thresholds: Thresholds::DEFAULT };
     let value = prop_oneof![0..40u32, Just(u32::MAX), any::<u32>()];
     let edit = (0..=records.len(), 0..14usize, value, any::<bool>());
     let config =
@@ -138,7 +140,7 @@ fn any_figures_give_a_report_or_an_error() {
             }
         }
         std::fs::write(&path, bytes).unwrap();
-        let report = analyze(vec![path.clone()], Vec::new(), &symbolizer, Thresholds::DEFAULT);
+        let report = analyze(vec![path.clone()], Vec::new(), &symbolizer, &settings);
         prop_assert_eq!(report.processes.len() + report.unreadable.len(), 1);
         reported.set(reported.get() + report.processes.len());
         let [_, json] = [Format::Text, Format::Json].map(|format| {

@@ -45,7 +45,7 @@ if mode == "too-small":
     try:
         serve(200)
         sys.exit("the arena has no limit")
-    except RuntimeError as error:
+    except Exception as error:
         assert "Available memory" in str(error), error
 else:
     serve(7 if mode == "count" else 200)

@@ -3,10 +3,10 @@
 // needs: module=paddle
 // build: -w -I$SITE/paddle/include -L$SITE/paddle/libs -lphi_core -lcommon
 // build: -Wl,--disable-new-dtags,-rpath,$SITE/paddle/libs
-// run: FLAGS_initial_cpu_memory_in_mb=16 clean
+// run: clean
 // expect: pools name~buddy reserved=16MiB in_use=0
 // expect: pools name~auto-growth reserved=0 peak_reserved>=1MiB in_use=0
-// run: FLAGS_initial_cpu_memory_in_mb=16 leak
+// run: leak
 // expect: pools name~buddy reserved=16MiB in_use=80KiB
 // expect: lost pool~buddy at=buddy bytes=80KiB objects=20
 // expect: pool in=RefillPool bytes>=16304KiB
@@ -24,6 +24,8 @@ template <class Place> void Free(const Place &, void *, size_t);
 }
 using namespace paddle::memory;
 
+COMMON_DECLARE_uint64(initial_cpu_memory_in_mb);
+
 const phi::CPUPlace cpu;
 allocation::Allocator *growth;
 phi::Allocation *held;
@@ -39,6 +41,7 @@ FRAME void drop_blocks() {
 }
 
 int main(int, char **argv) {
+  FLAGS_initial_cpu_memory_in_mb = 16;
   growth = new allocation::AutoGrowthBestFitAllocator(std::make_shared<allocation::CPUAllocator>(), 256, 1 << 20);
   for (int step = 0; step < 20; step++) {
     if (is(argv, "leak")) drop_blocks();

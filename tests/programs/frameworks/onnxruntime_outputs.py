@@ -8,7 +8,8 @@
 # expect: growing pool~ONNX at=run objects>=190
 # expect: maybe growing at=run
 # run: too-small
-# expect: pools name~ONNX in_use=0
+# expect: pools name~ONNX peak_reserved>=256KiB in_use=0
+# expect: maybe growing at=run
 import ctypes
 import os
 import sys
@@ -36,8 +37,7 @@ def serve(steps):
         if mode == "clean":
             results.clear()
         results.append(session.run_with_ort_values(["y"], feed))  # @run
-        if mode == "keep":
-            mark(b"step")
+        mark(b"step")
 
 
 if mode == "too-small":

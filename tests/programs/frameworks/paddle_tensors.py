@@ -3,7 +3,7 @@
 # json: no
 # run:
 # findings: 1
-# text: ^  growing: .* of host memory in \d+ blocks from posix_memalign(, in .*)?$
+# text: ^Leak of .*\n(\t.*\n)*\t.* <module> .*paddle_tensors.py:\d+\n(\t.*\n)*  growing: 7\.\d MiB
 import ctypes
 
 import paddle

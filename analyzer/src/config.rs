@@ -118,7 +118,7 @@ impl Config {
 
 impl PoolEntry {
     fn pool(&self) -> Result<Pool, Mistake> {
-        let (name, advice) = (self.name.get_ref().trim(), self.advice.split_whitespace().collect::<Vec<_>>());
+        let (name, advice) = (tidy(self.name.get_ref()), tidy(&self.advice));
         if name.is_empty() {
             return Err(Mistake(self.name.span(), "a pool's name can't be empty".into()));
         }
@@ -131,14 +131,19 @@ impl PoolEntry {
         let memories: Vec<&str> = self.memory.iter().map(memory).collect::<Result<_, _>>()?;
         let memories = if memories.is_empty() { &MEMORIES[..] } else { &memories };
         Ok(Pool {
-            name: name.into(),
+            name,
             refill: patterns(&self.refill)?,
             bookkeeping: patterns(&self.bookkeeping)?,
-            advice: memories.iter().map(|&memory| (memory.into(), advice.join(" "))).collect(),
+            advice: memories.iter().map(|&memory| (memory.into(), advice.clone())).collect(),
             configured: true,
             ..Pool::default()
         })
     }
+}
+
+/// With one plain space between its words.
+fn tidy(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn memory(word: &Spanned<String>) -> Result<&'static str, Mistake> {
@@ -151,7 +156,7 @@ fn memory(word: &Spanned<String>) -> Result<&'static str, Mistake> {
 /// A name that was copied from a report or a debugger may have template arguments and parameters.
 fn patterns(names: &[Spanned<String>]) -> Result<Patterns, Mistake> {
     let pattern = |name: &Spanned<String>| {
-        let plain = plain_name(name.get_ref().trim());
+        let plain = plain_name(&tidy(name.get_ref()));
         let own_brackets = plain.find("operator()").map_or(0, |at| at + "operator()".len());
         let parameters = plain[own_brackets..].find('(').map_or(plain.len(), |at| own_brackets + at);
         match plain[..parameters].trim() {

@@ -75,10 +75,9 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
     let (if_lost, otherwise) = match excuse {
         Excuse::None => (None, None),
         Excuse::Driver | Excuse::Tool => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
+        Excuse::TracedPool if is_own_chunk(&source.call, knowledge) => (None, Some(Verdict::Pool)),
         // A pool's destructor may drop all that it has. If that kept rising, it is growth.
         Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
-        Excuse::TracedPool if is_own_chunk(&source.call, knowledge) => (None, Some(Verdict::Pool)),
-        Excuse::TracedPool | Excuse::Pool { .. } => (unless(recurs, Verdict::Pool), Some(Verdict::Pool)),
         Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
         Excuse::FirstUse => {
             (unless(recurs || unreachable.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime), None)

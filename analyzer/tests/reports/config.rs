@@ -50,6 +50,7 @@ fn it_reads_the_same_however_it_was_saved_or_typed() {
     let workspace = with_pool();
     for text in [
         VERSION_1.replace('\n', "\r\n"),
+        VERSION_1.replace("frame pool", "frame\u{a0}pool"),
         format!("\u{feff}{VERSION_1}"),
         VERSION_1.replace('\n', " \t\n  ").replace('"', "  \"  "),
         VERSION_1.replace("Pool::grow", "Pool<float>::grow(unsigned long) const").replace("device", "Device"),

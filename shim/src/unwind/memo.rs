@@ -8,9 +8,11 @@
 
 use super::Stack;
 use crate::arch::{Entry, peek};
-use crate::store::arena::{SPARSE, Zeroed};
+use crate::store::arena::{DENSE, SPARSE, Zeroed};
 
 const FIRST_CELLS: usize = 1 << 11;
+/// From this size on it doesn't stay in the processor's nearest caches.
+const LARGE: usize = 1 << 15;
 const MOST_CELLS: usize = 1 << 19;
 
 /// The word at `offset` from the entry was `value`.
@@ -69,7 +71,8 @@ impl Memo {
     }
 
     fn with_cells(count: usize) -> Option<Self> {
-        Some(Memo { cells: SPARSE.slice(count)?, used: 1, heads: SPARSE.slice(count / 2)? })
+        let arena = if count >= LARGE { &DENSE } else { &SPARSE };
+        Some(Memo { cells: arena.slice(count)?, used: 1, heads: arena.slice(count / 2)? })
     }
 
     pub fn clear(&mut self) {

@@ -91,12 +91,12 @@ impl<'a> Flood<'a> {
     }
 
     pub fn run(mut self, roots: &[Root], world: &World) -> Option<Holders> {
-        // Variables come first: they make the most telling holders.
+        // Variables come first: they make the most telling holders. A stack often has only the newest block.
         for source in [0, 1, 2] {
             let rank = |root: &&Root| match root.source {
                 Source::Memory => 0,
-                Source::Thread(_) => 1,
-                Source::Mapping(_) => 2,
+                Source::Mapping(_) => 1,
+                Source::Thread(_) => 2,
             };
             roots.iter().filter(|root| rank(root) == source).for_each(|root| self.read_root(root));
             self.drain();

@@ -1,9 +1,12 @@
-# ONNX Runtime's arena under Python. `count` ends without teardown, so that its blocks are still out.
+# ONNX Runtime's arena under Python. `count` ends without teardown, so that its blocks are still out:
+# 64 KiB of weights, and seven outputs.
 # needs: module=onnxruntime module=onnx
 # run: clean
 # expect: pools name~ONNX memory=host peak_reserved>=1MiB in_use=0
 # run: count
-# expect: reachable pool~ONNX at=run bytes=28KiB objects=7
+# json: no
+# findings: 0
+# text: In use: 92.0 KiB\. Cached
 # run: keep
 # expect: growing pool~ONNX at=run objects>=190
 # expect: maybe growing at=run

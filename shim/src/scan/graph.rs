@@ -70,6 +70,8 @@ pub struct Graph {
     /// The first node that starts in or after each bucket.
     buckets: Scratch<u32>,
     layers: [Layer; Space::ALL.len()],
+    /// The searched spaces that have objects.
+    searched: Scratch<Space>,
     /// All layers' addresses.
     span: Range<usize>,
 }
@@ -112,6 +114,7 @@ impl Graph {
             regions: Scratch::new(),
             buckets: Scratch::new(),
             layers: Default::default(),
+            searched: Scratch::new(),
             span: 0..0,
         };
         blocks::each(|block| graph.nodes.push(node_of_block(image, block)))?;
@@ -130,6 +133,9 @@ impl Graph {
             graph.layers[space as usize] = graph.layer_from(first);
         }
         u32::try_from(graph.nodes.len()).ok()?;
+        graph
+            .searched
+            .extend(SEARCHED.into_iter().filter(|&space| !graph.layers[space as usize].nodes.is_empty()))?;
         let searched = SEARCHED.iter().map(|&space| &graph.layers[space as usize]).chain([&graph.heap]);
         let spans = searched.map(|layer| layer.addresses.clone()).filter(|span| !span.is_empty());
         graph.span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
@@ -203,8 +209,9 @@ impl Graph {
             if let Some(index) = self.block_at(word) {
                 visit(self, index);
             }
-            for space in SEARCHED {
-                if let Some(index) = self.object_at(space, word) {
+            for number in 0..self.searched.len() {
+                if let Some(index) = self.searched.get(number).and_then(|&space| self.object_at(space, word))
+                {
                     visit(self, index);
                 }
             }

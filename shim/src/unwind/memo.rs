@@ -2,41 +2,65 @@
 //!
 //! A walk is decided by where it starts and by the words that it reads. So a stack is remembered
 //! as that list of reads, and recognised by making them again: the loads don't depend on each
-//! other, and need no rules. The lists form a tree. Where a word differs from the remembered one,
-//! its value leads to the run of reads that followed it then. Every read made here is one that a
-//! walk would have made, so it is as safe, and the result is the same.
+//! other, and need no rules. Every read made here is one that a walk would have made, so it is as
+//! safe, and the result is the same.
+//!
+//! The lists that start at one place form a tree. Where a word differs from the remembered one, its
+//! value leads to the run of reads that followed it then. A walk is cut into [`Segment`]s, each in
+//! the tree of its own start, so the outer frames that thousands of stacks share are kept once,
+//! and stay in the processor's cache.
 
 use super::Stack;
+use super::leaves::Leaves;
 use crate::arch::{Entry, peek};
 use crate::store::arena::{DENSE, SPARSE, Zeroed};
 
 const FIRST_CELLS: usize = 1 << 11;
-/// From this size on it doesn't stay in the processor's nearest caches.
+/// From this size on it is worth huge pages.
 const LARGE: usize = 1 << 15;
 const MOST_CELLS: usize = 1 << 19;
 
-/// The word at `offset` from the entry was `value`.
+/// The word at `offset` from its segment's base was `value`.
 #[derive(Clone, Copy)]
-#[repr(C)]
 pub struct Read {
     value: usize,
-    pub offset: u32,
-    /// 1 if the run is over, and its [`Leaf`] follows.
+    offset: i32,
+    /// Not 0 if this is no read but the end of a run: 1 more than the next segment's head, if that
+    /// is known. `value` then holds the segment's frames, and the distance to the next one's base.
     end: u32,
 }
 
 // SAFETY: it is integers.
 unsafe impl Zeroed for Read {}
 
+/// No segment starts at an address with this bit, so an end never matches the word that it names.
+pub const NO_ADDRESS: usize = 1 << 63;
+const RETURN_ADDRESS: i32 = core::mem::offset_of!(Entry, return_address) as i32;
+
 impl Read {
-    pub fn new(offset: u32, value: usize) -> Self {
+    pub fn new(offset: i32, value: usize) -> Self {
         Read { value, offset, end: 0 }
     }
 }
 
+/// A part of a walk. It starts as one would at an [`Entry`] at `base`, but for where `bp` is.
+#[derive(Clone, Copy, Default)]
+pub struct Segment {
+    pub base: usize,
+    /// How many words below `base` the frame pointer was saved.
+    pub bp_below: u16,
+    pub frames: u16,
+    /// Its first read is that of its return address.
+    pub first_read: u32,
+    /// The base of the one after it, which need not have been walked, or 0.
+    pub next_base: usize,
+}
+
+// SAFETY: it is integers.
+unsafe impl Zeroed for Segment {}
+
 /// What is known of a whole stack.
 #[derive(Clone, Copy, Default)]
-#[repr(C, align(8))]
 pub struct Leaf {
     pub stack: Stack,
     /// The recorder's: the last question that it had about this stack, or 0, and the answer.
@@ -44,40 +68,51 @@ pub struct Leaf {
     pub answer: u32,
 }
 
-const _: () = assert!(size_of::<Leaf>() == size_of::<Read>());
+/// What leads to a run: the cell whose read gave another value, and that value. For a segment's
+/// first run the cell is negative.
+type RunKey = (i32, usize);
 
-/// A run is a head, its reads, an end and a leaf. The head has the run's key: in `offset` the cell
-/// whose read gave another value (0 for a first run), and that `value`.
+/// The first read checks the return address, and with that the key gives the base.
+#[inline(always)]
+fn first_key(base: usize, bp_below: u16, return_address: usize) -> RunKey {
+    (-1 - i32::from(bp_below), return_address ^ base.rotate_left(24))
+}
+
+/// A stack is told by the cells that end its segments. Their order follows from their links, so
+/// their 64-bit hashes are just added up.
+#[inline(always)]
+fn digest_of(end: usize) -> u64 {
+    let mixed = (end as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    (mixed ^ mixed >> 29).wrapping_mul(0xd1b5_4a32_d192_ed03).swap_bytes()
+}
+
+/// A run is a head, which holds its key, then its reads, and an end.
 pub struct Memo {
     cells: &'static mut [Read],
     used: usize,
-    /// Open addressing, from a key to its run's head. A run has at least three cells, and there
-    /// are half as many of these as cells, so some stay empty.
+    /// Open addressing, from a key to its run's head. There are as many as cells, and a run has at
+    /// least two of those.
     heads: &'static mut [u32],
-}
-
-pub struct Found(usize);
-
-/// The key that had no run, and how many reads it took to get there.
-pub struct Miss {
-    cell: u32,
-    reads: u32,
-    value: usize,
+    leaves: Leaves,
+    depth: usize,
 }
 
 impl Memo {
-    pub fn new() -> Option<Self> {
-        Self::with_cells(FIRST_CELLS)
+    /// A walk ends with the segment that takes it past `depth` frames.
+    pub fn new(depth: usize) -> Option<Self> {
+        let (cells, heads) = Self::tables(FIRST_CELLS)?;
+        Some(Memo { cells, used: 1, heads, leaves: Leaves::new()?, depth })
     }
 
-    fn with_cells(count: usize) -> Option<Self> {
+    fn tables(count: usize) -> Option<(&'static mut [Read], &'static mut [u32])> {
         let arena = if count >= LARGE { &DENSE } else { &SPARSE };
-        Some(Memo { cells: arena.slice(count)?, used: 1, heads: arena.slice(count / 2)? })
+        arena.slice(count).zip(arena.slice(count))
     }
 
     pub fn clear(&mut self) {
         if self.used > 1 {
             self.heads.fill(0);
+            self.leaves.clear();
             self.used = 1;
         }
     }
@@ -85,14 +120,14 @@ impl Memo {
     /// # Safety
     /// `index` is below `used`.
     #[inline(always)]
-    unsafe fn cell(&mut self, index: usize) -> &mut Read {
+    unsafe fn cell(&self, index: usize) -> Read {
         // SAFETY: `used` never exceeds the length.
-        unsafe { self.cells.get_unchecked_mut(index) }
+        unsafe { *self.cells.get_unchecked(index) }
     }
 
     /// The head for a key, or else the empty slot where it belongs.
     #[inline(always)]
-    fn head(&mut self, cell: u32, value: usize) -> Result<usize, usize> {
+    fn head(&self, (cell, value): RunKey) -> Result<usize, usize> {
         let mut slot = (value ^ (cell as usize) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44;
         loop {
             slot &= self.heads.len().wrapping_sub(1);
@@ -106,62 +141,91 @@ impl Memo {
         }
     }
 
+    /// The number of the stack's leaf.
     #[inline(always)]
-    pub fn find(&mut self, entry: &Entry) -> Result<Found, Miss> {
-        let base = core::ptr::from_ref(entry) as usize;
-        // The first read checks the return address, and with that the key gives the base.
-        let first = entry.return_address ^ base.rotate_left(24);
-        let mut head = self.head(0, first).map_err(|_| Miss { cell: 0, reads: 0, value: first })?;
-        let mut reads = 0;
-        // SAFETY: every run ends in a cell that matches nothing, so all indexes are in use.
-        // For the words that are read, see the module's comment.
-        unsafe {
-            loop {
-                let mut at = head + 1;
-                let value = loop {
-                    let read = self.cell(at);
-                    let value = peek(base + read.offset as usize);
-                    if value != read.value {
-                        break value;
-                    }
+    pub fn find(&self, entry: &Entry) -> Option<usize> {
+        let mut base = core::ptr::from_ref(entry) as usize;
+        let mut at = self.head(first_key(base, 0, entry.return_address)).ok()?;
+        let (mut digest, mut frames) = (0u64, 0);
+        loop {
+            // SAFETY: every run ends in a cell that matches nothing, and links lead to heads, so all
+            // indexes are in use. For the words that are read, see the module's comment.
+            let (cell, value) = unsafe {
+                loop {
                     at += 1;
-                };
-                if self.cell(at).end != 0 {
-                    return Ok(Found(at + 1));
+                    let cell = self.cell(at);
+                    let value = peek(base.wrapping_add_signed(cell.offset as isize));
+                    if value != cell.value {
+                        break (cell, value);
+                    }
                 }
-                reads += (at - head) as u32;
-                head = self.head(at as u32, value).map_err(|_| Miss { cell: at as u32, reads, value })?;
+            };
+            if cell.end == 0 {
+                at = self.head((at as i32, value)).ok()?;
+                continue;
             }
+            (digest, frames) = (digest.wrapping_add(digest_of(at)), frames + usize::from(cell.value as u16));
+            if cell.end == 1 || frames > self.depth {
+                return self.leaves.find(digest);
+            }
+            (at, base) = (cell.end as usize - 1, base + ((cell.value & !NO_ADDRESS) >> 16));
         }
     }
 
     #[inline(always)]
-    pub fn leaf(&mut self, found: Found) -> Option<&mut Leaf> {
-        // SAFETY: the two have the same size and alignment, and any bits are valid for both.
-        self.cells.get_mut(found.0).map(|cell| unsafe { &mut *core::ptr::from_mut(cell).cast() })
+    pub fn leaf(&mut self, number: usize) -> Option<&mut Leaf> {
+        self.leaves.get(number)
     }
 
-    /// Adds the walk that was made after `miss`. When there is no room, starts afresh instead.
-    pub fn remember(&mut self, entry: &Entry, miss: Miss, reads: &[Read], leaf: Leaf) -> Option<Found> {
-        let reads = reads.get(miss.reads as usize..).filter(|_| entry.return_address != 0)?;
-        let (head, end) = (self.used, self.used + reads.len() + 3);
-        let Some([key, body @ .., last, _]) = self.cells.get_mut(head..end) else {
-            let larger =
-                Some(4 * self.cells.len()).filter(|&count| count <= MOST_CELLS).and_then(Self::with_cells);
-            match larger {
-                Some(larger) => *self = larger,
-                None => self.clear(),
+    /// Adds a walk, and returns the number of its leaf.
+    pub fn remember(&mut self, segments: &[Segment], mut reads: &[Read], leaf: Leaf) -> Option<usize> {
+        if self.used + reads.len() + 2 * segments.len() > self.cells.len() {
+            self.clear();
+            if let Some(larger) =
+                Some(4 * self.cells.len()).filter(|&count| count <= MOST_CELLS).and_then(Self::tables)
+            {
+                (self.cells, self.heads) = larger;
             }
+        }
+        let (mut digest, mut next_head) = (0u64, 0);
+        for segment in segments.iter().rev() {
+            let own;
+            (reads, own) = reads.split_at_checked(segment.first_read as usize)?;
+            let key = first_key(segment.base, segment.bp_below, own.first()?.value);
+            let end = self.add_segment(key, segment, own)?;
+            let cell = self.cells.get_mut(end)?;
+            cell.end = cell.end.max(next_head + 1);
+            (digest, next_head) = (digest.wrapping_add(digest_of(end)), self.head(key).ok()? as u32);
+        }
+        self.leaves.set(digest, leaf)
+    }
+
+    /// Follows the reads as far as they are known, and adds the rest. Returns the cell that ends them.
+    fn add_segment(&mut self, mut key: RunKey, segment: &Segment, mut reads: &[Read]) -> Option<usize> {
+        let slot = loop {
+            let first = match self.head(key) {
+                Ok(head) => head + 1,
+                Err(slot) => break slot,
+            };
+            let pairs = self.cells.get(first..self.used)?.iter().zip(reads);
+            let same = pairs.take_while(|(cell, read)| cell.end == 0 && cell.value == read.value).count();
+            match (self.cells.get(first + same)?.end, reads.get(same..)?) {
+                (1.., []) => return Some(first + same),
+                (0, [other, rest @ ..]) => (key, reads) = (((first + same) as i32, other.value), rest),
+                // One of the two walks met a page that couldn't be read.
+                _ => return None,
+            }
+        };
+        let [head, body @ .., end] = self.cells.get_mut(self.used..self.used + reads.len() + 2)? else {
             return None;
         };
-        *key = Read::new(miss.cell, miss.value);
+        *head = Read::new(key.0, key.1);
         body.iter_mut().zip(reads).for_each(|(cell, read)| *cell = *read);
-        // The return address is not 0, so this never matches.
-        *last = Read { value: 0, offset: core::mem::offset_of!(Entry, return_address) as u32, end: 1 };
-        *self.leaf(Found(end - 1))? = leaf;
-        self.used = end;
-        let slot = self.head(miss.cell, miss.value).err()?;
-        *self.heads.get_mut(slot)? = head as u32;
-        Some(Found(end - 1))
+        let value =
+            NO_ADDRESS | segment.next_base.saturating_sub(segment.base) << 16 | usize::from(segment.frames);
+        *end = Read { value, offset: RETURN_ADDRESS, end: 1 };
+        *self.heads.get_mut(slot)? = self.used as u32;
+        self.used += reads.len() + 2;
+        Some(self.used - 1)
     }
 }

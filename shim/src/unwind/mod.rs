@@ -5,6 +5,8 @@
 
 mod check;
 mod fallback;
+mod leaves;
+mod log;
 mod memo;
 pub mod modules;
 mod rules;
@@ -147,7 +149,7 @@ impl Tracker {
     pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
         Some(Tracker {
             checked: check_unwinder,
-            memo: Memo::new()?,
+            memo: Memo::new(depth)?,
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
             context: SPARSE.put(Context::new_in())?,
@@ -171,21 +173,21 @@ impl Tracker {
     #[inline(always)]
     fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         match self.memo.find(entry) {
-            Ok(found) => self.memo.leaf(found),
-            Err(miss) => self.track_anew(shared, entry, miss),
+            Some(found) => self.memo.leaf(found),
+            None => self.track_anew(shared, entry),
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn track_anew(&mut self, shared: &Unwinder, entry: &Entry, miss: memo::Miss) -> Option<&mut Leaf> {
+    fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         let walk = self.walker.walk(shared, entry)?;
         let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
             let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
             shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
         })?;
         self.passing = Leaf { stack, ..Leaf::default() };
-        match walk.reads.and_then(|reads| self.memo.remember(entry, miss, reads, self.passing)) {
+        match walk.reads.and_then(|(segments, reads)| self.memo.remember(segments, reads, self.passing)) {
             Some(found) => self.memo.leaf(found),
             None => Some(&mut self.passing),
         }

@@ -1,6 +1,7 @@
 //! The walk up a stack, one cached rule a frame, with every read checked and noted.
 
-use super::memo::Read;
+use super::log::Log;
+use super::memo::{Read, Segment};
 use super::modules::{Role, SHIM};
 use super::rules::Context;
 use super::{Unwinder, fallback};
@@ -15,7 +16,7 @@ unsafe impl Zeroed for Frame {}
 
 pub struct Walker {
     frames: &'static mut [Frame],
-    reads: &'static mut [Read],
+    log: Log,
     context: &'static mut Context,
     readable: Readable,
 }
@@ -26,7 +27,7 @@ pub struct Walk<'a> {
     /// [`Stack::flags`].
     pub flags: u32,
     /// The words that decided the result, in order, unless something else had a say too.
-    pub reads: Option<&'a [Read]>,
+    pub reads: Option<(&'a [Segment], &'a [Read])>,
 }
 
 /// Pages that the kernel has confirmed, around the stack that this thread is on.
@@ -58,67 +59,68 @@ impl Walker {
     pub fn new(depth: usize) -> Option<Self> {
         Some(Walker {
             frames: SPARSE.slice(depth)?,
-            reads: SPARSE.slice(2 * depth + 32)?,
+            log: Log::new(depth)?,
             context: SPARSE.put(Context::new_in())?,
             readable: Readable(0..0),
         })
     }
 
     pub fn walk(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Walk<'_>> {
-        let base = core::ptr::from_ref(entry) as usize;
         let mut cursor = Cursor::new(entry);
-        let (mut depth, mut read_count, mut repeatable) = (0, 0, true);
-        let mut note = |address: usize, value: usize| match (
-            self.reads.get_mut(read_count),
-            u32::try_from(address.wrapping_sub(base)),
-        ) {
-            (Some(read), Ok(offset)) => (*read, read_count) = (Read::new(offset, value), read_count + 1),
-            _ => repeatable = false,
-        };
-        note(&raw const entry.return_address as usize, entry.return_address);
-
-        let (mut flags, last_rule) = loop {
+        self.log.start(&cursor);
+        let mut depth = 0;
+        // The rule that ended the walk, unless it was given up for its depth.
+        let last_rule = loop {
             // Coroutines and hand-made threads end their stacks with a null return address.
             if cursor.pc == 0 {
-                break (0, Rule::Outermost);
+                self.log.close(0);
+                break Some(Rule::Outermost);
             }
             let known = shared.rule(cursor.pc, self.context)?;
             if known.module() != SHIM {
-                let Some(frame) = self.frames.get_mut(depth) else {
-                    break (Stack::TOO_DEEP, Rule::Outermost);
-                };
-                *frame = Frame::native(known.module(), cursor.pc as u64);
+                if let Some(frame) = self.frames.get_mut(depth) {
+                    *frame = Frame::native(known.module(), cursor.pc as u64);
+                }
                 depth += 1;
+                self.log.frame();
             }
             let rule = known.rule();
-            let read = |address| self.readable.read(address).inspect(|&value| note(address, value));
+            let read = |address| self.readable.read(address).inspect(|&value| self.log.read(address, value));
             if cursor.step(rule, read).is_none() {
-                break (if rule == Rule::Outermost { 0 } else { Stack::BROKEN }, rule);
+                self.log.close(0);
+                break Some(rule);
+            }
+            // After a signal's frame the address is not one that lies on the stack.
+            if let Some(bp_below) = self.log.cut_at(&cursor).filter(|_| rule != Rule::Signal) {
+                self.log.close(cursor.base());
+                if depth > self.frames.len() {
+                    break None;
+                }
+                self.log.open(&cursor, bp_below);
+            } else if depth > self.frames.len() && !self.log.complete {
+                break None;
             }
         };
 
         // A hand-made stack has no proper end, so the last reads may have been past its top, in
         // memory that can go away.
-        if last_rule != Rule::Outermost || cursor.pc == 0 {
-            let tail = self.reads.get(read_count.saturating_sub(4)..read_count).unwrap_or_default();
-            let page = |read: &Read| (base + read.offset as usize) / PAGE;
-            if tail.first().map(page) != tail.last().map(page) {
-                (repeatable, self.readable) = (false, Readable(0..0));
-            }
+        if last_rule.is_some_and(|rule| rule != Rule::Outermost || cursor.pc == 0)
+            && self.log.ends_on_a_new_page()
+        {
+            (self.log.complete, self.readable) = (false, Readable(0..0));
         }
-        if matches!(last_rule, Rule::Unsupported | Rule::Missing)
+        let mut flags = if last_rule == Some(Rule::Outermost) { 0 } else { Stack::BROKEN };
+        if depth > self.frames.len() {
+            (depth, flags) = (self.frames.len(), Stack::TOO_DEEP);
+        } else if matches!(last_rule, Some(Rule::Unsupported | Rule::Missing))
             && self.may_fall_back(shared, cursor.pc, depth)
         {
             let (full_depth, full_flags) = fallback::extend(shared, self.context, entry, self.frames, depth)?;
             if full_depth > depth {
-                (depth, flags, repeatable) = (full_depth, full_flags, false);
+                (depth, flags, self.log.complete) = (full_depth, full_flags, false);
             }
         }
-        Some(Walk {
-            frames: self.frames.get(..depth)?,
-            flags,
-            reads: self.reads.get(..read_count).filter(|_| repeatable),
-        })
+        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: self.log.contents() })
     }
 
     /// `None` where that isn't safe.

@@ -113,6 +113,21 @@ impl Cursor {
         }
     }
 
+    /// Where an [`Entry`](super::Entry) would lie whose caller is this frame.
+    #[inline(always)]
+    pub fn base(&self) -> usize {
+        self.sp.wrapping_sub(size_of::<super::Entry>())
+    }
+
+    /// How many words below that `bp` is saved.
+    #[inline(always)]
+    pub fn bp_below(&self) -> Option<u16> {
+        self.base()
+            .checked_sub(self.bp_at)
+            .filter(|bytes| bytes % 8 == 0)
+            .and_then(|bytes| (bytes / 8).try_into().ok())
+    }
+
     /// Moves to the caller's frame. `None` if the rule leads nowhere, or `read` refuses an address.
     #[inline(always)]
     pub fn step(&mut self, rule: Rule, mut read: impl FnMut(usize) -> Option<usize>) -> Option<()> {

@@ -1,0 +1,99 @@
+//! The words that a walk read, cut into the segments that the memo keeps.
+
+use super::memo::{NO_ADDRESS, Read, Segment};
+use crate::arch::{Cursor, PAGE};
+use crate::store::arena::SPARSE;
+
+const FEWEST_FRAMES: u16 = 6;
+const MOST_FRAMES: u16 = 48;
+
+pub struct Log {
+    reads: &'static mut [Read],
+    segments: &'static mut [Segment],
+    read_count: usize,
+    segment_count: usize,
+    current: Segment,
+    /// The addresses of the latest reads.
+    latest: [usize; 4],
+    /// Nothing but these reads decided the walk, and all of them are here.
+    pub complete: bool,
+}
+
+impl Log {
+    pub fn new(depth: usize) -> Option<Self> {
+        let frames = depth + usize::from(MOST_FRAMES);
+        Some(Log {
+            reads: SPARSE.slice(3 * frames)?,
+            segments: SPARSE.slice(frames / usize::from(FEWEST_FRAMES) + 1)?,
+            read_count: 0,
+            segment_count: 0,
+            current: Segment::default(),
+            latest: [0; 4],
+            complete: false,
+        })
+    }
+
+    pub fn start(&mut self, cursor: &Cursor) {
+        (self.read_count, self.segment_count, self.complete) = (0, 0, true);
+        self.latest = [cursor.base(); 4];
+        self.open(cursor, 0);
+    }
+
+    pub fn open(&mut self, cursor: &Cursor, bp_below: u16) {
+        let base = cursor.base();
+        self.current =
+            Segment { base, bp_below, frames: 0, first_read: self.read_count as u32, next_base: 0 };
+        self.read(base + 8, cursor.pc);
+    }
+
+    pub fn close(&mut self, next_base: usize) {
+        match self.segments.get_mut(self.segment_count) {
+            Some(segment) => *segment = Segment { next_base, ..self.current },
+            None => self.complete = false,
+        }
+        self.segment_count += 1;
+    }
+
+    #[inline(always)]
+    pub fn read(&mut self, address: usize, value: usize) {
+        let offset = i32::try_from(address.wrapping_sub(self.current.base) as isize);
+        match self.reads.get_mut(self.read_count).zip(offset.ok()) {
+            Some((read, offset)) => *read = Read::new(offset, value),
+            None => self.complete = false,
+        }
+        self.latest[self.read_count % 4] = address;
+        self.read_count += 1;
+    }
+
+    #[inline(always)]
+    pub fn frame(&mut self) {
+        self.current.frames = self.current.frames.saturating_add(1);
+    }
+
+    /// If a segment ends before `cursor`'s frame, where `bp` is for the next. The choice goes by
+    /// address, so that stacks with the same outer frames come to be cut at the same places.
+    #[inline(always)]
+    pub fn cut_at(&self, cursor: &Cursor) -> Option<u16> {
+        let chosen =
+            self.current.frames >= FEWEST_FRAMES && cursor.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61 == 0;
+        if !chosen && self.current.frames < MOST_FRAMES {
+            return None;
+        }
+        let bp_below = cursor
+            .bp_below()
+            .filter(|_| (1..NO_ADDRESS).contains(&cursor.pc) && cursor.base() > self.current.base)?;
+        // Where `bp` was saved by an inner frame, each of those would need a segment of its own.
+        (bp_below <= 8 || self.current.frames >= MOST_FRAMES).then_some(bp_below)
+    }
+
+    pub fn ends_on_a_new_page(&self) -> bool {
+        self.latest.iter().any(|address| address / PAGE != self.latest[0] / PAGE)
+    }
+
+    pub fn contents(&self) -> Option<(&[Segment], &[Read])> {
+        self.segments
+            .get(..self.segment_count)
+            .zip(self.reads.get(..self.read_count))
+            .filter(|_| self.complete)
+    }
+}

@@ -130,8 +130,21 @@ impl<'a> Flood<'a> {
                 (Some(Origin::Site(stamp.site())), Some(index), Owns::of(stamp))
             }
         };
+        // A runtime's own heap points mostly into itself, where there is nothing to find.
+        let is_plain =
+            |space| self.ledger.first_from(space, root.start).is_none_or(|object| object.key >= root.end);
+        let barren = if own.is_some()
+            && [Space::Chunk, Space::PoolBlock, Space::View, Space::Thread].into_iter().all(is_plain)
+        {
+            root.start..root.end
+        } else {
+            0..0
+        };
         for range in pools::outside_pools(self.ledger, root.start..root.end) {
             self.reader.each_word(range, root.pages, |address, word| {
+                if barren.contains(&word) {
+                    return;
+                }
                 // glibc's pointers to free chunks fall in the last bytes of the block before. And the
                 // loader remembers where its own mappings ended, which is where others begin.
                 let counts = |index: usize, node: &Node| match node.space {

@@ -1,15 +1,16 @@
 //! Runs a program under the shim.
 
+pub mod folder;
 mod library;
 mod signals;
 
 use std::collections::HashSet;
 use std::ffi::{CString, OsStr, OsString};
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
 use std::mem::offset_of;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -59,7 +60,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
     let absolute =
         std::path::absolute(&folder).map_err(|error| LaunchError::System("find the trace folder", error))?;
     // If this fails the program still runs, and the report says that nothing was traced.
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(&absolute);
+    let created = folder::create(&absolute);
     let earlier: HashSet<PathBuf> = traces_in(&folder).unwrap_or_default().into_iter().collect();
     let id = random_id().map_err(|error| LaunchError::System("read /dev/urandom", error))?;
 

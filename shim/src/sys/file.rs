@@ -113,6 +113,11 @@ pub fn status(path: &CStr) -> Result<libc::stat, Errno> {
     status_at(HERE, path, 0)
 }
 
+/// Of a link itself, and not of what it leads to.
+pub fn link_status(path: &CStr) -> Result<libc::stat, Errno> {
+    status_at(HERE, path, libc::AT_SYMLINK_NOFOLLOW)
+}
+
 fn status_at(folder: usize, path: &CStr, flags: i32) -> Result<libc::stat, Errno> {
     let mut status = core::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: the path is a C string, and the kernel fills `status` when it succeeds.
@@ -128,6 +133,16 @@ fn status_at(folder: usize, path: &CStr, flags: i32) -> Result<libc::stat, Errno
 pub fn make_folder(path: &CStr) -> Result<(), Errno> {
     // SAFETY: the path is a C string.
     unsafe { call(libc::SYS_mkdirat, [HERE, path.as_ptr() as usize, 0o777]) }.map(drop)
+}
+
+pub fn rename(from: &CStr, to: &CStr) -> Result<(), Errno> {
+    // SAFETY: the paths are C strings.
+    unsafe { call(libc::SYS_renameat, [HERE, from.as_ptr() as usize, HERE, to.as_ptr() as usize]) }.map(drop)
+}
+
+pub fn remove(path: &CStr) -> Result<(), Errno> {
+    // SAFETY: the path is a C string.
+    unsafe { call(libc::SYS_unlinkat, [HERE, path.as_ptr() as usize]) }.map(drop)
 }
 
 pub fn working_folder(buffer: &mut [u8]) -> Option<&[u8]> {

@@ -18,6 +18,7 @@ impl core::fmt::Display for Errno {
             libc::EACCES | libc::EPERM => "permission denied",
             libc::EDQUOT => "disk quota exceeded",
             libc::EFBIG => "file size limit reached",
+            libc::ELOOP => "the path has another user's link in a shared folder, or a loop",
             libc::EMFILE | libc::ENFILE => "too many open files",
             libc::ENAMETOOLONG => "file name too long",
             libc::ENODEV => "the file system can't map files",

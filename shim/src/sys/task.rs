@@ -18,6 +18,11 @@ pub fn parent_pid() -> u32 {
     identity(libc::SYS_getppid)
 }
 
+pub fn user() -> u32 {
+    // SAFETY: takes no argument.
+    unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32
+}
+
 pub fn thread_id() -> u32 {
     identity(libc::SYS_gettid)
 }

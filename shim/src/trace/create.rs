@@ -8,6 +8,7 @@ use crate::store::scratch::Scratch;
 use crate::sys::file::{self, File};
 use crate::sys::text::{Text, file_name};
 use crate::sys::{Errno, procfs, task};
+use core::ffi::CStr;
 use gpuleak_format::{EXTENSION, HEADER_BYTES, Header, MAGIC, Tag, VERSION};
 use zerocopy::{FromZeros, IntoBytes};
 
@@ -25,8 +26,22 @@ impl Trace {
         let program = file_name(command.split(|&byte| byte == 0).next().unwrap_or_default());
 
         let path = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
-        let file = open_new(path, settings.folder(), program)?;
-        let (segments, start) = Segments::new(&file, path.c_str())?;
+        let draft = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
+        let file = open_new(path, draft, settings.folder(), program)?;
+        let trace = Self::begin(&file, path.c_str(), settings, flags, command);
+        // A process that is killed before this leaves nothing that looks like a damaged trace. One
+        // that failed does, as the only evidence that it was missed.
+        file::rename(draft.c_str(), path.c_str()).and(trace)
+    }
+
+    fn begin(
+        file: &File,
+        path: &'static CStr,
+        settings: &'static Settings,
+        flags: u32,
+        command: &[u8],
+    ) -> Result<Trace, Errno> {
+        let (segments, start) = Segments::new(file, path)?;
         let trace = Trace {
             settings,
             header: Live(start.cast()),
@@ -63,10 +78,12 @@ fn header(settings: &Settings, flags: u32) -> Header {
     }
 }
 
-/// Creates `<folder>/<program>.<pid>.<n>.gpuleak` with the first `n` that is free. Creation is
-/// exclusive, so it follows no link, and hosts that share the folder can't collide.
-fn open_new(path: &mut Path, folder: &[u8], program: &[u8]) -> Result<File, Errno> {
-    let (mut number, mut folder_made) = (0, false);
+/// Sets `path` to `<folder>/<program>.<pid>.<n>.gpuleak` with the first `n` that is free, and creates
+/// `draft`, which is that with `.part` added. Creation is exclusive, so it follows no link. Only the
+/// holder of a draft takes its name, so hosts that share the folder can't collide.
+fn open_new(path: &mut Path, draft: &mut Path, folder: &[u8], program: &[u8]) -> Result<File, Errno> {
+    make_folders(path, folder)?;
+    let mut number = 0;
     loop {
         path.truncate(0).push(folder).push(b"/");
         let plain = |&&byte: &&u8| byte.is_ascii_alphanumeric() || b"_+-.".contains(&byte);
@@ -77,25 +94,37 @@ fn open_new(path: &mut Path, folder: &[u8], program: &[u8]) -> Result<File, Errn
         }
         letters.for_each(|&letter| _ = path.push(&[letter]));
         path.format(format_args!(".{}.{number}.{EXTENSION}", task::pid()));
-        match File::open(path.c_str(), libc::O_RDWR | libc::O_CREAT | libc::O_EXCL) {
-            Err(Errno(libc::EEXIST)) => number += 1,
-            Err(Errno(libc::ENOENT)) if !folder_made => {
-                make_folders(path, folder)?;
-                folder_made = true;
+        number += 1;
+        let is_free = || file::link_status(path.c_str()).is_err();
+        if is_free() {
+            draft.truncate(0).push(path.bytes()).push(b".part");
+            match File::open(draft.c_str(), libc::O_RDWR | libc::O_CREAT | libc::O_EXCL) {
+                Err(Errno(libc::EEXIST)) => {}
+                Ok(_) if !is_free() => file::remove(draft.c_str())?,
+                other => return other,
             }
-            other => return other,
         }
     }
 }
 
+/// Makes what is missing of `folder`. It refuses a link that another user has left in a shared
+/// folder, as the kernel does only where `fs.protected_symlinks` is on.
 fn make_folders(path: &mut Path, folder: &[u8]) -> Result<(), Errno> {
-    path.truncate(0);
-    let made =
-        folder.split_inclusive(|&byte| byte == b'/').map(|part| file::make_folder(path.push(part).c_str()));
-    // The first real error is the cause: the rest follow from it.
-    let errors = made.filter_map(Result::err).filter(|&errno| errno != Errno(libc::EEXIST));
-    match errors.reduce(|first, _| first) {
-        Some(errno) if file::status(path.c_str()).is_err() => Err(errno),
-        _ => Ok(()),
+    const SHARED: u32 = libc::S_ISVTX | libc::S_IWOTH;
+    path.truncate(0).push(if folder.starts_with(b"/") { b"/" } else { b"./" });
+    for part in folder.split(|&byte| byte == b'/').filter(|part| !part.is_empty()) {
+        let parent = file::status(path.c_str())?;
+        let found = file::link_status(path.push(part).c_str()).or_else(|_| {
+            let made = file::make_folder(path.c_str());
+            file::link_status(path.c_str()).map_err(|errno| made.err().unwrap_or(errno))
+        })?;
+        if found.st_mode & libc::S_IFMT == libc::S_IFLNK
+            && parent.st_mode & SHARED == SHARED
+            && ![0, task::user(), parent.st_uid].contains(&found.st_uid)
+        {
+            return Err(Errno(libc::ELOOP));
+        }
+        path.push(b"/");
     }
+    Ok(())
 }

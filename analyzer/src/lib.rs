@@ -14,6 +14,7 @@ pub mod analysis;
 pub mod classify;
 pub mod commands;
 pub mod config;
+mod doctor;
 pub mod gate;
 pub mod gather;
 pub mod growth;

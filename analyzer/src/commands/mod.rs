@@ -1,6 +1,7 @@
 //! The command line.
 
 mod check;
+mod doctor;
 mod mark;
 mod output;
 mod report;
@@ -36,6 +37,8 @@ enum Command {
     Check(check::Arguments),
     /// Take a labelled checkpoint in a running traced process
     Mark(mark::Arguments),
+    /// Say whether a program can be traced here, and what would be missed
+    Doctor(doctor::Arguments),
     /// Print where libgpuleak.so is, for LD_PRELOAD
     LibPath,
 }
@@ -46,6 +49,7 @@ pub fn main() -> ExitCode {
         Command::Report(arguments) => report::report(arguments),
         Command::Check(arguments) => check::check(arguments),
         Command::Mark(arguments) => mark::mark(arguments),
+        Command::Doctor(arguments) => doctor::doctor(arguments),
         Command::LibPath => lib_path(),
     })
 }

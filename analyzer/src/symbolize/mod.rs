@@ -131,6 +131,11 @@ impl Symbolizer {
         self.module(module).exported_function(name)
     }
 
+    /// Whether the module, or a debug file of its, has DWARF.
+    pub fn has_lines(&self, module: &ModuleFile) -> bool {
+        self.module(module).has_lines()
+    }
+
     /// One sentence per module that was asked about and is missing, unreadable, or differs from
     /// the recorded one.
     pub fn problems(&self) -> Vec<String> {

@@ -90,6 +90,10 @@ impl Module {
         self.binary().and_then(|elf| parts::exported_function(elf, name)).unwrap_or_default()
     }
 
+    pub fn has_lines(&self) -> bool {
+        self.binary().is_some_and(Elf::has_dwarf) || self.debug_file().is_some_and(Elf::has_dwarf)
+    }
+
     pub fn problem(&self) -> Option<String> {
         let path = self.file.path.display();
         match self.binary.get()? {

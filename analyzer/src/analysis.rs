@@ -9,11 +9,13 @@ use crate::knowledge::Knowledge;
 use crate::read::{Unreadable, read_trace};
 use crate::report::Report;
 use crate::stacks::Stacks;
+use crate::suppress::Suppressions;
 use crate::symbolize::Symbolizer;
 
 pub struct Settings {
     pub knowledge: Knowledge,
     pub thresholds: Thresholds,
+    pub suppressions: Suppressions,
 }
 
 /// Reports on the files that are whole. The others join `unreadable`.
@@ -33,7 +35,14 @@ pub fn analyze(
     }
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
-    let (processes, findings) =
-        classify(images, &mut stacks, &settings.knowledge, symbolizer, settings.thresholds);
-    Report { stacks, processes, findings, unreadable, symbol_problems: symbolizer.problems() }
+    let (processes, findings) = classify(
+        images,
+        &mut stacks,
+        &settings.knowledge,
+        symbolizer,
+        settings.thresholds,
+        &settings.suppressions,
+    );
+    let suppressions = settings.suppressions.listed();
+    Report { stacks, processes, findings, suppressions, unreadable, symbol_problems: symbolizer.problems() }
 }

@@ -24,6 +24,7 @@ pub enum ConfigError {
 #[derive(Debug, Default)]
 pub struct Config {
     pools: Vec<Pool>,
+    pub suppressions: Vec<PathBuf>,
 }
 
 /// Read first and alone, so that a newer file is refused for being that.
@@ -39,6 +40,8 @@ struct File {
     _version: i64,
     #[serde(default)]
     pool: Vec<PoolEntry>,
+    #[serde(default)]
+    suppressions: Vec<PathBuf>,
 }
 
 #[derive(Deserialize)]
@@ -73,13 +76,14 @@ impl Config {
             Err(_) if !required && path.symlink_metadata().is_err() => return Ok(Config::default()),
             Err(error) => return Err(ConfigError::Unreadable { path, error }),
         };
-        Config::parse(&bytes).map_err(|Mistake(place, message)| {
+        Config::parse(&bytes, path.parent().unwrap_or(&path)).map_err(|Mistake(place, message)| {
             let line = 1 + bytes.iter().take(place.start).filter(|&&byte| byte == b'\n').count();
             ConfigError::Mistake { path, line, message }
         })
     }
 
-    fn parse(bytes: &[u8]) -> Result<Config, Mistake> {
+    /// Paths in the file start from `folder`.
+    fn parse(bytes: &[u8], folder: &Path) -> Result<Config, Mistake> {
         let text = std::str::from_utf8(bytes).map_err(|error| {
             Mistake(
                 error.valid_up_to()..bytes.len(),
@@ -95,7 +99,8 @@ impl Config {
             None => return Err(Mistake(0..0, format!("the file must begin with `version = {VERSION}`"))),
         }
         let mut pools: Vec<Pool> = Vec::new();
-        for entry in toml::from_str::<File>(text)?.pool {
+        let file: File = toml::from_str(text)?;
+        for entry in file.pool {
             let pool = entry.pool()?;
             if pools.iter().any(|other| other.name == pool.name) {
                 return Err(Mistake(
@@ -105,7 +110,7 @@ impl Config {
             }
             pools.push(pool);
         }
-        Ok(Config { pools })
+        Ok(Config { pools, suppressions: file.suppressions.iter().map(|path| folder.join(path)).collect() })
     }
 
     /// The project's entries come first, and so win.

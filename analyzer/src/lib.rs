@@ -25,5 +25,6 @@ pub mod read;
 pub mod render;
 pub mod report;
 pub mod stacks;
+pub mod suppress;
 pub mod symbolize;
 pub mod total;

@@ -13,6 +13,7 @@ mod pools;
 mod recurrence;
 mod resident;
 mod spread;
+mod suppressed;
 mod traits;
 mod user_line;
 mod verdict;
@@ -28,6 +29,7 @@ use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
 use crate::report::{Device, Ended, Finding, Group, Location, Process, Verdict};
 use crate::stacks::{Node, Stack, Stacks};
+use crate::suppress::Suppressions;
 use crate::symbolize::Symbolizer;
 use crate::total::Total;
 use context::Contexts;
@@ -46,6 +48,7 @@ struct Classifier<'a> {
     knowledge: &'a Knowledge,
     symbolizer: &'a Symbolizer,
     thresholds: Thresholds,
+    suppressions: &'a Suppressions,
     traits: TraitTable,
     contexts: Contexts,
 }
@@ -72,6 +75,7 @@ pub fn classify(
     knowledge: &Knowledge,
     symbolizer: &Symbolizer,
     thresholds: Thresholds,
+    suppressions: &Suppressions,
 ) -> (Vec<Process>, Vec<Finding>) {
     images.sort_by_key(|image| image.header.started);
     let mut traits = TraitTable::new(stacks, knowledge, symbolizer);
@@ -94,7 +98,7 @@ pub fn classify(
         contexts = Contexts::new(stacks, &traits);
     }
     stacks.set_parties(|place| user_line::party(traits.at(place.index())));
-    let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, contexts, traits };
+    let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, suppressions, contexts, traits };
     let endings = ending::endings(&images);
     let (mut processes, objects): (Vec<_>, Vec<_>) = images
         .into_iter()
@@ -114,7 +118,12 @@ impl Classifier<'_> {
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image.sources, &judgements, growing, &mut paths);
         let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
-        let objects = objects::leaked_objects(&parts, &mut groups);
+        let mut objects = objects::leaked_objects(&parts, &mut groups);
+        if !self.suppressions.is_empty() {
+            let mut matcher = self.suppressions.matcher(self.stacks, self.symbolizer);
+            suppressed::suppress(&mut groups, &image.sources, &mut matcher);
+            objects.iter_mut().for_each(|each| each.groups.retain(|&group| groups[group].verdict.is_leak()));
+        }
         let process = Process {
             ended,
             checked: image.exit_scan.is_some(),
@@ -213,6 +222,7 @@ impl Classifier<'_> {
             context,
             location,
             finding: None,
+            suppression: None,
             trend: None,
             holder: None,
         }

@@ -7,6 +7,7 @@ mod output;
 mod report;
 mod run;
 mod settings;
+mod suppress;
 mod thresholds;
 
 use std::process::ExitCode;
@@ -35,6 +36,8 @@ enum Command {
     Report(report::Arguments),
     /// Fail if there are leaks, or too little evidence that there are none
     Check(check::Arguments),
+    /// Print suppression rules for the leaks in traces
+    Suppress(suppress::Arguments),
     /// Take a labelled checkpoint in a running traced process
     Mark(mark::Arguments),
     /// Say whether a program can be traced here, and what would be missed
@@ -48,6 +51,7 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Suppress(arguments) => suppress::suppress(arguments),
         Command::Mark(arguments) => mark::mark(arguments),
         Command::Doctor(arguments) => doctor::doctor(arguments),
         Command::LibPath => lib_path(),

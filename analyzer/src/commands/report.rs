@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use super::UNUSABLE;
 use super::output::{complain, say, to_file, to_stdout};
-use crate::analysis::analyze;
+use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
 use crate::read::{Cause, Unreadable, find_traces, read_header};
 use crate::render::{Format, Style};
+use crate::report::Report;
 use crate::symbolize::{Options, Symbolizer};
 
 #[derive(clap::Args)]
@@ -51,6 +52,18 @@ pub(super) fn select(paths: &[PathBuf], run: Option<u64>) -> (Vec<PathBuf>, Vec<
         }
     }
     (files, unreadable)
+}
+
+/// The report of `paths`, for a command that a part of them would mislead.
+pub(super) fn read_whole(
+    paths: &[PathBuf],
+    run: Option<u64>,
+    symbolizer: &Symbolizer,
+    settings: &Settings,
+) -> Result<Report, String> {
+    let (files, unreadable) = select(paths, run);
+    let report = analyze(files, unreadable, symbolizer, settings);
+    report.unreadable.first().map(ToString::to_string).map_or(Ok(report), Err)
 }
 
 pub fn report(arguments: Arguments) -> u8 {

@@ -1,9 +1,11 @@
 //! The options that all commands with a report share.
 
+use std::error::Error;
 use std::path::PathBuf;
 
 use crate::analysis::Settings;
-use crate::config::{Config, ConfigError};
+use crate::config::Config;
+use crate::suppress::Suppressions;
 
 #[derive(clap::Args)]
 #[group(id = "settings")]
@@ -11,13 +13,17 @@ pub struct Options {
     /// The configuration [default: gpuleak.toml, if the working folder has one]
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// A LeakSanitizer or Valgrind suppression file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    suppressions: Vec<PathBuf>,
     #[command(flatten)]
     growth: super::thresholds::Options,
 }
 
 impl Options {
-    pub fn load(&self) -> Result<Settings, ConfigError> {
-        let knowledge = Config::find(self.config.as_deref())?.knowledge();
-        Ok(Settings { knowledge, thresholds: self.growth.thresholds() })
+    pub fn load(&self) -> Result<Settings, Box<dyn Error>> {
+        let config = Config::find(self.config.as_deref())?;
+        let suppressions = Suppressions::read(&[&config.suppressions[..], &self.suppressions].concat())?;
+        Ok(Settings { knowledge: config.knowledge(), thresholds: self.growth.thresholds(), suppressions })
     }
 }

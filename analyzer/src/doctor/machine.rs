@@ -60,7 +60,11 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
     let mut command = Command::new(std::env::current_exe()?);
     command.arg("--version").env("LD_PRELOAD", library).env("GPULEAK_OUT", folder).env("GPULEAK_QUIET", "1");
     let output = command.env_remove("GPULEAK_REPORT").env_remove(RUN_VARIABLE).output()?;
-    let settings = Settings { knowledge: Knowledge::builtin(), thresholds: Thresholds::DEFAULT };
+    let settings = Settings {
+        knowledge: Knowledge::builtin(),
+        thresholds: Thresholds::DEFAULT,
+        suppressions: Default::default(),
+    };
     let report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
     let doubt = Gate::of(&report).doubts.into_iter().next();
     // The loader or the shim knows the cause best.

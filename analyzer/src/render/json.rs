@@ -35,6 +35,15 @@ pub fn write(report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()
             "cost": finding.cost,
         }))
     })?;
+    json.list("suppressions", report.suppressed(), |json, (rule, total)| {
+        json.value(&json!({
+            "file": rule.file.to_string_lossy(),
+            "line": rule.line,
+            "name": rule.name,
+            "bytes": total.bytes,
+            "objects": total.objects,
+        }))
+    })?;
     json.list("processes", &report.processes, Writer::process)?;
     json.out.write_all(b"}\n")
 }
@@ -52,6 +61,7 @@ struct GroupFields<'a> {
     cost: Option<u64>,
     view: bool,
     finding: Option<usize>,
+    suppression: Option<usize>,
     growth: Option<Value>,
     held_by: Option<Value>,
 }
@@ -174,6 +184,7 @@ impl Writer<'_> {
             cost: group.cost,
             view: group.view,
             finding: group.finding,
+            suppression: group.suppression,
             growth: json_growth::growth(process, group),
             held_by: json_growth::held_by(process, group),
         })?;

@@ -23,6 +23,8 @@ pub enum Verdict {
     Reachable,
     /// Outstanding, with no check for pointers.
     Unknown,
+    /// It would be a leak, but a suppression matches.
+    Suppressed,
 }
 
 impl Verdict {
@@ -39,6 +41,7 @@ impl Verdict {
             Verdict::Runtime => "runtime",
             Verdict::Reachable => "reachable",
             Verdict::Unknown => "unknown",
+            Verdict::Suppressed => "suppressed",
         }
     }
 }
@@ -82,6 +85,8 @@ pub struct Group {
     pub location: Location,
     /// For a leak, its index in the report's findings.
     pub finding: Option<usize>,
+    /// For a suppressed group, its rule's index in the report's suppressions.
+    pub suppression: Option<usize>,
     /// For a growing group.
     pub trend: Option<Box<Trend>>,
     /// For a growing or reachable group, what points to one of its blocks.

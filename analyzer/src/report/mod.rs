@@ -6,6 +6,7 @@ mod group;
 mod holder;
 mod process;
 mod resident;
+mod suppression;
 mod trend;
 
 pub use device::{Device, DriverShare};
@@ -14,6 +15,7 @@ pub use group::{Finding, Group, Location, Pool, Verdict, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 pub use process::{Ended, Process};
 pub use resident::{Excess, Resident};
+pub use suppression::Suppression;
 pub use trend::{TREND_POINTS, Trend};
 
 use crate::read::Unreadable;
@@ -25,6 +27,8 @@ pub struct Report {
     pub processes: Vec<Process>,
     /// The leaks of all processes, largest first.
     pub findings: Vec<Finding>,
+    /// The rules that were in force.
+    pub suppressions: Vec<Suppression>,
     pub unreadable: Vec<Unreadable>,
     /// Modules whose symbols could not be read, a sentence each.
     pub symbol_problems: Vec<String>,

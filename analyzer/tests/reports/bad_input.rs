@@ -113,7 +113,11 @@ fn any_figures_give_a_report_or_an_error() {
     let whole = sample(&workspace);
     let (records, path) = (envelopes(&whole), workspace.path("fuzzed"));
     let symbolizer = Symbolizer::new(Options::default());
-    let settings = Settings { knowledge: Knowledge::builtin(), thresholds: Thresholds::DEFAULT };
+    let settings = Settings {
+        knowledge: Knowledge::builtin(),
+        thresholds: Thresholds::DEFAULT,
+        suppressions: Default::default(),
+    };
     let value = prop_oneof![0..40u32, Just(u32::MAX), any::<u32>()];
     let edit = (0..=records.len(), 0..14usize, value, any::<bool>());
     let config =

@@ -9,6 +9,7 @@ mod resident;
 mod rest;
 mod stack;
 mod summary;
+mod suppressions;
 
 use std::io::{self, Write};
 
@@ -30,6 +31,7 @@ pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io
     page.devices()?;
     page.resident()?;
     page.other_groups()?;
+    page.suppressions()?;
     page.notes()
 }
 

@@ -1,0 +1,44 @@
+//! `gpuleak suppress`
+
+use std::path::PathBuf;
+
+use super::output::{complain, say, to_stdout};
+use super::report::{read_whole, run_id};
+use crate::render::printable;
+use crate::suppress::rules_for;
+use crate::symbolize::{Options, Symbolizer};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Trace files, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Only this leak, counting from 1 in the report's order [default: all]
+    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
+    leak: Vec<usize>,
+    /// Read only the traces of this run
+    #[arg(long, value_name = "HEX", value_parser = run_id)]
+    run: Option<u64>,
+    #[command(flatten)]
+    settings: super::settings::Options,
+}
+
+pub fn suppress(arguments: Arguments) -> u8 {
+    print_rules(&arguments).map_or_else(complain, |()| 0)
+}
+
+fn print_rules(arguments: &Arguments) -> Result<(), Box<dyn std::error::Error>> {
+    let symbolizer = Symbolizer::new(Options::default());
+    let report = read_whole(&arguments.paths, arguments.run, &symbolizer, &arguments.settings.load()?)?;
+    report.symbol_problems.iter().for_each(say);
+    let leaks = report.findings.len();
+    if let Some(number) = arguments.leak.iter().find(|number| !(1..=leaks).contains(number)) {
+        return Err(
+            format!("there is no leak {number}: they count from 1, and the report has {leaks}").into()
+        );
+    }
+    let chosen = (1..).zip(&report.findings);
+    let chosen = chosen.filter(|(number, _)| arguments.leak.is_empty() || arguments.leak.contains(number));
+    let mut lines = chosen.flat_map(|(_, finding)| rules_for(finding, &report, &symbolizer));
+    Ok(to_stdout(|out| lines.try_for_each(|line| writeln!(out, "{}", printable(&line))))?)
+}

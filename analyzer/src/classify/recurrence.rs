@@ -8,8 +8,8 @@ const FEWEST_RISES: usize = 4;
 /// Whether a stack kept adding outstanding blocks through a run of this length.
 ///
 /// It did if its count of blocks reached a new high at several checkpoints, and those span half the
-/// run, or span a tenth of it and reach into its last quarter. The second form is a loop after a
-/// long start.
+/// run, or span a tenth of it and reach into its last quarter, with less than their span to go. The
+/// second form is a loop after a long start.
 pub fn keeps_adding(history: &History, duration: u64) -> bool {
     let mut highest = 0;
     let rises: Vec<u64> = history
@@ -25,7 +25,8 @@ pub fn keeps_adding(history: &History, duration: u64) -> bool {
         .collect();
     let [first, .., last] = rises[..] else { return false };
     let span = last - first;
-    rises.len() >= FEWEST_RISES && (span >= duration / 2 || span >= duration / 10 && last >= duration / 4 * 3)
+    rises.len() >= FEWEST_RISES
+        && (span >= duration / 2 || span >= duration / 10 && duration - last <= span.min(duration / 4))
 }
 
 #[cfg(test)]

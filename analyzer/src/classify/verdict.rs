@@ -79,9 +79,10 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
         // A pool's destructor may drop all that it has. If that kept rising, it is growth.
         Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
         Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
-        Excuse::FirstUse => {
-            (unless(recurs || unreachable.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime), None)
-        }
+        Excuse::FirstUse => (
+            unless(recurs || source.outstanding.lost.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime),
+            None,
+        ),
     };
     let lost = if source.call.is(Site::GRAPH) { Verdict::Reachable } else { Verdict::Lost };
     Judgement {

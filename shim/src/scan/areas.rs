@@ -102,12 +102,18 @@ impl Areas {
             .chain(arena::ranges())
     }
 
-    /// Whether all of a traced mapping is still there, and none of the shim's has taken its place.
-    pub fn has(&self, mapping: &Object) -> bool {
+    /// The spans that a traced mapping lies in.
+    pub fn around(&self, mapping: &Object) -> impl Iterator<Item = &Span> {
         let from_here =
             self.index_of(mapping.key).and_then(|first| self.spans.get(first..)).unwrap_or_default();
-        let spans = from_here.iter().take_while(|span| span.start < mapping.end());
-        let end = spans.fold(mapping.key, |end, span| if span.start <= end { span.end } else { end });
+        from_here.iter().take_while(|span| span.start < mapping.end())
+    }
+
+    /// Whether all of a traced mapping is still there, and none of the shim's has taken its place.
+    pub fn has(&self, mapping: &Object) -> bool {
+        let end = self
+            .around(mapping)
+            .fold(mapping.key, |end, span| if span.start <= end { span.end } else { end });
         end >= mapping.end() && !self.own().any(|own| own.start < mapping.end() && mapping.key < own.end)
     }
 

@@ -11,6 +11,8 @@ const FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
 const PAGE_WORDS: usize = PAGE / 8;
 /// From this length on it pays to ask the kernel which pages were ever written.
 const LONG: usize = 16 * PAGE;
+/// From this length on it pays to have the kernel find the next such page.
+const VAST: usize = 16 << 20;
 
 const PRESENT: usize = 1 << 63;
 const SWAPPED: usize = 1 << 62;
@@ -86,6 +88,14 @@ impl Reader {
         let ask = pages != Pages::Used || range.len() >= LONG;
         let mut known = 0..0;
         while at < end {
+            // Reserves of terabytes are common, and the page map has an entry for each of their pages.
+            if at / PAGE == known.end
+                && end - at > VAST
+                && entries.iter().all(|entry| entry & (PRESENT | SWAPPED) == 0)
+            {
+                let used = self.pagemap.as_ref().and_then(|file| file.first_used_page(at..end / PAGE * PAGE));
+                at = used.map_or(at, |used| used.clamp(at, end - 8));
+            }
             let (page, stop) = (at / PAGE, (at + 1).next_multiple_of(PAGE).min(end));
             if ask && !known.contains(&page) {
                 let wanted =

@@ -70,7 +70,10 @@ pub fn find(
             finder.cover(mapping.key..mapping.end())?;
         }
         if let Some(source) = node.filter(|_| !mapping.stamp.is_opaque()).map(Source::Mapping) {
-            finder.roots.push(Root { start: mapping.key, end: mapping.end(), pages: Pages::Used, source })?;
+            for span in areas.around(&mapping).filter(|span| span.what != Use::Guard) {
+                let (start, end) = (span.start.max(mapping.key), span.end.min(mapping.end()));
+                finder.roots.push(Root { start, end, pages: Pages::Used, source })?;
+            }
         }
     }
     for (thread, [start, end]) in world.blocks_on_the_move() {

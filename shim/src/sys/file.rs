@@ -47,6 +47,21 @@ impl File {
         unsafe { call(libc::SYS_pread64, [self.0, buffer.as_mut_ptr() as usize, buffer.len(), offset]) }
     }
 
+    /// For a page map: the first address in `range` whose page is present or swapped, or else the
+    /// range's end. `None` before Linux 6.7.
+    pub fn first_used_page(&self, range: core::ops::Range<usize>) -> Option<usize> {
+        const PAGEMAP_SCAN: usize = 0xc060_6610;
+        const PRESENT_OR_SWAPPED: usize = 1 << 3 | 1 << 4;
+        let mut found = [0usize; 3];
+        // `struct pm_scan_arg`, asking for one region of one page.
+        let (place, any_of) = (found.as_mut_ptr() as usize, PRESENT_OR_SWAPPED);
+        let mut request = [96, 0, range.start, range.end, 0, place, 1, 1, 0, 0, any_of, any_of];
+        // SAFETY: the kernel reads and writes `request`, and writes one region to `found`.
+        let regions =
+            unsafe { call(libc::SYS_ioctl, [self.0, PAGEMAP_SCAN, request.as_mut_ptr() as usize]) }.ok()?;
+        Some(if regions == 0 { range.end } else { found[0] })
+    }
+
     /// Makes sure that the disk has blocks for the range, so that a store into a mapping of it
     /// can't raise `SIGBUS`. It never shortens the file, nor changes what is in it.
     pub fn reserve(&self, offset: usize, length: usize) -> Result<(), Errno> {

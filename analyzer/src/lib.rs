@@ -28,3 +28,4 @@ pub mod stacks;
 pub mod suppress;
 pub mod symbolize;
 pub mod total;
+mod units;

@@ -8,9 +8,9 @@ use super::output::{complain, say, to_stdout};
 use super::report::{run_id, select};
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
-use crate::gate::{Gate, Outcome, failure};
+use crate::gate::{Gate, Policy, failure};
 use crate::read::Cause;
-use crate::render::{Format, Style};
+use crate::render::{Format, Style, allowances, breaches};
 use crate::report::Report;
 use crate::symbolize::{Options, Symbolizer};
 
@@ -42,21 +42,23 @@ pub struct Arguments {
     command: Vec<OsString>,
     #[command(flatten)]
     settings: super::settings::Options,
+    #[command(flatten)]
+    policy: super::policy::Options,
 }
 
 pub fn check(arguments: Arguments) -> u8 {
-    let settings = match arguments.settings.load() {
-        Ok(settings) => settings,
+    let (settings, policy) = match arguments.settings.load_with_policy() {
+        Ok((settings, policy)) => (settings, arguments.policy.over(policy)),
         Err(error) => return complain(error),
     };
     if arguments.command.is_empty() {
-        check_traces(&arguments, &settings)
+        check_traces(&arguments, &settings, &policy)
     } else {
-        check_program(arguments, &settings)
+        check_program(arguments, &settings, &policy)
     }
 }
 
-fn check_traces(arguments: &Arguments, settings: &Settings) -> u8 {
+fn check_traces(arguments: &Arguments, settings: &Settings, policy: &Policy) -> u8 {
     let (files, unreadable) = select(&arguments.paths, arguments.run);
     let symbolizer = Symbolizer::new(Options::default());
     let mut report = analyze(files, unreadable, &symbolizer, settings);
@@ -66,16 +68,14 @@ fn check_traces(arguments: &Arguments, settings: &Settings) -> u8 {
     if !report.processes.is_empty() {
         to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
-    conclude(&report, &gate, gate.failed.clone(), |cause| {
-        matches!(cause, Cause::NoTraces | Cause::NotOfRun(_))
-    })
+    conclude(&report, policy, gate.failed, |cause| matches!(cause, Cause::NoTraces | Cause::NotOfRun(_)))
 }
 
-fn check_program(arguments: Arguments, settings: &Settings) -> u8 {
+fn check_program(arguments: Arguments, settings: &Settings, policy: &Policy) -> u8 {
     match record_and_report(&arguments.command, arguments.output, arguments.all, settings) {
-        Ok((ended, report, gate)) => {
+        Ok((ended, report, _)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
-            conclude(&report, &gate, failed, |cause| {
+            conclude(&report, policy, failed, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))
             })
         }
@@ -84,18 +84,23 @@ fn check_program(arguments: Arguments, settings: &Settings) -> u8 {
 }
 
 /// Says why, and gives the status. `is_no_evidence` tells a trace that never came to be from bad input.
-fn conclude(report: &Report, gate: &Gate, failed: Option<String>, is_no_evidence: fn(&Cause) -> bool) -> u8 {
+fn conclude(
+    report: &Report,
+    policy: &Policy,
+    failed: Option<String>,
+    is_no_evidence: fn(&Cause) -> bool,
+) -> u8 {
     let unreadable: Vec<_> = report.unreadable.iter().filter(|each| !is_no_evidence(&each.cause)).collect();
     if !unreadable.is_empty() {
         unreadable.into_iter().for_each(say);
         return UNUSABLE;
     }
-    let (status, why) = match (gate.outcome, failed) {
-        (Outcome::Leaks, _) if report.findings.len() == 1 => (LEAKS, "failed: 1 leak".into()),
-        (Outcome::Leaks, _) => (LEAKS, format!("failed: {} leaks", report.findings.len())),
-        (_, Some(failed)) => (PROGRAM_FAILED, format!("failed: {failed}")),
-        (Outcome::Inconclusive, None) => (INCONCLUSIVE, format!("inconclusive: {}", gate.doubts[0])),
-        (Outcome::Clean, None) => (CLEAN, "passed: no leaks".into()),
+    let ruling = policy.rule(report);
+    let (status, why) = match (breaches(&ruling), failed, ruling.doubts.first()) {
+        (Some(breaches), ..) => (LEAKS, format!("failed: {breaches}")),
+        (_, Some(failed), _) => (PROGRAM_FAILED, format!("failed: {failed}")),
+        (.., Some(doubt)) => (INCONCLUSIVE, format!("inconclusive: {doubt}")),
+        (None, None, None) => (CLEAN, format!("passed: {}", allowances(&ruling, report))),
     };
     say(format!("check {why}"));
     status

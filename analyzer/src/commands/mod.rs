@@ -4,6 +4,7 @@ mod check;
 mod doctor;
 mod mark;
 mod output;
+mod policy;
 mod report;
 mod run;
 mod settings;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::analysis::Settings;
 use crate::config::Config;
+use crate::gate::Policy;
 use crate::suppress::Suppressions;
 
 #[derive(clap::Args)]
@@ -22,8 +23,16 @@ pub struct Options {
 
 impl Options {
     pub fn load(&self) -> Result<Settings, Box<dyn Error>> {
+        Ok(self.load_with_policy()?.0)
+    }
+
+    pub fn load_with_policy(&self) -> Result<(Settings, Policy), Box<dyn Error>> {
         let config = Config::find(self.config.as_deref())?;
+        let policy = config.policy.clone();
         let suppressions = Suppressions::read(&[&config.suppressions[..], &self.suppressions].concat())?;
-        Ok(Settings { knowledge: config.knowledge(), thresholds: self.growth.thresholds(), suppressions })
+        Ok((
+            Settings { knowledge: config.knowledge(), thresholds: self.growth.thresholds(), suppressions },
+            policy,
+        ))
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::growth::Thresholds;
+use crate::units::{bytes, percent, quantity};
 
 #[derive(clap::Args, Clone, Copy)]
 #[command(next_help_heading = "Growth")]
@@ -45,14 +46,6 @@ impl Options {
     }
 }
 
-/// A number that is not negative, times its unit.
-fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {
-    let (number, unit) =
-        text.split_at(text.find(|each: char| !each.is_ascii_digit() && each != '.').unwrap_or(text.len()));
-    let (_, factor) = units.iter().find(|(name, _)| name.eq_ignore_ascii_case(unit.trim_start()))?;
-    Some(number.parse::<f64>().ok()? * factor).filter(|value| value.is_finite())
-}
-
 fn duration(text: &str) -> Result<Duration, &'static str> {
     let units =
         [("ms", 1e-3), ("", 1.0), ("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86400.0)];
@@ -61,15 +54,8 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {
-    let [kib, mib, gib] = [10, 20, 30].map(|bits| f64::from(1 << bits));
-    let units =
-        [("", 1.0), ("B", 1.0), ("K", kib), ("KiB", kib), ("M", mib), ("MiB", mib), ("G", gib), ("GiB", gib)];
-    let bytes = quantity(text, &units).filter(|&bytes| bytes >= 1.0);
-    bytes.map(|bytes| bytes as u64).ok_or("a size is at least 1 byte, in B, KiB, MiB or GiB, such as 64KiB")
-}
-
-fn percent(text: &str) -> Result<f64, &'static str> {
-    quantity(text, &[("%", 0.01)]).ok_or("a part is a number with a percent sign, such as 25%")
+    let bytes = bytes(text).ok().filter(|&bytes| bytes >= 1);
+    bytes.ok_or("a size is at least 1 byte, in B, KiB, MiB or GiB, such as 64KiB")
 }
 
 #[cfg(test)]

@@ -3,11 +3,13 @@
 mod compact;
 mod json;
 mod json_growth;
+mod ruling;
 mod text;
 mod words;
 
 use std::io::{self, Write};
 
+pub use ruling::{allowances, breaches};
 pub use words::printable;
 
 use crate::gate::Gate;

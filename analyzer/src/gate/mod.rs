@@ -1,9 +1,19 @@
 //! Decides whether a run passes. It never passes for lack of evidence.
 
+mod budget;
+mod fail_on;
+mod filter;
+mod policy;
+
 use std::collections::BTreeMap;
 use std::io;
 
 use gpuleak_format::{Header, Stop};
+
+pub use budget::Budget;
+pub use fail_on::FailOn;
+pub use filter::Filter;
+pub use policy::{Charge, Policy, Ruling};
 
 use crate::report::{Ended, Process, Report};
 
@@ -34,6 +44,11 @@ pub struct Gate {
 
 impl Gate {
     pub fn of(report: &Report) -> Gate {
+        Gate::among(report, &Filter::default())
+    }
+
+    /// Without the blind spots of processes that don't count. The main program's end always does.
+    fn among(report: &Report, filter: &Filter) -> Gate {
         let mut doubts: Vec<String> =
             report.unreadable.iter().map(|unreadable| format!("{unreadable}.")).collect();
         if report.processes.is_empty() && doubts.is_empty() {
@@ -49,7 +64,7 @@ impl Gate {
             Some(main) => unchecked(main),
             None => Some(NO_MAIN.into()),
         }));
-        doubts.extend(report.processes.iter().flat_map(blind_spots));
+        doubts.extend(report.processes.iter().filter(|process| filter.counts(process)).flat_map(blind_spots));
         doubts.dedup();
         let outcome = match (report.findings.is_empty(), doubts.is_empty()) {
             (false, _) => Outcome::Leaks,

@@ -1,4 +1,6 @@
-//! `gpuleak.toml`: what a project adds to the built-in knowledge. `docs/pools.md` describes it.
+//! `gpuleak.toml`: a project's pools (`docs/pools.md`), suppressions and terms for the gate (`docs/ci.md`).
+
+mod check;
 
 use std::io;
 use std::ops::Range;
@@ -7,6 +9,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use toml::Spanned;
 
+use crate::gate::Policy;
 use crate::knowledge::{Knowledge, Patterns, Pool, plain_name};
 
 const FILE_NAME: &str = "gpuleak.toml";
@@ -25,6 +28,7 @@ pub enum ConfigError {
 pub struct Config {
     pools: Vec<Pool>,
     pub suppressions: Vec<PathBuf>,
+    pub policy: Policy,
 }
 
 /// Read first and alone, so that a newer file is refused for being that.
@@ -42,6 +46,8 @@ struct File {
     pool: Vec<PoolEntry>,
     #[serde(default)]
     suppressions: Vec<PathBuf>,
+    #[serde(default)]
+    check: check::Table,
 }
 
 #[derive(Deserialize)]
@@ -110,7 +116,11 @@ impl Config {
             }
             pools.push(pool);
         }
-        Ok(Config { pools, suppressions: file.suppressions.iter().map(|path| folder.join(path)).collect() })
+        Ok(Config {
+            pools,
+            policy: file.check.policy()?,
+            suppressions: file.suppressions.iter().map(|path| folder.join(path)).collect(),
+        })
     }
 
     /// The project's entries come first, and so win.

@@ -1,0 +1,50 @@
+//! The options that say what fails a check. They go before those in `gpuleak.toml`.
+
+use crate::gate::{Budget, FailOn, Filter, Policy};
+
+#[derive(clap::Args)]
+#[group(id = "policy")]
+#[command(next_help_heading = "What fails")]
+pub struct Options {
+    /// Verdicts and failures, such as lost,growing,invalid-free; `leaks` and `failures` stand for all [default: leaks]
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    fail_on: Vec<FailOn>,
+    /// How much of a kind of memory may leak, such as device=10MiB or handle=4; may be repeated
+    #[arg(long, value_name = "KIND=SIZE", value_delimiter = ',')]
+    budget: Vec<Budget>,
+    #[command(flatten)]
+    processes: Processes,
+}
+
+#[derive(clap::Args)]
+pub struct Processes {
+    /// Count only processes whose name or command line matches, with * and ?; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    only_process: Vec<String>,
+    /// Don't count processes whose name or command line matches; may be repeated
+    #[arg(long, value_name = "PATTERN")]
+    ignore_process: Vec<String>,
+}
+
+impl Options {
+    pub fn over(&self, configured: Policy) -> Policy {
+        Policy {
+            fail_on: either(&self.fail_on, configured.fail_on),
+            budgets: [&configured.budgets[..], &self.budget].concat(),
+            filter: self.processes.over(configured.filter),
+        }
+    }
+}
+
+impl Processes {
+    pub fn over(&self, configured: Filter) -> Filter {
+        Filter {
+            only: either(&self.only_process, configured.only),
+            ignore: either(&self.ignore_process, configured.ignore),
+        }
+    }
+}
+
+fn either<T: Clone>(given: &[T], configured: Vec<T>) -> Vec<T> {
+    if given.is_empty() { configured } else { given.to_vec() }
+}

@@ -101,6 +101,9 @@ impl Site {
     pub const VIEW: u32 = 1 << 8;
     /// No allocation but a measured figure, named by `api`, with no stack: `resident`, `malloc-free`.
     pub const GAUGE: u32 = 1 << 9;
+    /// Its blocks were drawn at random, one in [`Site::SAMPLING`], so its totals stand for that many times more.
+    pub const SAMPLED: u32 = 1 << 10;
+    pub const SAMPLING: u64 = 64;
 }
 
 codes! {

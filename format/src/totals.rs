@@ -116,5 +116,9 @@ codes! {
         UnknownEntryPoint = 4,
         /// The subject is a pool whose build doesn't match its hook, so its blocks are not traced.
         PoolNotHooked = 5,
+        /// Small heap blocks were sampled.
+        SampledMode = 6,
+        /// Small heap blocks were not counted.
+        GpuMode = 7,
     }
 }

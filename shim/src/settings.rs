@@ -10,6 +10,13 @@ const OUT_VARIABLE: &str = "GPULEAK_OUT";
 const DEFAULT_DEPTH: usize = 512;
 const MAX_DEPTH: usize = 4096;
 
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Full,
+    Sampled,
+    Gpu,
+}
+
 pub struct Settings {
     /// `GPULEAK_OUT=` and an absolute path.
     out: Text<4096>,
@@ -22,6 +29,7 @@ pub struct Settings {
     pub nvml: bool,
     pub check_unwinder: bool,
     pub depth: usize,
+    pub mode: Mode,
     /// Which file stderr was at the start. The program may close it, and reuse the number.
     stderr: Option<(u64, u64)>,
 }
@@ -58,6 +66,7 @@ fn read() -> Option<&'static Settings> {
         report: switch("GPULEAK_REPORT"),
         nvml: !switch("GPULEAK_NO_NVML"),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
+        mode: Mode::Full,
         depth: DEFAULT_DEPTH,
         stderr: file::stderr_identity(),
     })?;
@@ -69,6 +78,12 @@ fn read() -> Option<&'static Settings> {
     }
     settings.out.push(folder);
 
+    match variable("GPULEAK_MODE").unwrap_or_default() {
+        b"" | b"full" => {}
+        b"sampled" => settings.mode = Mode::Sampled,
+        b"gpu" => settings.mode = Mode::Gpu,
+        _ => settings.say(format_args!("GPULEAK_MODE must be full, sampled or gpu; using full")),
+    }
     if let Some(given) = variable("GPULEAK_DEPTH").filter(|given| !given.is_empty()) {
         match number(given, 10).map(|depth| depth as usize) {
             Some(depth @ 1..=MAX_DEPTH) => settings.depth = depth,

@@ -69,17 +69,21 @@ pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u6
 }
 
 fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
-    let subject = subject.unwrap_or("(unnamed)");
+    let (unnamed, subject) = (subject.is_none(), subject.unwrap_or("(unnamed)"));
     match kind {
         Some(NoteKind::OwnOperatorNew) => {
             "The program has its own operator new, which is traced only where it calls malloc.".into()
         }
         Some(NoteKind::UnseenAllocations) => {
-            let whose = if subject.is_empty() { "Some".into() } else { format!("{subject}'s") };
+            let whose = if unnamed { "Some".into() } else { format!("{subject}'s") };
             format!(
                 "{whose} allocations and frees bypassed the hooks, as with RTLD_DEEPBIND. What only they hold, or have freed, can look lost."
             )
         }
+        Some(NoteKind::SampledMode) => {
+            "GPULEAK_MODE=sampled: the totals of host blocks under 16 KiB are estimates from 1 in 64, and a leak of a few can be missed.".into()
+        }
+        Some(NoteKind::GpuMode) => "GPULEAK_MODE=gpu: host blocks under 1 MiB are in no total, so their leaks are not reported.".into(),
         Some(NoteKind::UnknownPython) => {
             format!("The frames of Python {subject} can't be read, so stacks are native only.")
         }

@@ -69,7 +69,9 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
     };
     let adds = !context.before_main && keeps_adding(&source.history, image.duration);
     let unreachable = source.outstanding.lost + source.outstanding.indirect;
-    let recurs = adds && unreachable.objects >= FEWEST_RECURRING_BLOCKS;
+    // One sampled block is evidence of only one.
+    let weight = if source.call.is(Site::SAMPLED) { Site::SAMPLING } else { 1 };
+    let recurs = adds && unreachable.objects / weight >= FEWEST_RECURRING_BLOCKS;
     let unless = |condition: bool, verdict| Some(verdict).filter(|_| !condition);
     // What the excuse makes of blocks that nothing reaches, and of the others.
     let (if_lost, otherwise) = match excuse {
@@ -80,7 +82,10 @@ fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k
         Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
         Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
         Excuse::FirstUse => (
-            unless(recurs || source.outstanding.lost.objects > MOST_FIRST_USE_BLOCKS, Verdict::Runtime),
+            unless(
+                recurs || source.outstanding.lost.objects / weight > MOST_FIRST_USE_BLOCKS,
+                Verdict::Runtime,
+            ),
             None,
         ),
     };

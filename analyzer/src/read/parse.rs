@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gpuleak_format::*;
 use zerocopy::FromBytes;
 
@@ -198,10 +198,36 @@ impl Parser {
         });
         trace.tallies = totals.filter(|(_, total)| !total.is_empty()).collect();
         trace.failures.retain(|failure| failure.calls != 0);
+        scale_samples(&mut trace);
         if !self.changing {
             check_references(&trace)?;
         }
         Ok(trace)
+    }
+}
+
+/// Makes the totals of sampled sites estimates of the whole.
+fn scale_samples(trace: &mut Trace) {
+    let sampled: HashSet<u32> =
+        trace.sites.iter().filter(|site| site.flags & Site::SAMPLED != 0).map(|site| site.id).collect();
+    let scale = |site: u32, figures: &mut [&mut u64]| {
+        if sampled.contains(&site) {
+            figures.iter_mut().for_each(|figure| **figure = figure.saturating_mul(Site::SAMPLING));
+        }
+    };
+    trace
+        .tallies
+        .iter_mut()
+        .for_each(|(&site, total)| scale(site, &mut [&mut total.bytes, &mut total.objects]));
+    trace
+        .points
+        .iter_mut()
+        .for_each(|(site, point)| scale(*site, &mut [&mut point.bytes, &mut point.objects, &mut point.low]));
+    for finding in trace.scans.iter_mut().flat_map(|scan| &mut scan.findings) {
+        scale(finding.site, &mut [&mut finding.bytes, &mut finding.objects]);
+    }
+    for holder in trace.shortages.iter_mut().flat_map(|shortage| &mut shortage.holders) {
+        scale(holder.site as u32, &mut [&mut holder.bytes, &mut holder.objects]);
     }
 }
 

@@ -56,7 +56,7 @@ pub fn allocate(
         return real::get().map_or_else(|| or_no_memory(bootstrap::allocate(size)), request);
     };
     let real = recorder.image.real;
-    let stamp = recorder.host_site(&call.entry, api);
+    let stamp = recorder.host_site(&call.entry, api, size);
     let result = request(real);
     match (result, stamp) {
         (Ok(address @ 1..), Some(stamp)) => {
@@ -73,7 +73,7 @@ pub fn allocate(
         }
         // The real `operator new` repeats the request that the shim's has just failed with.
         (Err(libc::ENOMEM), Some(_)) if api.family() == blocks::Family::Malloc && is_retry(size) => {}
-        (Err(libc::ENOMEM), Some(stamp)) => recorder.host_refused(stamp, size),
+        (Err(libc::ENOMEM), Some(_)) => recorder.request_refused(&call.entry, api, size),
         _ => {}
     }
     result
@@ -194,7 +194,7 @@ fn reallocate(call: &Call, api: HostApi, size: usize) -> usize {
 #[inline(always)]
 fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> usize {
     let (real, old) = (recorder.image.real, call.arg(0));
-    let stamp = recorder.host_site(&call.entry, api);
+    let stamp = recorder.host_site(&call.entry, api, size);
     local::get().while_moving(|| {
         let known = recorder.freeing(&call.entry, old, api);
         known.iter().for_each(|block| local::get().moved_from.set([old, old + block.size]));
@@ -203,8 +203,8 @@ fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> us
         match (address, stamp, &known) {
             // A size of 0 has freed the block.
             (0, ..) if size == 0 => {}
-            (0, Some(stamp), _) => {
-                recorder.host_refused(stamp, size);
+            (0, Some(_), _) => {
+                recorder.request_refused(&call.entry, api, size);
                 known.iter().for_each(|block| recorder.allocated(block));
             }
             (_, Some(stamp), _) => {

@@ -97,7 +97,7 @@ extern "C" fn growth_took(call: &Call, allocation: usize) {
 fn hand_over(call: &Call, allocation: usize) -> Option<()> {
     let mut recorder = record::enter()?;
     let block = blocks::find(allocation)?.block();
-    let stamp = recorder.host_site(&call.entry, HostApi::New)?;
+    let stamp = recorder.host_site(&call.entry, HostApi::New, usize::MAX)?;
     recorder.allocated(&Block { stamp, ..block });
     Some(())
 }

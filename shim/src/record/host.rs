@@ -1,10 +1,11 @@
 //! Heap blocks coming and going.
 
 use super::blocks::{self, Block, Family};
+use super::sampling::Choice;
 use super::{FailureRecord, Fault, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
 use crate::ledger::{self, Change, PoolStep};
-use crate::local::{self, Within};
+use crate::local;
 use crate::unwind::Stack;
 use gpuleak_format::{FailureKind, Memory, NoteKind};
 
@@ -72,21 +73,22 @@ impl Recorder {
     /// The site of an allocation that is about to be made. Unwinding first means that no copy of
     /// the new pointer is left deep in the stack.
     #[inline(always)]
-    pub fn host_site(&mut self, entry: &Entry, api: HostApi) -> Option<Stamp> {
+    pub fn host_site(&mut self, entry: &Entry, api: HostApi, size: usize) -> Option<Stamp> {
         self.keep_time();
+        let Choice::Stack(flags) = self.sampler.choose(size) else { return self.stamp_without_stack(entry) };
         let image = self.image;
         let (within, in_pool) = (local::get().within.get(), local::get().pool.get().is_some());
-        let question = api as u32 | (within as u32) << 8;
+        let question = api as u32 | (within as u32) << 8 | flags << 16;
         let leaf = image.trace.or_stop(self.tracker.track(&image.unwinder, entry))?;
         if leaf.question != question || in_pool {
-            let stack = leaf.stack;
+            let (stack, flags) = (leaf.stack, flags | owner_flags(leaf.stack, within));
             if in_pool {
-                return self.site_of(stack, &api.kind().with(owner_flags(stack, within)));
+                return self.site_of(stack, &api.kind().with(flags));
             }
             if stack.interpreter().is_some() {
-                return self.scripted_host_site(stack, api, within, question);
+                return self.scripted_host_site(stack, api, flags, question);
             }
-            leaf.answer = image.site(stack, 0, &api.kind().with(owner_flags(stack, within)))?.0;
+            leaf.answer = image.site(stack, 0, &api.kind().with(flags))?.0;
             leaf.question = question;
         }
         Some(Stamp(leaf.answer))
@@ -94,18 +96,21 @@ impl Recorder {
 
     /// Python frames change beneath one native stack, so its leaf never holds the answer.
     #[inline(never)]
-    fn scripted_host_site(
-        &mut self,
-        stack: Stack,
-        api: HostApi,
-        within: Within,
-        question: u32,
-    ) -> Option<Stamp> {
-        let (image, flags) = (self.image, owner_flags(stack, within));
+    fn scripted_host_site(&mut self, stack: Stack, api: HostApi, flags: u32, question: u32) -> Option<Stamp> {
+        let image = self.image;
         let site = |python_stack| image.site(stack, python_stack, &api.kind().with(flags));
         let Some(reader) = self.read_python(stack, flags) else { return site(0) };
         let stamp = reader.remembered(stack.id, question, |reader| Some(site(reader.stack(image)?)?.0));
         image.trace.or_stop(stamp).map(Stamp)
+    }
+
+    /// A refusal gets its stack in every mode.
+    #[cold]
+    #[inline(never)]
+    pub fn request_refused(&mut self, entry: &Entry, api: HostApi, size: usize) {
+        if let Some(site) = self.site(entry, &api.kind()) {
+            self.host_refused(site, size);
+        }
     }
 
     #[inline(always)]

@@ -10,6 +10,7 @@ use super::tallies::Tallies;
 use crate::gate::{self, PER_IMAGE};
 use crate::python::Scripts;
 use crate::real::{self, Real};
+use crate::settings::Mode;
 use crate::store::arena::SPARSE;
 use crate::store::flag::Flagged;
 use crate::sys::text::Lossy;
@@ -108,6 +109,11 @@ impl Image {
         parent: Option<&Image>,
     ) -> Option<&'static Image> {
         let sites = Sites::new(parent.map(|parent| &parent.sites))?;
+        match trace.settings.mode {
+            Mode::Full => {}
+            Mode::Sampled => trace.note(NoteKind::SampledMode, b""),
+            Mode::Gpu => trace.note(NoteKind::GpuMode, b""),
+        }
         if real.allocator.own_operators {
             trace.note(NoteKind::OwnOperatorNew, b"");
         }

@@ -5,6 +5,7 @@
 
 use super::Image;
 use super::checkpoint::Pace;
+use super::sampling::Sampler;
 use super::tallies::Shares;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
@@ -42,6 +43,7 @@ pub struct Recorder {
     pub(super) python: Option<&'static mut python::Reader>,
     pub shares: Shares,
     pub(super) pace: Pace,
+    pub(super) sampler: Sampler,
     pub(super) last_refusal: Option<super::failures::Refusal>,
 }
 
@@ -96,6 +98,7 @@ impl Lane {
             python: None,
             shares: Shares::new(image),
             pace: Pace::new(),
+            sampler: Sampler::new(image.trace.settings.mode),
             last_refusal: None,
         };
         Some(SPARSE.put(Lane {

@@ -7,6 +7,7 @@ mod gauges;
 mod host;
 mod image;
 pub mod lane;
+mod sampling;
 mod series;
 mod sites;
 mod tallies;

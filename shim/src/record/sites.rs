@@ -86,6 +86,12 @@ impl Stamp {
         self.0 & Self::EXEMPT != 0
     }
 
+    /// For a block that is in no total, and owns what it points to.
+    #[inline(always)]
+    pub fn without_site(is_pool_record: bool) -> Stamp {
+        Stamp(if is_pool_record { Self::RECORDS } else { 0 })
+    }
+
     pub fn exempt(self) -> Stamp {
         Stamp(self.0 | Self::EXEMPT)
     }

@@ -161,6 +161,13 @@ impl Tracker {
         self.memo.clear();
     }
 
+    /// The role of the module that made the call.
+    #[inline(always)]
+    pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
+        let module = shared.rule(entry.return_address, self.context)?.module();
+        Some(shared.modules.role(Frame::native(module, 0)))
+    }
+
     /// The stack of the call that made `entry`, with room for the recorder's own note on it.
     #[inline(always)]
     pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {

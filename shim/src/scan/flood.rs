@@ -3,6 +3,7 @@
 use super::findings::Holders;
 use super::graph::{Graph, Mark, Node};
 use super::pools;
+use super::pymalloc::{self, FreeSlots};
 use super::reader::{Pages, Reader};
 use super::roots::{self, Root, Source};
 use super::world::World;
@@ -140,7 +141,9 @@ impl<'a> Flood<'a> {
         } else {
             0..0
         };
-        for range in pools::outside_pools(self.ledger, root.start..root.end) {
+        let pieces = pymalloc::pieces(self.reader, root.start..root.end);
+        for range in pieces.flat_map(|piece| pools::outside_pools(self.ledger, piece)) {
+            let free = own.and_then(|_| FreeSlots::of(self.reader, &range));
             self.reader.each_word(range, root.pages, |address, word| {
                 if barren.contains(&word) {
                     return;
@@ -148,6 +151,7 @@ impl<'a> Flood<'a> {
                 // glibc's pointers to free chunks fall in the last bytes of the block before. And the
                 // loader remembers where its own mappings ended, which is where others begin.
                 let counts = |index: usize, node: &Node| match node.space {
+                    _ if free.as_ref().is_some_and(|free| free.contains(address)) => false,
                     None => word == node.start || !libc.contains(&address),
                     Some(Space::Mapping) => Some(index) != own && !loader.contains(&address),
                     Some(_) => can_own(owns, node),

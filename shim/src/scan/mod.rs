@@ -9,6 +9,7 @@ mod findings;
 mod flood;
 mod graph;
 mod pools;
+mod pymalloc;
 mod reader;
 mod roots;
 mod slack;

@@ -1,7 +1,7 @@
 //! Memory that is taken once and kept for the life of the process.
 
 use crate::arch::PAGE;
-use crate::sys::memory;
+use crate::sys::{memory, procfs, task};
 use core::ops::Range;
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
@@ -79,6 +79,10 @@ impl Arena {
     }
 
     fn map_chunk(&self, length: usize) -> Option<&'static Chunk> {
+        // Without the first chunk, the hooks could not even pass calls on.
+        if !CHUNKS.load(Relaxed).is_null() && would_crowd_out_program(length) {
+            return None;
+        }
         let address = memory::map(length).ok()?;
         let used = AtomicUsize::new(size_of::<Chunk>());
         // SAFETY: the mapping is fresh, aligned, larger than a `Chunk`, and never unmapped.
@@ -125,6 +129,16 @@ impl Arena {
     fn fill<T: Zeroed + Sync>(&self, slot: &Slot<T>) -> Option<&'static T> {
         Some(slot.set(self.zeroed()?))
     }
+}
+
+/// Under a limit on address space, recording has to stop before the program is refused memory.
+#[inline(never)]
+fn would_crowd_out_program(length: usize) -> bool {
+    const MOST_LEFT_FREE: u64 = 64 << 20;
+    let limit = task::limit(libc::RLIMIT_AS);
+    limit != libc::RLIM_INFINITY
+        && procfs::address_space()
+            .is_some_and(|used| used + length as u64 + (limit / 4).min(MOST_LEFT_FREE) > limit)
 }
 
 impl Chunk {

@@ -80,6 +80,10 @@ fn memory_field(text: &[u8], field: usize) -> Option<u64> {
     Some(number(words(text).nth(field)?, 10)? * crate::arch::PAGE as u64)
 }
 
+pub fn address_space() -> Option<u64> {
+    memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 0)
+}
+
 pub fn resident_bytes() -> Option<u64> {
     memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 1)
 }

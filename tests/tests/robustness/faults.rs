@@ -3,7 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use gpuleak_tests::{Ended, Program, finish, gpuleak, release};
+use gpuleak_tests::{Ended, Program, finish, gpuleak, release, shim};
 use serde_json::Value;
 
 use crate::{Ran, Seeded, Skipped};
@@ -92,7 +92,16 @@ pub fn a_file_size_limit() -> Ran {
 }
 
 pub fn an_address_space_limit() -> Ran {
-    assert_ran_on(&check_after(Command::new("sh"), "true", &hungry(), "confined"), "address space");
+    let program = hungry();
+    assert_ran_on(&check_after(Command::new("sh"), "true", &program, "confined"), "address space");
+    // At some of these, the tables would just fit and leave the program nothing.
+    for mib in 8..32 {
+        let limited = format!("ulimit -v {} && LD_PRELOAD=$0 exec \"$1\"", mib << 10);
+        let mut shell = Command::new("sh");
+        let ended =
+            finish(shell.args(["-c", &limited]).args([shim(), program.path()]).current_dir(program.folder()));
+        assert!(ended.status.success() && ended.stdout == "done\n", "{mib} MiB: {ended:?}");
+    }
     Ok(())
 }
 

@@ -40,6 +40,8 @@ fn start_up_and_one_time_state_are_runtime() {
             "bash!xmalloc < bash!make_while_command < bash!main".into(),
             "libcudnn.so.9!? < libc.so.6!__pthread_once_slow < libcudnn.so.9!cudnnGetVersion < main".into(),
             "python3.11!? < python3.11!Py_InitializeFromConfig < main".into(),
+            "python3.12!PyUnicode_New < python3.12!_PyAST_Compile < python3.12!Py_RunMain < main".into(),
+            "libjvm.so!os::malloc < libjvm.so!JNI_CreateJavaVM < main".into(),
             format!("site-packages/x/ext.so!PyInit_ext < {IMPORT}"),
             format!("python3.11!PyType_FromSpec < mine.so!PyInit_mine < {IMPORT}"),
             format!("mine.so!pybind11::cpp_function::initialize_generic < mine.so!PyInit_mine < {IMPORT}"),

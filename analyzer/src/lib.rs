@@ -4,13 +4,14 @@
 //! 2. [`gather`] keeps what matters of each, with its stacks in one tree ([`stacks`]).
 //! 3. [`symbolize`] names the tree's addresses.
 //! 4. [`classify`] gives verdicts from the frames, [`knowledge`] and the [`growth`] rule, and builds the [`report`].
-//! 5. [`gate`] decides whether the run passes.
+//! 5. [`gate`] decides whether the run passes, perhaps against a [`baseline`].
 //! 6. [`render`] writes text or JSON.
 //!
 //! [`analysis`] runs the first four. [`commands`] is the command line, [`config`] reads a project's settings,
 //! and [`launch`] starts programs.
 
 pub mod analysis;
+pub mod baseline;
 pub mod classify;
 pub mod commands;
 pub mod config;

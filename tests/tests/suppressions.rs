@@ -209,3 +209,21 @@ fn the_configuration_and_the_options_add_up() {
     assert_eq!(finish(&mut program.under(&check)).status.code(), Some(0));
     assert_eq!(finish(&mut program.under(&check[..5])).status.code(), Some(1));
 }
+
+#[test]
+fn written_rules_cover_growth_gpu_memory_and_linked_structures() {
+    for (name, mode) in [
+        ("growth/cache.cc", "kept"),
+        ("cuda/every_memory.cu", "lost"),
+        ("host/lost_structures.c", "ring-with-head"),
+    ] {
+        let program = Program::from_file(name);
+        let traced = program.trace(&[mode]);
+        let before = json(&traced, "");
+        let after = json(&traced, with_rules(&traced, "", &["suppress"]).stdout);
+        let leaks: usize =
+            ["lost", "indirect", "growing"].map(|each| groups(&before, each).len()).iter().sum();
+        assert!(leaks > 0 && after["result"] == "clean", "{name}: {leaks}, {}", after["findings"]);
+        assert_eq!(groups(&after, "suppressed").len(), leaks, "{name}");
+    }
+}

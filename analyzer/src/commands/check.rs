@@ -8,15 +8,16 @@ use super::output::{complain, say, to_stdout};
 use super::report::{run_id, select};
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
+use crate::baseline::Baseline;
 use crate::gate::{Gate, Policy, failure};
 use crate::read::Cause;
-use crate::render::{Format, Style, allowances, breaches};
+use crate::render::{Format, Style, allowances, beyond_baseline, breaches};
 use crate::report::Report;
 use crate::symbolize::{Options, Symbolizer};
 
 const CLEAN: u8 = 0;
 const LEAKS: u8 = 1;
-const INCONCLUSIVE: u8 = 3;
+pub(super) const INCONCLUSIVE: u8 = 3;
 const PROGRAM_FAILED: u8 = 4;
 
 #[derive(clap::Args)]
@@ -46,19 +47,29 @@ pub struct Arguments {
     policy: super::policy::Options,
 }
 
+/// What a run is judged by.
+struct Terms {
+    policy: Policy,
+    baseline: Option<Baseline>,
+}
+
 pub fn check(arguments: Arguments) -> u8 {
     let (settings, policy) = match arguments.settings.load_with_policy() {
         Ok((settings, policy)) => (settings, arguments.policy.over(policy)),
         Err(error) => return complain(error),
     };
+    let terms = match policy.baseline.as_deref().map(Baseline::read).transpose() {
+        Ok(baseline) => Terms { policy, baseline },
+        Err(error) => return complain(error),
+    };
     if arguments.command.is_empty() {
-        check_traces(&arguments, &settings, &policy)
+        check_traces(&arguments, &settings, &terms)
     } else {
-        check_program(arguments, &settings, &policy)
+        check_program(arguments, &settings, &terms)
     }
 }
 
-fn check_traces(arguments: &Arguments, settings: &Settings, policy: &Policy) -> u8 {
+fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
     let (files, unreadable) = select(&arguments.paths, arguments.run);
     let symbolizer = Symbolizer::new(Options::default());
     let mut report = analyze(files, unreadable, &symbolizer, settings);
@@ -68,14 +79,14 @@ fn check_traces(arguments: &Arguments, settings: &Settings, policy: &Policy) -> 
     if !report.processes.is_empty() {
         to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
-    conclude(&report, policy, gate.failed, |cause| matches!(cause, Cause::NoTraces | Cause::NotOfRun(_)))
+    conclude(&report, terms, gate.failed, |cause| matches!(cause, Cause::NoTraces | Cause::NotOfRun(_)))
 }
 
-fn check_program(arguments: Arguments, settings: &Settings, policy: &Policy) -> u8 {
+fn check_program(arguments: Arguments, settings: &Settings, terms: &Terms) -> u8 {
     match record_and_report(&arguments.command, arguments.output, arguments.all, settings) {
         Ok((ended, report, _)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
-            conclude(&report, policy, failed, |cause| {
+            conclude(&report, terms, failed, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))
             })
         }
@@ -86,7 +97,7 @@ fn check_program(arguments: Arguments, settings: &Settings, policy: &Policy) -> 
 /// Says why, and gives the status. `is_no_evidence` tells a trace that never came to be from bad input.
 fn conclude(
     report: &Report,
-    policy: &Policy,
+    terms: &Terms,
     failed: Option<String>,
     is_no_evidence: fn(&Cause) -> bool,
 ) -> u8 {
@@ -95,7 +106,8 @@ fn conclude(
         unreadable.into_iter().for_each(say);
         return UNUSABLE;
     }
-    let ruling = policy.rule(report);
+    let ruling = terms.policy.rule(report, terms.baseline.as_ref());
+    beyond_baseline(&ruling).into_iter().for_each(say);
     let (status, why) = match (breaches(&ruling), failed, ruling.doubts.first()) {
         (Some(breaches), ..) => (LEAKS, format!("failed: {breaches}")),
         (_, Some(failed), _) => (PROGRAM_FAILED, format!("failed: {failed}")),

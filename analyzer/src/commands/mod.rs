@@ -1,6 +1,8 @@
 //! The command line.
 
+mod baseline;
 mod check;
+mod diff;
 mod doctor;
 mod mark;
 mod output;
@@ -37,6 +39,10 @@ enum Command {
     Report(report::Arguments),
     /// Fail if there are leaks, or too little evidence that there are none
     Check(check::Arguments),
+    /// Write the leaks of a run to a file, for `check --baseline` to accept
+    Baseline(baseline::Arguments),
+    /// Show how the leaks changed between two runs or builds
+    Diff(diff::Arguments),
     /// Print suppression rules for the leaks in traces
     Suppress(suppress::Arguments),
     /// Take a labelled checkpoint in a running traced process
@@ -52,6 +58,8 @@ pub fn main() -> ExitCode {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Check(arguments) => check::check(arguments),
+        Command::Baseline(arguments) => baseline::baseline(arguments),
+        Command::Diff(arguments) => diff::diff(arguments),
         Command::Suppress(arguments) => suppress::suppress(arguments),
         Command::Mark(arguments) => mark::mark(arguments),
         Command::Doctor(arguments) => doctor::doctor(arguments),

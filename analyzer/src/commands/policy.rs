@@ -1,6 +1,9 @@
 //! The options that say what fails a check. They go before those in `gpuleak.toml`.
 
+use std::path::PathBuf;
+
 use crate::gate::{Budget, FailOn, Filter, Policy};
+use crate::units::percent;
 
 #[derive(clap::Args)]
 #[group(id = "policy")]
@@ -12,6 +15,12 @@ pub struct Options {
     /// How much of a kind of memory may leak, such as device=10MiB or handle=4; may be repeated
     #[arg(long, value_name = "KIND=SIZE", value_delimiter = ',')]
     budget: Vec<Budget>,
+    /// Fail only on leaks that are new or larger than in this file, which `gpuleak baseline` writes
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// How much larger than in the baseline a leak may be [default: 0%, and 25% if it is growing]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    tolerance: Option<f64>,
     #[command(flatten)]
     processes: Processes,
 }
@@ -31,6 +40,8 @@ impl Options {
         Policy {
             fail_on: either(&self.fail_on, configured.fail_on),
             budgets: [&configured.budgets[..], &self.budget].concat(),
+            baseline: self.baseline.clone().or(configured.baseline),
+            tolerance: self.tolerance.or(configured.tolerance),
             filter: self.processes.over(configured.filter),
         }
     }

@@ -118,7 +118,7 @@ impl Config {
         }
         Ok(Config {
             pools,
-            policy: file.check.policy()?,
+            policy: file.check.policy(folder)?,
             suppressions: file.suppressions.iter().map(|path| folder.join(path)).collect(),
         })
     }

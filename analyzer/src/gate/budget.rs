@@ -4,12 +4,9 @@ use std::str::FromStr;
 
 use gpuleak_format::Memory;
 
-use crate::report::memory_name;
+use crate::report::{MEMORIES, memory_name};
 use crate::total::Total;
 use crate::units;
-
-const KINDS: [Memory; 6] =
-    [Memory::Host, Memory::Mapped, Memory::Device, Memory::Pinned, Memory::Managed, Memory::Handle];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {
@@ -23,8 +20,8 @@ impl Budget {
         let kind = kind.trim();
         let is_named =
             |memory: &Memory| memory_name(*memory).eq_ignore_ascii_case(kind.trim_end_matches('s'));
-        let memory = KINDS.into_iter().find(is_named).ok_or_else(|| {
-            format!("`{kind}` is no kind of memory; those are {}", KINDS.map(memory_name).join(", "))
+        let memory = MEMORIES.into_iter().find(is_named).ok_or_else(|| {
+            format!("`{kind}` is no kind of memory; those are {}", MEMORIES.map(memory_name).join(", "))
         })?;
         let limit = match memory {
             Memory::Handle => {

@@ -85,7 +85,7 @@ struct Writer<'a> {
 
 /// JSON may hold some characters as they are that a terminal would obey. And a single one beyond
 /// Latin-1 makes a reader in Python keep the whole text at two or four bytes a character.
-fn encode(value: &impl Serialize) -> io::Result<String> {
+pub(super) fn encode(value: &impl Serialize) -> io::Result<String> {
     let text = serde_json::to_string(value)?;
     let is_plain = |each: char| each.is_ascii() && !is_unprintable(each);
     if text.chars().all(is_plain) {

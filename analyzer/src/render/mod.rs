@@ -1,6 +1,7 @@
 //! Writes a report out.
 
 mod compact;
+mod diff;
 mod json;
 mod json_growth;
 mod ruling;
@@ -9,7 +10,8 @@ mod words;
 
 use std::io::{self, Write};
 
-pub use ruling::{allowances, breaches};
+pub use diff::{diff_json, diff_text};
+pub use ruling::{allowances, beyond_baseline, breaches};
 pub use words::printable;
 
 use crate::gate::Gate;

@@ -4,9 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpuleak_format::Memory;
 
+use super::diff::headline;
 use super::words::{count, size};
 use crate::gate::{Budget, Charge, Ruling};
 use crate::report::{Report, failure_name, memory_name};
+
+const CHANGES: usize = 20;
+
+/// A line for each leak that the baseline doesn't accept.
+pub fn beyond_baseline(ruling: &Ruling) -> Vec<String> {
+    let mut lines: Vec<_> = ruling.changes.iter().take(CHANGES).map(headline).collect();
+    if ruling.changes.len() > CHANGES {
+        lines.push(format!("... and {} more, which `gpuleak diff` shows", ruling.changes.len() - CHANGES));
+    }
+    lines
+}
 
 /// What fails the check, if anything does.
 pub fn breaches(ruling: &Ruling) -> Option<String> {
@@ -20,7 +32,8 @@ pub fn breaches(ruling: &Ruling) -> Option<String> {
         let calls = others.entry(format!("{} call", failure_name(failure.kind))).or_default();
         *calls = calls.saturating_add(failure.calls - failure.recovered);
     }
-    let mut parts: Vec<_> = (leaks > 0).then(|| count(leaks, "leak")).into_iter().collect();
+    let beyond = if ruling.changes.is_empty() { "" } else { " beyond the baseline" };
+    let mut parts: Vec<_> = (leaks > 0).then(|| count(leaks, "leak") + beyond).into_iter().collect();
     parts.extend(others.iter().map(|(noun, &number)| count(number, noun)));
     parts.extend(ruling.over.iter().filter_map(|charge| against_budget(charge, "over")));
     (!parts.is_empty()).then(|| parts.join("; "))

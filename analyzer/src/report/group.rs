@@ -46,6 +46,9 @@ impl Verdict {
     }
 }
 
+pub const MEMORIES: [Memory; 6] =
+    [Memory::Host, Memory::Mapped, Memory::Device, Memory::Pinned, Memory::Managed, Memory::Handle];
+
 pub fn memory_name(memory: Memory) -> &'static str {
     match memory {
         Memory::Host => "host",

@@ -11,7 +11,7 @@ mod trend;
 
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
-pub use group::{Finding, Group, Location, Pool, Verdict, memory_name};
+pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 pub use process::{Ended, Process};
 pub use resident::{Excess, Resident};
@@ -38,6 +38,14 @@ impl Report {
     /// Every group, with its process.
     pub fn groups(&self) -> impl Iterator<Item = (&Process, &Group)> {
         self.processes.iter().flat_map(|process| process.groups.iter().map(move |group| (process, group)))
+    }
+
+    /// If the traces are of several runs, a sentence that says so.
+    pub fn several_runs(&self) -> Option<String> {
+        let runs: std::collections::BTreeSet<u64> =
+            self.processes.iter().map(|process| process.header.run).collect();
+        let latest = self.processes.last().filter(|_| runs.len() > 1)?.header.run;
+        Some(format!("These are {} runs together, of which {latest:016x} is the latest.", runs.len()))
     }
 
     /// The groups that make up a finding, with their processes.

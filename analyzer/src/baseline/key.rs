@@ -1,0 +1,83 @@
+//! What makes two leaks the same one in different builds.
+//!
+//! A key has no address, line, folder or library version. Leaks that share one are added up, so a
+//! key that is too coarse makes a new leak show as a larger one, and doesn't hide it.
+
+use gpuleak_format::Memory;
+
+use crate::knowledge::plain_name;
+use crate::report::{Group, Location, Verdict};
+use crate::stacks::{Frame, Party, Stacks};
+
+/// More functions would tell more callers apart, and break with more changes far from the leak.
+const DEPTH: usize = 5;
+/// Their frames come and go with the compiler, its options and the debug files that are installed.
+const STANDARD_SCOPES: [&str; 4] = ["std::", "__gnu_cxx::", "core::", "alloc::"];
+const STANDARD_FILES: [&str; 4] = ["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    pub verdict: Verdict,
+    pub memory: Memory,
+    /// Only where the user's native code calls it. What a library calls for a line varies from run to run.
+    pub api: Option<String>,
+    /// The user's functions, innermost first. Code without a name has its module's, in brackets.
+    pub stack: Vec<String>,
+}
+
+impl Key {
+    pub fn of(group: &Group, stacks: &Stacks) -> Key {
+        let Location { stack, hidden, user } = group.location;
+        let through_others = |user: usize| {
+            user > hidden || stacks.frames(stack.node).nth(user).is_some_and(|frame| frame.place.python)
+        };
+        let api = group.api.as_deref().filter(|_| !user.is_some_and(through_others)).map(String::from);
+        Key { verdict: group.verdict, memory: group.memory, api, stack: functions(group.location, stacks) }
+    }
+
+    /// Whether any of its functions has a name.
+    pub fn is_named(&self) -> bool {
+        self.stack.iter().any(|function| !function.starts_with('['))
+    }
+}
+
+fn functions(location: Location, stacks: &Stacks) -> Vec<String> {
+    let mut frames = stacks.frames(location.stack.node).skip(location.user.unwrap_or(location.hidden));
+    let Some(first) = frames.next() else { return Vec::new() };
+    let alike = |frame: &Frame| {
+        (frame.place.party == Party::Other || frame.place.party == first.place.party)
+            && (frame.place.python || !first.place.python)
+    };
+    let mut functions = vec![name(&first)];
+    for frame in frames.filter(alike).filter(|frame| !is_standard(frame)) {
+        if functions.len() == DEPTH || functions.last().is_some_and(|last| last == "main") {
+            break;
+        }
+        functions.push(name(&frame));
+        // Recursion of any depth reads the same.
+        functions.dedup();
+    }
+    functions
+}
+
+fn is_standard(frame: &Frame) -> bool {
+    let function = frame.function.unwrap_or_default().trim_start_matches('<');
+    function == "_start"
+        || STANDARD_SCOPES.iter().any(|scope| function.starts_with(scope))
+        || frame.file.is_some_and(|file| STANDARD_FILES.iter().any(|name| file.name.starts_with(name)))
+}
+
+fn name(frame: &Frame) -> String {
+    match (frame.function, frame.file) {
+        (function, _) if frame.place.python => {
+            let file = frame.source.and_then(|path| path.rsplit('/').next());
+            format!("{} ({})", function.unwrap_or("?"), file.unwrap_or("?"))
+        }
+        (Some(function), _) => plain_name(function),
+        (None, Some(file)) if file.name.contains(".so") => {
+            format!("[{}]", file.name.split(['.', '-']).next().unwrap_or_default())
+        }
+        (None, Some(_)) => "[program]".into(),
+        (None, None) => "[generated code]".into(),
+    }
+}

@@ -1,0 +1,79 @@
+//! `gpuleak diff`
+
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use super::output::{complain, to_stdout};
+use super::report::read_whole;
+use crate::analysis::Settings;
+use crate::baseline::{Baseline, differences, is_baseline};
+use crate::gate::Filter;
+use crate::render::{diff_json, diff_text};
+use crate::symbolize::{Options, Symbolizer};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+}
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A trace, a folder of traces or a baseline
+    old: PathBuf,
+    /// Likewise
+    new: PathBuf,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// In text, also show the leaks that are the same
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    processes: super::policy::Processes,
+    #[command(flatten)]
+    settings: super::settings::Options,
+}
+
+#[derive(Default)]
+struct Side {
+    leaks: Baseline,
+    /// Why it may mislead, a sentence each.
+    notes: Vec<String>,
+    lost_names: bool,
+}
+
+pub fn diff(arguments: Arguments) -> u8 {
+    compare(&arguments).map_or_else(complain, |()| 0)
+}
+
+fn compare(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
+    let (settings, policy) = arguments.settings.load_with_policy()?;
+    let filter = arguments.processes.over(policy.filter);
+    let mut old = read(&arguments.old, &settings, &filter)?;
+    let mut new = read(&arguments.new, &settings, &filter)?;
+    if old.lost_names {
+        new.leaks.forget_names_lost_in(&old.leaks);
+    }
+    if new.lost_names {
+        old.leaks.forget_names_lost_in(&new.leaks);
+    }
+    let (differences, notes) = (differences(&old.leaks, &new.leaks), [old.notes, new.notes].concat());
+    Ok(to_stdout(|out| match arguments.format {
+        Format::Text => diff_text(&differences, &notes, arguments.all, out),
+        Format::Json => diff_json(&differences, &notes, out),
+    })?)
+}
+
+fn read(path: &Path, settings: &Settings, filter: &Filter) -> Result<Side, Box<dyn Error>> {
+    if is_baseline(path) {
+        return Ok(Side { leaks: Baseline::read(path)?, ..Side::default() });
+    }
+    let report = read_whole(&[path.into()], None, &Symbolizer::new(Options::default()), settings)?;
+    let notes = filter.all_doubts(&report).into_iter().chain(report.several_runs());
+    let notes = notes.chain(report.symbol_problems.iter().cloned());
+    Ok(Side {
+        leaks: Baseline::of(&report, |process| filter.counts(process)),
+        notes: notes.map(|note| format!("{}: {note}", path.display())).collect(),
+        lost_names: !report.symbol_problems.is_empty(),
+    })
+}

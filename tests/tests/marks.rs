@@ -5,13 +5,13 @@ use std::process::{Child, Stdio};
 
 use gpuleak_tests::{Program, Traced, finish, gpuleak, groups};
 
-/// Loses a block, holds one only in a thread's register, and waits in calls that a signal cuts short.
+/// Loses blocks, holds one only in a thread's register, and waits in calls that a signal cuts short.
 const SERVICE: &str = r#"
 #include "case.h"
 #include <poll.h>
 #include <pthread.h>
 #include <time.h>
-FRAME void lose(void) { USE(malloc(4321)); }
+FRAME void lose(void) { for (int i = 0; i < 50; i++) USE(malloc(4321)); }
 FRAME void *hold(void *unused) {
   void *block = malloc(1234);
   puts("ready"), fflush(stdout);
@@ -59,8 +59,10 @@ fn a_running_process_takes_marks_and_scans_without_noticing() {
         assert_eq!(process["ended"], "running");
         let labels: Vec<_> = process["marks"].as_array().unwrap().iter().map(|mark| &mark["label"]).collect();
         assert_eq!(labels, ["first", "zweite ✓"]);
-        let lost: Vec<_> = groups(&report, "lost").iter().map(|group| &group["bytes"]).collect();
-        assert_eq!(lost, [4321], "{mode}");
+        // A stale copy in a live frame can hide a block or two.
+        let lost = groups(&report, "lost");
+        let [bytes, objects] = ["bytes", "objects"].map(|field| lost[0][field].as_u64().unwrap());
+        assert!(lost.len() == 1 && objects >= 47 && bytes == 4321 * objects, "{mode}: {lost:?}");
 
         child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
         let mut rest = String::new();

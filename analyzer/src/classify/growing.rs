@@ -124,7 +124,8 @@ impl Search<'_> {
         let mut kinds = BTreeMap::<_, Vec<usize>>::new();
         for (index, source) in self.image.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
             let call = &source.call;
-            if !self.contexts.of(call.stack.node).before_main {
+            let context = self.contexts.of(call.stack.node);
+            if !context.before_main && !context.shutting_down {
                 kinds.entry((call.memory, call.is(Site::VIEW), &call.pool)).or_default().push(index);
             }
         }

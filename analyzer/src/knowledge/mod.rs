@@ -16,6 +16,7 @@ pub struct Knowledge {
     pub foreign_calls: Code,
     pub for_caller: Patterns,
     pub run_once: Patterns,
+    pub shutdown: Patterns,
     pub code_apis: Patterns,
     pub tools: Patterns,
     pub scripts: Scripts,

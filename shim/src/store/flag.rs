@@ -1,8 +1,8 @@
 //! Work that one thread does at a time, and that the others skip and never wait for.
 
+use super::atomic::{AtomicBool, Ordering::SeqCst};
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
-use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub struct Flagged<T> {
     taken: AtomicBool,
@@ -18,7 +18,7 @@ impl<T> Flagged<T> {
     }
 
     pub fn try_take(&self) -> Option<Taken<'_, T>> {
-        (!self.taken.swap(true, SeqCst)).then(|| Taken(self))
+        self.taken.compare_exchange(false, true, SeqCst, SeqCst).is_ok().then(|| Taken(self))
     }
 }
 

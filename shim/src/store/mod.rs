@@ -5,4 +5,8 @@ pub mod flag;
 pub mod list;
 pub mod map;
 pub mod scratch;
+mod slot;
 pub mod tree;
+
+// The model check builds the lock-free ones with loom's atomics in place of these.
+use core::sync::atomic;

@@ -10,12 +10,19 @@ use crate::read::{Unreadable, read_trace};
 use crate::report::Report;
 use crate::stacks::Stacks;
 use crate::suppress::Suppressions;
-use crate::symbolize::Symbolizer;
+use crate::symbolize::{Options, Symbolizer};
 
 pub struct Settings {
     pub knowledge: Knowledge,
     pub thresholds: Thresholds,
     pub suppressions: Suppressions,
+    pub symbols: Options,
+}
+
+impl Settings {
+    pub fn symbolizer(&self) -> Symbolizer {
+        Symbolizer::new(self.symbols.clone())
+    }
 }
 
 /// Reports on the files that are whole. The others join `unreadable`.

@@ -9,7 +9,6 @@ use super::output::{complain, say, to_file, to_stdout};
 use super::report::{read_whole, run_id};
 use crate::baseline::Baseline;
 use crate::read::read_header;
-use crate::symbolize::{Options, Symbolizer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,8 +37,7 @@ fn write_baseline(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     }
     let (settings, policy) = arguments.settings.load_with_policy()?;
     let filter = arguments.processes.over(policy.filter);
-    let report =
-        read_whole(&arguments.paths, arguments.run, &Symbolizer::new(Options::default()), &settings)?;
+    let report = read_whole(&arguments.paths, arguments.run, &settings.symbolizer(), &settings)?;
     // The sum of several runs would let each later one leak that many times as much.
     if let Some(runs) = report.several_runs() {
         return Err(format!("a baseline is of one run, which --run picks. {runs}").into());

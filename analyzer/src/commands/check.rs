@@ -13,7 +13,6 @@ use crate::gate::{Gate, Policy, failure};
 use crate::read::Cause;
 use crate::render::{Format, Style, allowances, beyond_baseline, breaches};
 use crate::report::Report;
-use crate::symbolize::{Options, Symbolizer};
 
 const CLEAN: u8 = 0;
 const LEAKS: u8 = 1;
@@ -71,7 +70,7 @@ pub fn check(arguments: Arguments) -> u8 {
 
 fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
     let (files, unreadable) = select(&arguments.paths, arguments.run);
-    let symbolizer = Symbolizer::new(Options::default());
+    let symbolizer = settings.symbolizer();
     let mut report = analyze(files, unreadable, &symbolizer, settings);
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };

@@ -9,7 +9,6 @@ use crate::analysis::Settings;
 use crate::baseline::{Baseline, differences, is_baseline};
 use crate::gate::Filter;
 use crate::render::{diff_json, diff_text};
-use crate::symbolize::{Options, Symbolizer};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -68,7 +67,7 @@ fn read(path: &Path, settings: &Settings, filter: &Filter) -> Result<Side, Box<d
     if is_baseline(path) {
         return Ok(Side { leaks: Baseline::read(path)?, ..Side::default() });
     }
-    let report = read_whole(&[path.into()], None, &Symbolizer::new(Options::default()), settings)?;
+    let report = read_whole(&[path.into()], None, &settings.symbolizer(), settings)?;
     let notes = filter.all_doubts(&report).into_iter().chain(report.several_runs());
     let notes = notes.chain(report.symbol_problems.iter().cloned());
     Ok(Side {

@@ -6,12 +6,14 @@ mod diff;
 mod doctor;
 mod mark;
 mod output;
+mod pack;
 mod policy;
 mod report;
 mod run;
 mod settings;
 mod suppress;
 mod thresholds;
+mod top;
 
 use std::process::ExitCode;
 
@@ -47,6 +49,10 @@ enum Command {
     Suppress(suppress::Arguments),
     /// Take a labelled checkpoint in a running traced process
     Mark(mark::Arguments),
+    /// Watch the totals and the fastest-growing stacks of running processes
+    Top(top::Arguments),
+    /// Make one small file of traces, with their symbols, that reports on any machine
+    Pack(pack::Arguments),
     /// Say whether a program can be traced here, and what would be missed
     Doctor(doctor::Arguments),
     /// Print where libgpuleak.so is, for LD_PRELOAD
@@ -62,6 +68,8 @@ pub fn main() -> ExitCode {
         Command::Diff(arguments) => diff::diff(arguments),
         Command::Suppress(arguments) => suppress::suppress(arguments),
         Command::Mark(arguments) => mark::mark(arguments),
+        Command::Top(arguments) => top::top(arguments),
+        Command::Pack(arguments) => pack::pack(arguments),
         Command::Doctor(arguments) => doctor::doctor(arguments),
         Command::LibPath => lib_path(),
     })

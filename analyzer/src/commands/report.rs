@@ -10,7 +10,7 @@ use crate::gate::Gate;
 use crate::read::{Cause, Unreadable, find_traces, read_header};
 use crate::render::{Format, Style};
 use crate::report::Report;
-use crate::symbolize::{Options, Symbolizer};
+use crate::symbolize::Symbolizer;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,7 +75,7 @@ pub fn report(arguments: Arguments) -> u8 {
     if let Some(output) = arguments.output.as_ref().filter(|output| read_header(output).is_ok()) {
         return complain(format!("{} is a trace, and the report would overwrite it", output.display()));
     }
-    let symbolizer = Symbolizer::new(Options::default());
+    let symbolizer = settings.symbolizer();
     let mut report = analyze(files, unreadable, &symbolizer, &settings);
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {

@@ -10,7 +10,6 @@ use crate::gate::Gate;
 use crate::launch::{self, LaunchError};
 use crate::render::{Format, Style};
 use crate::report::{Ended, Report};
-use crate::symbolize::{Options, Symbolizer};
 
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -58,7 +57,7 @@ pub(super) fn record_and_report(
     settings: &Settings,
 ) -> Result<(Ended, Report, Gate), LaunchError> {
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
-    let symbolizer = Symbolizer::new(Options::default());
+    let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all };

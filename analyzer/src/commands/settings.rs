@@ -31,7 +31,12 @@ impl Options {
         let policy = config.policy.clone();
         let suppressions = Suppressions::read(&[&config.suppressions[..], &self.suppressions].concat())?;
         Ok((
-            Settings { knowledge: config.knowledge(), thresholds: self.growth.thresholds(), suppressions },
+            Settings {
+                knowledge: config.knowledge(),
+                thresholds: self.growth.thresholds(),
+                suppressions,
+                symbols: Default::default(),
+            },
             policy,
         ))
     }

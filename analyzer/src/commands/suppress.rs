@@ -6,7 +6,6 @@ use super::output::{complain, say, to_stdout};
 use super::report::{read_whole, run_id};
 use crate::render::printable;
 use crate::suppress::rules_for;
-use crate::symbolize::{Options, Symbolizer};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,8 +27,9 @@ pub fn suppress(arguments: Arguments) -> u8 {
 }
 
 fn print_rules(arguments: &Arguments) -> Result<(), Box<dyn std::error::Error>> {
-    let symbolizer = Symbolizer::new(Options::default());
-    let report = read_whole(&arguments.paths, arguments.run, &symbolizer, &arguments.settings.load()?)?;
+    let settings = arguments.settings.load()?;
+    let symbolizer = settings.symbolizer();
+    let report = read_whole(&arguments.paths, arguments.run, &symbolizer, &settings)?;
     report.symbol_problems.iter().for_each(say);
     let leaks = report.findings.len();
     if let Some(number) = arguments.leak.iter().find(|number| !(1..=leaks).contains(number)) {

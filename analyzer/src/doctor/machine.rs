@@ -64,6 +64,7 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
         knowledge: Knowledge::builtin(),
         thresholds: Thresholds::DEFAULT,
         suppressions: Default::default(),
+        symbols: Options::default(),
     };
     let report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
     let doubt = Gate::of(&report).doubts.into_iter().next();

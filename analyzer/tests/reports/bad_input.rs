@@ -114,6 +114,7 @@ fn any_figures_give_a_report_or_an_error() {
     let (records, path) = (envelopes(&whole), workspace.path("fuzzed"));
     let symbolizer = Symbolizer::new(Options::default());
     let settings = Settings {
+        symbols: Default::default(),
         knowledge: Knowledge::builtin(),
         thresholds: Thresholds::DEFAULT,
         suppressions: Default::default(),

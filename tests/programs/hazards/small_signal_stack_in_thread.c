@@ -4,14 +4,16 @@
 #include <pthread.h>
 #include <signal.h>
 static char room[2048];
+static _Atomic int ready;
 static void *work(void *a) {
   stack_t s = {room, 0, sizeof room};
   printf("%d\n", sigaltstack(&s, 0));
+  ready = 1;
   for (;;) pause();
 }
 int main() {
   pthread_t t;
   pthread_create(&t, 0, work, 0);
   pthread_detach(t);
-  usleep(20000);
+  while (!ready) usleep(1000);
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::classify::{classify, stacks_needing_lines};
+use crate::classify::{classify, jobs, stacks_needing_lines};
 use crate::gather::gather;
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
@@ -42,7 +42,7 @@ pub fn analyze(
     }
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
-    let (processes, findings) = classify(
+    let (mut processes, findings) = classify(
         images,
         &mut stacks,
         &settings.knowledge,
@@ -50,6 +50,15 @@ pub fn analyze(
         settings.thresholds,
         &settings.suppressions,
     );
+    let jobs = jobs(&mut processes, &findings);
     let suppressions = settings.suppressions.listed();
-    Report { stacks, processes, findings, suppressions, unreadable, symbol_problems: symbolizer.problems() }
+    Report {
+        stacks,
+        processes,
+        jobs,
+        findings,
+        suppressions,
+        unreadable,
+        symbol_problems: symbolizer.problems(),
+    }
 }

@@ -19,6 +19,7 @@ mod doctor;
 pub mod gate;
 pub mod gather;
 pub mod growth;
+pub mod jobs;
 pub mod knowledge;
 pub mod launch;
 mod live;

@@ -1,5 +1,6 @@
 //! The start of a trace: which process it describes, and how far that got.
 
+use crate::Rank;
 use crate::codes::{codes, plain};
 
 pub const MAGIC: [u8; 8] = *b"GPULEAK\0";
@@ -8,7 +9,8 @@ pub const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 512;
 
 /// The environment variable that ties processes into a run: `<run, in hex>:<main program's pid>`.
-/// A process that doesn't find it starts a run of its own, and sets it for its children.
+/// A process that doesn't find it starts a run of its own, and sets it for its children. The shim
+/// adds fields of its own, which tell that program from others with its pid, and hand a rank on.
 pub const RUN_VARIABLE: &str = "GPULEAK_RUN";
 
 plain! {
@@ -45,6 +47,9 @@ plain! {
         /// Padded with NULs.
         pub host: [u8; 64],
         pub request: Request,
+        /// Stands for one start of one kernel, or is 0. Machines can share a name, and namespaces' numbers.
+        pub boot: u64,
+        pub rank: Rank,
     }
 
     /// A mailbox in the header, through which the analyzer asks a running process for a mark.
@@ -66,6 +71,8 @@ impl Header {
     pub const FORKED: u32 = 2;
     /// The program has a `malloc` of its own in front of the shim's, so its heap was not seen.
     pub const HEAP_UNSEEN: u32 = 4;
+    /// An image of its rank's first process.
+    pub const RANK_MAIN: u32 = 8;
 }
 
 const _: () = assert!(size_of::<Header>() <= HEADER_BYTES);

@@ -38,7 +38,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
     image.unwinder.report_checks();
 
     let settings = trace.settings;
-    if image.pid == settings.main_pid
+    if field!(trace.header, flags).load(Relaxed) & Header::MAIN != 0
         && !(settings.report && report(settings).is_some())
         && (settings.report || !settings.quiet)
     {
@@ -81,7 +81,7 @@ fn report(settings: &Settings) -> Option<()> {
     let shim = Library::holding(loader::shim_range().start)?;
     let beside = shim.name().strip_suffix(file_name(shim.name()))?;
     let search = settings::variable("PATH").unwrap_or_default().split(|&byte| byte == b':');
-    let run = Text::<20>::of(format_args!("{:016x}", settings.run));
+    let run = Text::<20>::of(format_args!("{:016x}", settings.lineage.run));
     let mut program = Text::<1024>::new();
     core::iter::once(beside).chain(search).filter(|folder| !folder.is_empty()).find_map(|folder| {
         program.truncate(0).push(folder).push(b"/gpuleak");

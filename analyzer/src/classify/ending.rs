@@ -13,7 +13,7 @@ pub fn endings(images: &[Image]) -> Vec<Ended> {
     // `exec` keeps all of this. Without a start time, only the run tells a reused pid apart.
     let process = |header: &Header| {
         let run = if header.start_ticks == 0 { header.run } else { 0 };
-        (header.host, header.pid_namespace, header.pid, header.start_ticks, run)
+        (header.host, header.boot, header.pid_namespace, header.pid, header.start_ticks, run)
     };
     let last: HashMap<_, _> =
         images.iter().enumerate().map(|(index, image)| (process(&image.header), index)).collect();
@@ -42,7 +42,8 @@ pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u6
             "{unsettled} bytes built up while the program kept reaching new code, which counts as warm-up. With a mark or --warmup 0 they are judged."
         ));
     }
-    let is_last_main = image.header.flags & Header::MAIN != 0 && ended != Ended::Exec;
+    let is_main = image.header.flags & (Header::MAIN | Header::RANK_MAIN) != 0;
+    let is_last_main = is_main && ended != Ended::Exec;
     if let Some(warmup) =
         image.timeline.warmup(thresholds).filter(|_| is_last_main && image.timeline.is_all_warmup(thresholds))
     {
@@ -56,7 +57,7 @@ pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u6
             "Lost blocks and holders are as of the check that was asked for at {:.1} s. Later blocks were not checked.",
             scan.time as f64 / 1e9
         ));
-    } else if image.exit_scan.is_none() && image.header.flags & Header::MAIN == 0 {
+    } else if image.exit_scan.is_none() && !is_main {
         match ended {
             Ended::Exec => {}
             Ended::Running => notes.push("Still running, so not checked for lost blocks.".into()),

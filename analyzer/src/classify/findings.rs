@@ -92,6 +92,8 @@ pub fn findings(
 enum Step<'a> {
     Line(Option<&'a str>, &'a str, u32),
     Address(Option<FileId>, u64),
+    /// By its file's build ID, since each machine of a job may have its own copy of that file.
+    Built(&'a [u8], u64),
 }
 
 /// What a leak is filed under.
@@ -165,7 +167,10 @@ impl<'a> Lines<'a> {
                 (source, _) if frame.place.python => {
                     Step::Line(frame.function, source.unwrap_or_default(), 0)
                 }
-                _ => Step::Address(frame.place.file, frame.place.address),
+                _ => match frame.file.map(|file| &file.module.build_id[..]) {
+                    None | Some([]) => Step::Address(frame.place.file, frame.place.address),
+                    Some(build_id) => Step::Built(build_id, frame.place.address),
+                },
             };
             let next = self.steps.len() + 1;
             *self.steps.entry((number, step)).or_insert(next)

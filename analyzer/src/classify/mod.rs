@@ -10,6 +10,7 @@ mod growing;
 mod holders;
 mod objects;
 mod pools;
+mod ranks;
 mod recurrence;
 mod resident;
 mod spread;
@@ -23,6 +24,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use gpuleak_format::Site;
+
+pub use ranks::jobs;
 
 use crate::gather::{Call, Image, Source};
 use crate::growth::Thresholds;
@@ -126,6 +129,9 @@ impl Classifier<'_> {
         }
         let process = Process {
             ended,
+            run: image.header.run,
+            job: None,
+            launching: self.knowledge.launchers.part_of(&image.command),
             checked: image.exit_scan.is_some(),
             checked_at: image.requested_scan.map(|scan| scan.time),
             warmup: image.timeline.warmup(&self.thresholds),

@@ -30,8 +30,9 @@ pub struct Judgement<'k> {
 /// One for each of the image's sources.
 pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Vec<Judgement<'k>> {
     let sources = &image.sources;
+    let is_tool = is_tool(image, knowledge);
     let mut judgements: Vec<_> =
-        sources.iter().map(|source| alone(source, image, contexts, knowledge)).collect();
+        sources.iter().map(|source| alone(source, image, is_tool, contexts, knowledge)).collect();
     let leaks = |source: &Source, judgement: &Judgement| {
         !source.outstanding.lost.is_empty() && judgement.lost.is_leak()
     };
@@ -54,16 +55,24 @@ pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -
     judgements
 }
 
-/// Whether the process is a compiler or the like that the main program ran.
+/// Whether the process is a compiler or the like that the main program ran, or the launcher of a job.
 fn is_tool(image: &Image, knowledge: &Knowledge) -> bool {
     let program = image.command.first().and_then(|path| path.rsplit('/').next());
-    image.header.flags & Header::MAIN == 0 && program.is_some_and(|program| knowledge.tools.matches(program))
+    let is_child = image.header.flags & (Header::MAIN | Header::RANK_MAIN) == 0;
+    is_child && program.is_some_and(|program| knowledge.tools.matches(program))
+        || knowledge.launchers.part_of(&image.command).is_some()
 }
 
 /// The verdicts that a source's own stack and history give.
-fn alone<'k>(source: &Source, image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Judgement<'k> {
+fn alone<'k>(
+    source: &Source,
+    image: &Image,
+    is_tool: bool,
+    contexts: &Contexts,
+    knowledge: &'k Knowledge,
+) -> Judgement<'k> {
     let context = contexts.of(source.call.stack.node);
-    let excuse = match is_tool(image, knowledge) {
+    let excuse = match is_tool {
         true => Excuse::Tool,
         false => excuse(&source.call, block_size(source), context, knowledge),
     };

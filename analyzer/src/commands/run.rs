@@ -59,6 +59,7 @@ pub(super) fn record_and_report(
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
     let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
+    report.expect_own_ranks();
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all };
     style.prepare(&mut report, &symbolizer);

@@ -66,7 +66,8 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
         suppressions: Default::default(),
         symbols: Options::default(),
     };
-    let report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
+    let mut report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
+    report.expect_own_ranks();
     let doubt = Gate::of(&report).doubts.into_iter().next();
     // The loader or the shim knows the cause best.
     let said = String::from_utf8_lossy(&output.stderr).lines().next().map(String::from);

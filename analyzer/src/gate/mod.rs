@@ -4,6 +4,7 @@ mod budget;
 mod fail_on;
 mod filter;
 mod policy;
+mod ranks;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -61,9 +62,11 @@ impl Gate {
             *main = Some(process).filter(|process| process.is_main()).or(*main);
         }
         doubts.extend(runs.values().filter_map(|main| match main {
+            Some(main) if main.is_rank_main() => None,
             Some(main) => unchecked(main),
             None => Some(NO_MAIN.into()),
         }));
+        doubts.extend(ranks::doubts(report, filter));
         doubts.extend(report.processes.iter().filter(|process| filter.counts(process)).flat_map(blind_spots));
         doubts.dedup();
         let outcome = match (report.findings.is_empty(), doubts.is_empty()) {
@@ -71,7 +74,10 @@ impl Gate {
             (true, false) => Outcome::Inconclusive,
             (true, true) => Outcome::Clean,
         };
-        let failed = runs.values().flatten().find_map(|main| failure(&main.label(), main.ended));
+        let ranks =
+            report.jobs.iter().flat_map(|job| job.ranks.values()).map(|&index| &report.processes[index]);
+        let failed =
+            ranks.chain(runs.into_values().flatten()).find_map(|main| failure(&main.label(), main.ended));
         Gate { outcome, doubts, failed }
     }
 }
@@ -91,16 +97,20 @@ pub fn failure(program: &str, ended: Ended) -> Option<String> {
 }
 
 fn unchecked(main: &Process) -> Option<String> {
-    let what = match main.ended {
+    let what = why_unchecked(main)?;
+    let since = main.checked_at.map_or_else(String::new, |time| format!(" after {:.1} s", time as f64 / 1e9));
+    Some(format!("{} {what}, so there was no check for lost blocks{since}.", main.label()))
+}
+
+fn why_unchecked(main: &Process) -> Option<String> {
+    Some(match main.ended {
         _ if main.checked => return None,
         Ended::Exec => "replaced itself with a program that was not traced".into(),
         Ended::Signal { number } => format!("was ended by {}", signal_name(number)),
         Ended::Running => "is still running".into(),
         _ if main.began_to_exit() => "began to exit, but did not get to the end".into(),
         Ended::Exit { .. } | Ended::Unknown => "was killed, crashed, or is running somewhere else".into(),
-    };
-    let since = main.checked_at.map_or_else(String::new, |time| format!(" after {:.1} s", time as f64 / 1e9));
-    Some(format!("{} {what}, so there was no check for lost blocks{since}.", main.label()))
+    })
 }
 
 fn blind_spots(process: &Process) -> impl Iterator<Item = String> {

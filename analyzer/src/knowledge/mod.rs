@@ -1,11 +1,13 @@
 //! What is known about libraries and frameworks. `builtin.toml` has all of it, and explains the fields.
 
+mod launchers;
 mod pattern;
 
 use std::collections::HashMap;
 
 use serde::Deserialize;
 
+pub use launchers::{Launchers, Launching};
 pub use pattern::{Patterns, plain_name};
 
 #[derive(Debug, Deserialize)]
@@ -19,6 +21,7 @@ pub struct Knowledge {
     pub shutdown: Patterns,
     pub code_apis: Patterns,
     pub tools: Patterns,
+    pub launchers: Launchers,
     pub scripts: Scripts,
     pub cuda_runtime: CudaRuntime,
     #[serde(rename = "runtime")]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
-use gpuleak_format::Header;
+use gpuleak_format::{Header, boot_of};
 
 use super::padded_text;
 
@@ -19,7 +19,14 @@ impl Liveness {
     pub fn of(header: &Header) -> Liveness {
         let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
         let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |link| link.ino());
-        if host.trim_end() != padded_text(&header.host) || namespace != header.pid_namespace {
+        let boot = fs::read("/proc/sys/kernel/random/boot_id").map_or(0, |text| boot_of(&text));
+        // A new pid namespace has its parent's `/proc`, until another is mounted.
+        let own_pids = fs::read_link("/proc/self").is_ok_and(|pid| pid == *std::process::id().to_string());
+        if host.trim_end() != padded_text(&header.host)
+            || namespace != header.pid_namespace
+            || header.boot != 0 && header.boot != boot
+            || !own_pids
+        {
             return Liveness::Elsewhere;
         }
         match start_ticks_of(header.pid as i32) {

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::compact;
 use super::json_growth::{self, seconds};
+use super::json_ranks;
 use super::words::is_unprintable;
 use crate::gate::Gate;
 use crate::read::padded_text;
@@ -33,8 +34,10 @@ pub fn write(report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()
             "bytes": finding.total.bytes,
             "objects": finding.total.objects,
             "cost": finding.cost,
+            "ranks": json_ranks::shares(report, finding),
         }))
     })?;
+    json.list("jobs", &report.jobs, |json, job| json.value(&json_ranks::job(job)))?;
     json.list("suppressions", report.suppressed(), |json, (rule, total)| {
         json.value(&json!({
             "file": rule.file.to_string_lossy(),
@@ -134,8 +137,12 @@ impl Writer<'_> {
             "signal": if let Ended::Signal { number } = process.ended { Some(number) } else { None },
             "parent_pid": header.parent_pid,
             "host": padded_text(&header.host),
-            "run": format!("{:016x}", header.run),
+            "run": format!("{:016x}", process.run),
             "main": process.is_main(),
+            "job": process.job,
+            "rank": process.rank(),
+            "rank_main": process.is_rank_main(),
+            "launcher": process.launching.is_some(),
             "checked": process.checked,
             "checked_at": process.checked_at.map(seconds),
             "duration": seconds(process.timeline.end),

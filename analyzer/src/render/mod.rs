@@ -4,6 +4,7 @@ mod compact;
 mod diff;
 mod json;
 mod json_growth;
+mod json_ranks;
 mod ruling;
 mod text;
 mod words;

@@ -4,6 +4,7 @@ mod device;
 mod failure;
 mod group;
 mod holder;
+mod job;
 mod process;
 mod resident;
 mod suppression;
@@ -13,7 +14,8 @@ pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
-pub use process::{Ended, Process};
+pub use job::{Job, Oddity, Outlier, Share};
+pub use process::{Ended, Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;
 pub use trend::{TREND_POINTS, Trend};
@@ -25,6 +27,8 @@ pub struct Report {
     pub stacks: Stacks,
     /// In the order in which they began.
     pub processes: Vec<Process>,
+    /// Likewise.
+    pub jobs: Vec<Job>,
     /// The leaks of all processes, largest first.
     pub findings: Vec<Finding>,
     /// The rules that were in force.
@@ -43,8 +47,8 @@ impl Report {
     /// If the traces are of several runs, a sentence that says so.
     pub fn several_runs(&self) -> Option<String> {
         let runs: std::collections::BTreeSet<u64> =
-            self.processes.iter().map(|process| process.header.run).collect();
-        let latest = self.processes.last().filter(|_| runs.len() > 1)?.header.run;
+            self.processes.iter().map(|process| process.run).collect();
+        let latest = self.processes.last().filter(|_| runs.len() > 1)?.run;
         Some(format!("These are {} runs together, of which {latest:016x} is the latest.", runs.len()))
     }
 

@@ -6,6 +6,7 @@ use gpuleak_format::{Header, State};
 
 use super::{Device, Failure, Group, Holders, Pool, Resident};
 use crate::growth::Timeline;
+use crate::knowledge::Launching;
 use crate::stacks::Biases;
 
 pub struct Process {
@@ -13,6 +14,11 @@ pub struct Process {
     pub header: Header,
     pub command: Vec<String>,
     pub ended: Ended,
+    /// The header's, but one for all the ranks of a job.
+    pub run: u64,
+    /// For a rank and its descendants, an index into the report's jobs.
+    pub job: Option<usize>,
+    pub launching: Option<Launching>,
     /// Whether the check for lost blocks ran at its exit.
     pub checked: bool,
     /// Failing that, when its latest check on request was.
@@ -58,13 +64,31 @@ impl Process {
         self.header.flags & Header::MAIN != 0
     }
 
+    pub fn rank(&self) -> Option<u32> {
+        self.job.map(|_| self.header.rank.number)
+    }
+
+    /// Whether it is an image of its rank's first process.
+    pub fn is_rank_main(&self) -> bool {
+        self.job.is_some() && self.header.flags & Header::RANK_MAIN != 0
+    }
+
+    pub fn was_replaced(&self) -> bool {
+        self.ended == Ended::Exec
+    }
+
     pub fn began_to_exit(&self) -> bool {
         self.header.state == State::Exit as u32 || self.header.exit_time != 0
     }
 
-    /// Such as `server (pid 12)`.
+    /// Such as `server (pid 12)` or `train (rank 2, pid 12)`.
     pub fn label(&self) -> String {
-        let program = self.command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("a program");
-        format!("{} (pid {})", program.chars().take(60).collect::<String>(), self.header.pid)
+        label(&self.command, self.rank(), self.header.pid)
     }
+}
+
+pub fn label(command: &[String], rank: Option<u32>, pid: u32) -> String {
+    let program = command.first().and_then(|path| path.rsplit('/').next()).unwrap_or("a program");
+    let rank = rank.map_or_else(String::new, |rank| format!("rank {rank}, "));
+    format!("{} ({rank}pid {pid})", program.chars().take(60).collect::<String>())
 }

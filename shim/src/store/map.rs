@@ -30,6 +30,11 @@ impl Key {
         words.into_iter().fold(Key::EMPTY, Key::and)
     }
 
+    /// Half of it, for where 64 bits are enough.
+    pub fn word(self) -> u64 {
+        self.0
+    }
+
     pub fn and_bytes(self, bytes: &[u8]) -> Key {
         let word = |chunk: &[u8]| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
         bytes.chunks(8).map(word).fold(self.and(bytes.len() as u64), Key::and)

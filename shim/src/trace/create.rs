@@ -1,7 +1,7 @@
 //! A new trace: its folder, its name and its header.
 
 use super::{Live, Segments, Trace};
-use crate::settings::Settings;
+use crate::settings::{Identity, Settings};
 use crate::store::arena::SPARSE;
 use crate::store::map::Map;
 use crate::store::scratch::Scratch;
@@ -10,7 +10,7 @@ use crate::sys::text::{Text, file_name};
 use crate::sys::{Errno, procfs, task};
 use core::ffi::CStr;
 use gpuleak_format::{EXTENSION, HEADER_BYTES, Header, MAGIC, Tag, VERSION};
-use zerocopy::{FromZeros, IntoBytes};
+use zerocopy::IntoBytes;
 
 const NO_MEMORY: Errno = Errno(libc::ENOMEM);
 const LONGEST_COMMAND: usize = 16 << 10;
@@ -27,7 +27,7 @@ impl Trace {
 
         let path = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
         let draft = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
-        let file = open_new(path, draft, settings.folder(), program)?;
+        let file = open_new(path, draft, settings, program)?;
         let trace = Self::begin(&file, path.c_str(), settings, flags, command);
         // A process that is killed before this leaves nothing that looks like a damaged trace. One
         // that failed does, as the only evidence that it was missed.
@@ -62,26 +62,24 @@ impl Trace {
 }
 
 fn header(settings: &Settings, flags: u32) -> Header {
-    let pid = task::pid();
+    let known = settings.lineage.header(&Identity::own());
     Header {
         version: VERSION,
-        flags: flags | if pid == settings.main_pid { Header::MAIN } else { 0 },
+        flags: flags | known.flags,
         end: HEADER_BYTES as u64,
-        run: settings.run,
-        pid,
         parent_pid: task::parent_pid(),
-        start_ticks: procfs::start_ticks().unwrap_or(0),
-        pid_namespace: file::status(c"/proc/self/ns/pid").map_or(0, |status| status.st_ino),
         started: task::wall_time(),
         host: task::host_name(),
-        ..Header::new_zeroed()
+        ..known
     }
 }
 
-/// Sets `path` to `<folder>/<program>.<pid>.<n>.gpuleak` with the first `n` that is free, and creates
-/// `draft`, which is that with `.part` added. Creation is exclusive, so it follows no link. Only the
-/// holder of a draft takes its name, so hosts that share the folder can't collide.
-fn open_new(path: &mut Path, draft: &mut Path, folder: &[u8], program: &[u8]) -> Result<File, Errno> {
+/// Sets `path` to `<folder>/<program>[.rank<r>].<pid>.<n>.gpuleak` with the first `n` that is free, and
+/// creates `draft`, which is that with `.part` added. Creation is exclusive, so it follows no link. Only
+/// the holder of a draft takes its name, so hosts that share the folder can't collide. Over NFS the second
+/// look at the name is a fresh one: the server's answer to the creation shows that the folder has changed.
+fn open_new(path: &mut Path, draft: &mut Path, settings: &Settings, program: &[u8]) -> Result<File, Errno> {
+    let folder = settings.folder();
     make_folders(path, folder)?;
     let mut number = 0;
     loop {
@@ -93,6 +91,9 @@ fn open_new(path: &mut Path, draft: &mut Path, folder: &[u8], program: &[u8]) ->
             path.push(b"program");
         }
         letters.for_each(|&letter| _ = path.push(&[letter]));
+        if let Some(rank) = settings.lineage.rank() {
+            path.format(format_args!(".rank{}", rank.number));
+        }
         path.format(format_args!(".{}.{number}.{EXTENSION}", task::pid()));
         number += 1;
         let is_free = || file::link_status(path.c_str()).is_err();

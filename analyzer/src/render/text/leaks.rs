@@ -25,7 +25,12 @@ impl Page<'_> {
             let Some((_, group)) = self.report.members(finding).next() else { continue };
             let kind = if finding.object.is_some() { "object" } else { memory_name(group.memory) };
             let (verdict, weight) = (finding.verdict.name(), size(finding.weight()));
-            self.line(format!("  {weight:>10}  {verdict:8} {kind:7} {}", self.brief(finding.location)))?;
+            let ranks = Some(self.report.ranks_of(finding)).filter(|ranks| !ranks.is_empty());
+            let ranks = ranks.map_or_else(String::new, |ranks| format!(", in {}", ranks.named()));
+            self.line(format!(
+                "  {weight:>10}  {verdict:8} {kind:7} {}{ranks}",
+                self.brief(finding.location)
+            ))?;
         }
         Ok(())
     }
@@ -35,6 +40,7 @@ impl Page<'_> {
         let shown = self.limit(LEAKS).min(findings.len());
         for finding in &findings[..shown] {
             self.leak(finding)?;
+            self.shares(finding)?;
             self.growth(&self.report.members(finding).collect::<Vec<_>>())?;
         }
         if shown < findings.len() {

@@ -5,6 +5,7 @@ mod failures;
 mod growth;
 mod leaks;
 mod pools;
+mod ranks;
 mod resident;
 mod rest;
 mod stack;
@@ -92,16 +93,8 @@ impl Page<'_> {
 
     /// Such as `, in worker (pid 7)`. It is empty where the report has one process.
     fn in_processes<'p>(&self, processes: impl IntoIterator<Item = &'p Process>) -> String {
-        let mut processes: Vec<&Process> = processes.into_iter().collect();
-        processes.dedup_by(|a, b| std::ptr::eq(*a, *b));
-        match processes[..] {
-            _ if self.report.processes.len() == 1 => String::new(),
-            [] => String::new(),
-            [only] => format!(", in {}", only.label()),
-            [first, ..] => {
-                format!(", in {} and {}", first.label(), count(processes.len() as u64 - 1, "other process"))
-            }
-        }
+        let whose = self.report.whose(processes).filter(|_| self.report.processes.len() > 1);
+        whose.map_or_else(String::new, |whose| format!(", in {whose}"))
     }
 }
 

@@ -13,13 +13,20 @@ const TABLES: usize = 4;
 const WORTH_A_WORD: u64 = 16 << 20;
 
 impl Page<'_> {
-    /// For the main program, and for any other process that has something to say.
+    /// For the main program or a job's lowest rank, and for any other process that has something to say.
     pub(super) fn resident(&mut self) -> io::Result<()> {
         let measured =
             self.report.processes.iter().filter_map(|process| Some((process, process.resident.as_ref()?)));
         let notable = |(process, resident): &(&Process, &Resident)| {
-            let own = process.is_main() || resident.rise.is_some() || resident.advice().is_some();
-            self.all || own && process.ended != Ended::Exec
+            let is_first = match process.job {
+                Some(job) => {
+                    process.is_rank_main()
+                        && process.rank().as_ref() == self.report.jobs[job].ranks.keys().next()
+                }
+                None => process.is_main(),
+            };
+            let own = is_first || resident.rise.is_some() || resident.advice().is_some();
+            self.all || own && !process.was_replaced() && process.launching.is_none()
         };
         let tables: Vec<_> = measured.filter(notable).collect();
         let shown = self.limit(TABLES);

@@ -5,7 +5,7 @@ use std::io;
 use super::Page;
 use crate::render::words::{count, shorten};
 use crate::report::{Location, Process};
-use crate::stacks::{Cut, Frame, Party};
+use crate::stacks::{Cut, Frame, Party, Stacks};
 
 const FRAMES: usize = 24;
 /// Of the libraries' frames beneath the user's line, these say what allocated, and what was called.
@@ -57,12 +57,16 @@ impl Page<'_> {
         }
     }
 
-    /// The one frame to look at first.
     pub(super) fn brief(&self, location: Location) -> String {
-        let index = location.user.unwrap_or(0).max(location.hidden);
-        let frame = self.report.stacks.frames(location.stack.node).nth(index);
-        frame.map_or_else(|| "(no frames)".into(), |frame| describe(&frame, BRIEF_NAME_LENGTH, true))
+        brief(&self.report.stacks, location)
     }
+}
+
+/// The one frame to look at first.
+pub fn brief(stacks: &Stacks, location: Location) -> String {
+    let index = location.user.unwrap_or(0).max(location.hidden);
+    let frame = stacks.frames(location.stack.node).nth(index);
+    frame.map_or_else(|| "(no frames)".into(), |frame| describe(&frame, BRIEF_NAME_LENGTH, true))
 }
 
 /// The frames of a stack that are worth a line.

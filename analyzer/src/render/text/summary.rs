@@ -5,6 +5,7 @@ use std::io;
 
 use gpuleak_format::Memory;
 
+use super::ranks::job_summary;
 use super::{Page, merge_by};
 use crate::gate::{Gate, Outcome};
 use crate::render::words::{count, shorten, size};
@@ -26,22 +27,26 @@ impl Page<'_> {
                 format!("{}, {}", count(report.findings.len() as u64, "leak"), size(saturating_sum(leaked)))
             }
         };
-        let main = report.processes.iter().rfind(|process| process.is_main()).or(report.processes.first());
+        let main = report.subject();
         let subject = main.map_or_else(String::new, |main| {
+            let command = main.command.join(" ");
+            if let Some(job) = main.job {
+                return format!(": {} ({})", shorten(&command, 60), job_summary(report, &report.jobs[job]));
+            }
             let others = match report.processes.len() as u64 - 1 {
                 0 => String::new(),
                 others => format!(" and {}", count(others, "other process")),
             };
-            format!(": {} (pid {}){others}", shorten(&main.command.join(" "), 60), main.header.pid)
+            format!(": {} (pid {}){others}", shorten(&command, 60), main.header.pid)
         });
         self.line(format!("gpuleak: {answer}{subject}"))?;
 
-        let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.header.run).collect();
+        let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.run).collect();
         if let Some(main) = main.filter(|_| runs.len() > 1) {
             self.line(format!(
                 "  These are {} runs together. --run {:016x} picks the latest.",
                 runs.len(),
-                main.header.run
+                main.run
             ))?;
         }
         let shown = self.limit(DOUBTS);
@@ -49,6 +54,7 @@ impl Page<'_> {
             self.line(format!("  {doubt}"))?;
         }
         self.more(gate.doubts.len(), shown, "reason")?;
+        self.outliers()?;
 
         let failures = merge_by(report.processes.iter().flat_map(|process| &process.failures), |failure| {
             (failure.kind, failure.recovered == failure.calls)
@@ -107,8 +113,8 @@ impl Page<'_> {
 
     pub(super) fn notes(&mut self) -> io::Result<()> {
         let report = self.report;
-        let all =
-            report.processes.iter().flat_map(|process| process.notes.iter().map(move |note| (process, note)));
+        let judged = report.processes.iter().filter(|process| process.launching.is_none());
+        let all = judged.flat_map(|process| process.notes.iter().map(move |note| (process, note)));
         let mut notes: Vec<String> = merge_by(all, |(_, note)| *note)
             .iter()
             .map(|same| {

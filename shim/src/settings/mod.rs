@@ -1,10 +1,16 @@
 //! The environment's say, read once, and what is passed on to child processes.
 
+mod launchers;
+mod lineage;
+
+pub use lineage::Identity;
+
 use crate::store::arena::{SPARSE, Slot};
 use crate::sys::text::{Text, c_bytes, number};
-use crate::sys::{file, memory, task};
+use crate::sys::{file, memory};
 use core::ffi::{CStr, c_char};
 use gpuleak_format::RUN_VARIABLE;
+use lineage::Lineage;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
 const DEFAULT_DEPTH: usize = 512;
@@ -21,9 +27,8 @@ pub struct Settings {
     /// `GPULEAK_OUT=` and an absolute path.
     out: Text<4096>,
     /// The same for the run's variable.
-    run_entry: Text<64>,
-    pub run: u64,
-    pub main_pid: u32,
+    run_entry: Text<192>,
+    pub lineage: Lineage,
     pub quiet: bool,
     pub report: bool,
     pub nvml: bool,
@@ -51,18 +56,14 @@ pub fn get() -> Option<&'static Settings> {
 fn read() -> Option<&'static Settings> {
     let switch =
         |name| variable(name).is_some_and(|value| !matches!(value, b"" | b"0" | b"false" | b"no" | b"off"));
-    let inherited = || {
-        let mut parts = variable(RUN_VARIABLE)?.split(|&byte| byte == b':');
-        Some((number(parts.next()?, 16)?, number(parts.next()?, 10)? as u32))
-    };
-    let (run, main_pid) = inherited()
-        .unwrap_or_else(|| (task::wall_time() ^ u64::from(task::pid()).reverse_bits(), task::pid()));
+    let lineage = Lineage::find();
+    // One rank says where the traces are, for all.
+    let quiet = switch("GPULEAK_QUIET") || lineage.rank().is_some_and(|rank| rank.number != 0);
     let settings = SPARSE.put(Settings {
         out: Text::new(),
-        run_entry: Text::of(format_args!("{RUN_VARIABLE}={run:016x}:{main_pid}")),
-        run,
-        main_pid,
-        quiet: switch("GPULEAK_QUIET"),
+        run_entry: Text::new(),
+        lineage,
+        quiet,
         report: switch("GPULEAK_REPORT"),
         nvml: !switch("GPULEAK_NO_NVML"),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
@@ -70,6 +71,7 @@ fn read() -> Option<&'static Settings> {
         depth: DEFAULT_DEPTH,
         stderr: file::stderr_identity(),
     })?;
+    settings.lineage.write(&mut settings.run_entry);
 
     let folder = variable(OUT_VARIABLE).filter(|folder| !folder.is_empty()).unwrap_or(b"gpuleak-out");
     settings.out.format(format_args!("{OUT_VARIABLE}="));

@@ -41,7 +41,8 @@ impl Key {
     }
 }
 
-fn functions(location: Location, stacks: &Stacks) -> Vec<String> {
+/// A key's `stack`.
+pub fn functions(location: Location, stacks: &Stacks) -> Vec<String> {
     let mut frames = stacks.frames(location.stack.node).skip(location.user.unwrap_or(location.hidden));
     let Some(first) = frames.next() else { return Vec::new() };
     let alike = |frame: &Frame| {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 pub use diff::{Change, Difference, differences};
 pub use file::{BaselineError, is_baseline};
-pub use key::Key;
+pub use key::{Key, functions};
 
 use crate::report::{Group, Process, Report};
 use crate::stacks::Stacks;

@@ -7,25 +7,27 @@ use gpuleak_format::{FailureKind, Memory};
 use super::leaks::describe;
 use super::{Page, merge_by};
 use crate::render::words::{count, size, size_if_known};
-use crate::report::{Failure, OutOfMemory, Process, ShortageCause, memory_name};
+use crate::report::{Failure, OutOfMemory, Process, Report, ShortageCause, memory_name};
 use crate::total::saturating_sum;
 
 const FAILURES: usize = 20;
 const HOLDERS: usize = 5;
 
+/// Each failure as one or more processes had it. Those that recovered come last.
+pub fn merged(report: &Report) -> Vec<Vec<(&Process, &Failure)>> {
+    let all =
+        report.processes.iter().flat_map(|process| process.failures.iter().map(move |each| (process, each)));
+    let mut failures = merge_by(all, |(_, failure)| {
+        let origin = failure.origin.as_ref().map(|(api, _)| api.clone());
+        (failure.kind, failure.location, failure.api.clone(), failure.error.clone(), origin)
+    });
+    failures.sort_by_key(|same| (same.iter().all(|(_, each)| each.recovered == each.calls), same[0].1.kind));
+    failures
+}
+
 impl Page<'_> {
     pub(super) fn failures(&mut self) -> io::Result<()> {
-        let all = self
-            .report
-            .processes
-            .iter()
-            .flat_map(|process| process.failures.iter().map(move |each| (process, each)));
-        let mut failures = merge_by(all, |(_, failure)| {
-            let origin = failure.origin.as_ref().map(|(api, _)| api.clone());
-            (failure.kind, failure.location, failure.api.clone(), failure.error.clone(), origin)
-        });
-        failures
-            .sort_by_key(|same| (same.iter().all(|(_, each)| each.recovered == each.calls), same[0].1.kind));
+        let failures = merged(self.report);
         let shown = self.limit(FAILURES);
         for same in failures.iter().take(shown) {
             self.failure(same)?;
@@ -34,7 +36,7 @@ impl Page<'_> {
     }
 
     /// One failure, as one or more processes had it.
-    fn failure(&mut self, same: &[(&Process, &Failure)]) -> io::Result<()> {
+    pub(super) fn failure(&mut self, same: &[(&Process, &Failure)]) -> io::Result<()> {
         let Some(&(process, failure)) = same.iter().max_by_key(|(_, failure)| failure.bytes) else {
             return Ok(());
         };

@@ -51,7 +51,7 @@ impl Page<'_> {
         Ok(())
     }
 
-    fn leak(&mut self, finding: &Finding) -> io::Result<()> {
+    pub(super) fn leak(&mut self, finding: &Finding) -> io::Result<()> {
         let (processes, groups): (Vec<_>, Vec<_>) = self.report.members(finding).unzip();
         let Total { bytes, objects } = finding.total;
         self.heading(format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;

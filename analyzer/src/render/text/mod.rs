@@ -1,6 +1,7 @@
 //! The text report. Its first screen says whether there is a leak, and where.
 
 mod devices;
+mod excerpt;
 mod failures;
 mod growth;
 mod leaks;
@@ -14,7 +15,11 @@ mod suppressions;
 
 use std::io::{self, Write};
 
+pub use excerpt::{Part, excerpt};
+pub use failures::merged as merged_failures;
+pub use pools::merged as merged_pools;
 pub use rest::largest_unknown;
+pub use summary::summary_rows;
 
 use super::words::{count, printable};
 use crate::gate::Gate;

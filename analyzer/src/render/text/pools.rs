@@ -11,7 +11,7 @@ const POOLS: usize = 12;
 const INDEXED: usize = 3;
 
 /// A pool as all processes together had it, and those processes.
-fn merged(report: &Report) -> Vec<(Pool, Vec<&Process>)> {
+pub fn merged(report: &Report) -> Vec<(Pool, Vec<&Process>)> {
     let all =
         report.processes.iter().flat_map(|process| process.pools.iter().map(move |pool| (pool, process)));
     let merge = |same: Vec<(&Pool, _)>| {
@@ -65,7 +65,7 @@ impl Page<'_> {
         self.more(pools.len(), shown, "pool")
     }
 
-    fn pool(&mut self, pool: &Pool, processes: &[&Process]) -> io::Result<()> {
+    pub(super) fn pool(&mut self, pool: &Pool, processes: &[&Process]) -> io::Result<()> {
         let (reserved, peak) = (size(pool.reserved), size(pool.peak_reserved));
         let (memory, place) = (memory_name(pool.memory), self.in_processes(processes.iter().copied()));
         self.line(format!(

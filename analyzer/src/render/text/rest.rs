@@ -30,18 +30,19 @@ impl Page<'_> {
         } else if !groups.is_empty() {
             self.heading("Without a check for lost blocks, any of these largest stacks may be a leak:")?;
         }
-        for (process, group) in groups {
-            let (bytes, objects) = (group.total.bytes, group.total.objects);
-            self.heading(format!("Outstanding: {bytes} bytes in {objects} objects allocated from:"))?;
-            self.stack(process, group.location)?;
-            self.line(format!(
-                "  {}: {}{}",
-                group.verdict.name(),
-                describe(&[group]),
-                self.in_processes([process])
-            ))?;
-            self.growth(&[(process, group)])?;
-        }
-        Ok(())
+        groups.into_iter().try_for_each(|(process, group)| self.other_group(process, group))
+    }
+
+    pub(super) fn other_group(&mut self, process: &Process, group: &Group) -> io::Result<()> {
+        let (bytes, objects) = (group.total.bytes, group.total.objects);
+        self.heading(format!("Outstanding: {bytes} bytes in {objects} objects allocated from:"))?;
+        self.stack(process, group.location)?;
+        self.line(format!(
+            "  {}: {}{}",
+            group.verdict.name(),
+            describe(&[group]),
+            self.in_processes([process])
+        ))?;
+        self.growth(&[(process, group)])
     }
 }

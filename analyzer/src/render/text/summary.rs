@@ -9,7 +9,7 @@ use super::ranks::job_summary;
 use super::{Page, merge_by};
 use crate::gate::{Gate, Outcome};
 use crate::render::words::{count, shorten, size};
-use crate::report::{Verdict, failure_name, memory_name};
+use crate::report::{Report, Verdict, failure_name, memory_name};
 use crate::total::{Total, saturating_sum};
 
 const DOUBTS: usize = 4;
@@ -74,41 +74,12 @@ impl Page<'_> {
         Ok(())
     }
 
-    /// Verdict by kind of memory.
     pub(super) fn summary_table(&mut self) -> io::Result<()> {
         if self.report.processes.is_empty() {
             return Ok(());
         }
-        let mut cells = BTreeMap::<(Verdict, Memory), (Total, u64)>::new();
-        for (_, group) in self.report.groups() {
-            let (total, cost) = cells.entry((group.verdict, group.memory)).or_default();
-            *total += group.counted();
-            *cost = cost.saturating_add(group.cost.unwrap_or(0));
-        }
-        let checked =
-            self.report.processes.iter().any(|process| process.checked || process.checked_at.is_some());
-        let first = if checked { Verdict::Lost } else { Verdict::Unknown };
-        let verdicts: BTreeSet<Verdict> = cells.keys().map(|(verdict, _)| *verdict).chain([first]).collect();
-        let kinds: BTreeSet<Memory> = cells.keys().map(|(_, memory)| *memory).chain([Memory::Host]).collect();
-        let cell = |verdict: Verdict, memory: Memory| match cells.get(&(verdict, memory)) {
-            None => "-".into(),
-            Some((total, 0)) if memory == Memory::Handle => total.objects.to_string(),
-            Some((total, cost)) if memory == Memory::Handle => format!("{} ({})", total.objects, size(*cost)),
-            Some((total, _)) => format!("{} in {}", size(total.bytes), total.objects),
-        };
-        let mut rows = vec![
-            [String::new()].into_iter().chain(kinds.iter().map(|&kind| memory_name(kind).into())).collect(),
-        ];
-        for verdict in verdicts {
-            rows.push(
-                [verdict.name().into()]
-                    .into_iter()
-                    .chain(kinds.iter().map(|&kind| cell(verdict, kind)))
-                    .collect(),
-            );
-        }
         self.line("")?;
-        self.table(&rows)
+        self.table(&summary_rows(self.report))
     }
 
     pub(super) fn notes(&mut self) -> io::Result<()> {
@@ -135,4 +106,35 @@ impl Page<'_> {
         }
         self.more(notes.len(), shown, "note")
     }
+}
+
+/// Verdict by kind of memory. The first row and the first column name them.
+pub fn summary_rows(report: &Report) -> Vec<Vec<String>> {
+    let mut cells = BTreeMap::<(Verdict, Memory), (Total, u64)>::new();
+    for (_, group) in report.groups() {
+        let (total, cost) = cells.entry((group.verdict, group.memory)).or_default();
+        *total += group.counted();
+        *cost = cost.saturating_add(group.cost.unwrap_or(0));
+    }
+    let checked = report.processes.iter().any(|process| process.checked || process.checked_at.is_some());
+    let first = if checked { Verdict::Lost } else { Verdict::Unknown };
+    let verdicts: BTreeSet<Verdict> = cells.keys().map(|(verdict, _)| *verdict).chain([first]).collect();
+    let kinds: BTreeSet<Memory> = cells.keys().map(|(_, memory)| *memory).chain([Memory::Host]).collect();
+    let cell = |verdict: Verdict, memory: Memory| match cells.get(&(verdict, memory)) {
+        None => "-".into(),
+        Some((total, 0)) if memory == Memory::Handle => total.objects.to_string(),
+        Some((total, cost)) if memory == Memory::Handle => format!("{} ({})", total.objects, size(*cost)),
+        Some((total, _)) => format!("{} in {}", size(total.bytes), total.objects),
+    };
+    let mut rows =
+        vec![[String::new()].into_iter().chain(kinds.iter().map(|&kind| memory_name(kind).into())).collect()];
+    for verdict in verdicts {
+        rows.push(
+            [verdict.name().into()]
+                .into_iter()
+                .chain(kinds.iter().map(|&kind| cell(verdict, kind)))
+                .collect(),
+        );
+    }
+    rows
 }

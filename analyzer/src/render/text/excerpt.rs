@@ -1,0 +1,41 @@
+//! Parts of the text report, so that other formats say the same in the same words.
+
+use super::Page;
+use crate::gate::Gate;
+use crate::report::{Failure, Finding, Group, Pool, Process, Report};
+
+#[derive(Clone, Copy)]
+pub enum Part<'a> {
+    Headline(&'a Gate),
+    Leak(&'a Finding),
+    Group(&'a Process, &'a Group),
+    Failure(&'a [(&'a Process, &'a Failure)]),
+    Pool(&'a Pool, &'a [&'a Process]),
+    Pools,
+    Devices,
+    Resident,
+    Suppressions,
+    Notes,
+}
+
+/// Printable lines, of which only those of a stack begin with a tab. It is empty if there is nothing to say.
+pub fn excerpt(report: &Report, part: Part) -> String {
+    let mut bytes = Vec::new();
+    let mut page = Page { out: &mut bytes, report, all: false };
+    let written = match part {
+        Part::Headline(gate) => page.headline(gate),
+        Part::Leak(finding) => {
+            page.leak(finding).and_then(|()| page.growth(&report.members(finding).collect::<Vec<_>>()))
+        }
+        Part::Group(process, group) => page.other_group(process, group),
+        Part::Failure(same) => page.failure(same),
+        Part::Pool(pool, processes) => page.pool(pool, processes),
+        Part::Pools => page.pools(),
+        Part::Devices => page.devices(),
+        Part::Resident => page.resident(),
+        Part::Suppressions => page.suppressions(),
+        Part::Notes => page.notes(),
+    };
+    written.expect("a vector takes any bytes");
+    String::from_utf8_lossy(&bytes).trim_matches('\n').into()
+}

@@ -6,6 +6,7 @@ mod owners;
 mod resident;
 mod sources;
 mod timeline;
+mod usage;
 
 use std::path::PathBuf;
 use std::sync::Arc;

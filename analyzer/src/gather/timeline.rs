@@ -20,7 +20,8 @@ pub(super) fn timeline(trace: &Trace) -> Timeline {
     let now = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| u64::try_from(now.as_nanos()).ok());
     let end = now.filter(|_| running).map_or(0, |now| now.saturating_sub(header.started)).max(latest);
     let teardown = exited.then(|| teardown(trace, end)).flatten().unwrap_or(end);
-    Timeline { end, teardown, exited, marks: marks(trace), places: places(trace, teardown) }
+    let usage = super::usage::usage(trace, (!exited).then_some(end));
+    Timeline { end, teardown, exited, marks: marks(trace), places: places(trace, teardown), usage }
 }
 
 /// An interpreter or a framework takes a while to free what it has, and nothing grows meanwhile.

@@ -11,7 +11,7 @@ mod timeline;
 use std::time::Duration;
 
 pub use curve::{Curve, Step};
-pub use timeline::{Mark, Timeline};
+pub use timeline::{Mark, Timeline, Usage};
 
 /// So many marks show that the program is in a loop.
 const LOOP_MARKS: usize = 8;

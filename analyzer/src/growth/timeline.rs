@@ -1,6 +1,8 @@
 //! The moments of a run that every stack is judged against, in nanoseconds since it began.
 
-use super::{LOOP_MARKS, Thresholds};
+use gpuleak_format::Memory;
+
+use super::{Curve, LOOP_MARKS, Thresholds};
 
 /// New code is at least this many places, and one in `NEW_PLACES_PART` of all.
 const NEW_PLACES: usize = 12;
@@ -17,6 +19,18 @@ pub struct Timeline {
     /// When each place in the code first led to an allocation, in order. Those whose first
     /// allocation stayed are left out, as they may be the leak.
     pub places: Vec<u64>,
+    /// For each kind of memory that the process used.
+    pub usage: Vec<Usage>,
+}
+
+/// All of one kind of memory over time, in bytes or, for handles, objects.
+#[derive(Clone, Debug)]
+pub struct Usage {
+    pub memory: Memory,
+    /// With the pools' whole reserves.
+    pub total: Curve,
+    /// How much of it lay unused in pools whose blocks are traced.
+    pub cached: Curve,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,6 +6,7 @@ mod json;
 mod json_growth;
 mod json_ranks;
 mod ruling;
+#[allow(dead_code, unused_imports)] // For the formats that follow.
 mod text;
 mod words;
 

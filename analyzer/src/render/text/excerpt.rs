@@ -39,3 +39,8 @@ pub fn excerpt(report: &Report, part: Part) -> String {
     written.expect("a vector takes any bytes");
     String::from_utf8_lossy(&bytes).trim_matches('\n').into()
 }
+
+/// Whether a line of an excerpt is part of a stack.
+pub fn is_frame(line: &str) -> bool {
+    line.starts_with('\t')
+}

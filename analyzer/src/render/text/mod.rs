@@ -15,7 +15,7 @@ mod suppressions;
 
 use std::io::{self, Write};
 
-pub use excerpt::{Part, excerpt};
+pub use excerpt::{Part, excerpt, is_frame};
 pub use failures::merged as merged_failures;
 pub use pools::merged as merged_pools;
 pub use rest::largest_unknown;

@@ -11,8 +11,9 @@ use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
 use crate::gate::{Gate, Policy, failure};
 use crate::read::Cause;
-use crate::render::{Format, Style, allowances, beyond_baseline, breaches};
+use crate::render::{Decision, Format, Status, Style};
 use crate::report::Report;
+use crate::symbolize::Symbolizer;
 
 const CLEAN: u8 = 0;
 const LEAKS: u8 = 1;
@@ -41,6 +42,8 @@ pub struct Arguments {
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
+    files: super::files::Options,
+    #[command(flatten)]
     settings: super::settings::Options,
     #[command(flatten)]
     policy: super::policy::Options,
@@ -52,6 +55,12 @@ struct Terms {
     baseline: Option<Baseline>,
 }
 
+impl Terms {
+    fn decide(&self, report: &Report, failed: Option<String>) -> Decision {
+        Decision::new(report, &self.policy, self.baseline.as_ref(), failed)
+    }
+}
+
 pub fn check(arguments: Arguments) -> u8 {
     let (settings, policy) = match arguments.settings.load_with_policy() {
         Ok((settings, policy)) => (settings, arguments.policy.over(policy)),
@@ -61,10 +70,13 @@ pub fn check(arguments: Arguments) -> u8 {
         Ok(baseline) => Terms { policy, baseline },
         Err(error) => return complain(error),
     };
+    if let Err(error) = arguments.files.make_ready() {
+        return complain(error);
+    }
     if arguments.command.is_empty() {
         check_traces(&arguments, &settings, &terms)
     } else {
-        check_program(arguments, &settings, &terms)
+        check_program(&arguments, &settings, &terms)
     }
 }
 
@@ -78,14 +90,18 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     if !report.processes.is_empty() {
         to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
-    conclude(&report, terms, gate.failed, |cause| matches!(cause, Cause::NoTraces | Cause::NotOfRun(_)))
+    let decision = terms.decide(&report, gate.failed);
+    conclude(arguments, report, &decision, &symbolizer, |cause| {
+        matches!(cause, Cause::NoTraces | Cause::NotOfRun(_))
+    })
 }
 
-fn check_program(arguments: Arguments, settings: &Settings, terms: &Terms) -> u8 {
-    match record_and_report(&arguments.command, arguments.output, arguments.all, settings) {
-        Ok((ended, report, _)) => {
+fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
+    match record_and_report(&arguments.command, arguments.output.clone(), arguments.all, settings) {
+        Ok((ended, report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
-            conclude(&report, terms, failed, |cause| {
+            let decision = terms.decide(&report, failed);
+            conclude(arguments, report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))
             })
         }
@@ -93,26 +109,28 @@ fn check_program(arguments: Arguments, settings: &Settings, terms: &Terms) -> u8
     }
 }
 
-/// Says why, and gives the status. `is_no_evidence` tells a trace that never came to be from bad input.
+/// Writes the files, says why, and gives the status. `is_no_evidence` tells a trace that never came
+/// to be from bad input.
 fn conclude(
-    report: &Report,
-    terms: &Terms,
-    failed: Option<String>,
+    arguments: &Arguments,
+    mut report: Report,
+    decision: &Decision,
+    symbolizer: &Symbolizer,
     is_no_evidence: fn(&Cause) -> bool,
 ) -> u8 {
+    let written = arguments.files.write(&mut report, decision, arguments.all, symbolizer);
     let unreadable: Vec<_> = report.unreadable.iter().filter(|each| !is_no_evidence(&each.cause)).collect();
     if !unreadable.is_empty() {
         unreadable.into_iter().for_each(say);
         return UNUSABLE;
     }
-    let ruling = terms.policy.rule(report, terms.baseline.as_ref());
-    beyond_baseline(&ruling).into_iter().for_each(say);
-    let (status, why) = match (breaches(&ruling), failed, ruling.doubts.first()) {
-        (Some(breaches), ..) => (LEAKS, format!("failed: {breaches}")),
-        (_, Some(failed), _) => (PROGRAM_FAILED, format!("failed: {failed}")),
-        (.., Some(doubt)) => (INCONCLUSIVE, format!("inconclusive: {doubt}")),
-        (None, None, None) => (CLEAN, format!("passed: {}", allowances(&ruling, report))),
-    };
-    say(format!("check {why}"));
-    status
+    decision.changes.iter().for_each(say);
+    say(format!("check {}", decision.summary()));
+    match decision.status {
+        Status::Passed if written => CLEAN,
+        Status::Passed => complain("a file of --write is missing"),
+        Status::Failed => LEAKS,
+        Status::ProgramFailed => PROGRAM_FAILED,
+        Status::Inconclusive => INCONCLUSIVE,
+    }
 }

@@ -4,6 +4,7 @@ mod baseline;
 mod check;
 mod diff;
 mod doctor;
+mod files;
 mod mark;
 mod output;
 mod pack;

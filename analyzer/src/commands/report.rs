@@ -1,10 +1,11 @@
 //! `gpuleak report`
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use super::UNUSABLE;
-use super::output::{complain, say, to_file, to_stdout};
+use super::files::{BINARY, refuse_unfit, write_whole};
+use super::output::{complain, say, to_stdout};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
 use crate::read::{Cause, Unreadable, find_traces, read_header};
@@ -17,12 +18,13 @@ pub struct Arguments {
     /// Trace files, or folders of them
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// What to write
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
     /// Write the report to FILE, not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// In text, show every group with its whole stack
+    /// Fold nothing away: every group in text and folded stacks, every finding in html and junit
     #[arg(long)]
     all: bool,
     /// Read only the traces of this run
@@ -72,8 +74,15 @@ pub fn report(arguments: Arguments) -> u8 {
         Err(error) => return complain(error),
     };
     let (files, unreadable) = select(&arguments.paths, arguments.run);
-    if let Some(output) = arguments.output.as_ref().filter(|output| read_header(output).is_ok()) {
-        return complain(format!("{} is a trace, and the report would overwrite it", output.display()));
+    let fit = match &arguments.output {
+        Some(path) => refuse_unfit(path, arguments.format),
+        None if arguments.format == Format::Pprof && io::stdout().is_terminal() => {
+            Err(format!("{BINARY} with -o"))
+        }
+        None => Ok(()),
+    };
+    if let Err(error) = fit {
+        return complain(error);
     }
     let symbolizer = settings.symbolizer();
     let mut report = analyze(files, unreadable, &symbolizer, &settings);
@@ -83,9 +92,13 @@ pub fn report(arguments: Arguments) -> u8 {
     }
     let style = Style { format: arguments.format, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
-    let write = |out: &mut dyn Write| style.write(&report, &Gate::of(&report), out);
+    let gate = Gate::of(&report);
+    if style.is_blank(&report, &gate) {
+        say("there are no leaks, and so no stacks to fold; --all folds every group");
+    }
+    let write = |out: &mut dyn Write| style.write(&report, &gate, out);
     let written = match &arguments.output {
-        Some(path) => to_file(path, write),
+        Some(path) => write_whole(path, write),
         None => to_stdout(write),
     };
     written.map_or_else(complain, |()| if report.unreadable.is_empty() { 0 } else { UNUSABLE })

@@ -6,10 +6,11 @@ use std::path::PathBuf;
 
 use super::output::{complain, say, to_stderr};
 use crate::analysis::{Settings, analyze};
-use crate::gate::Gate;
+use crate::gate::{Gate, Policy, failure};
 use crate::launch::{self, LaunchError};
-use crate::render::{Format, Style};
+use crate::render::{Decision, Format, Style};
 use crate::report::{Ended, Report};
+use crate::symbolize::Symbolizer;
 
 const NOT_EXECUTABLE: u8 = 126;
 const NOT_FOUND: u8 = 127;
@@ -26,6 +27,8 @@ pub struct Arguments {
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
+    files: super::files::Options,
+    #[command(flatten)]
     settings: super::settings::Options,
 }
 
@@ -34,10 +37,21 @@ pub fn run(arguments: Arguments) -> u8 {
         Ok(settings) => settings,
         Err(error) => return complain(error),
     };
+    if let Err(error) = arguments.files.make_ready() {
+        return complain(error);
+    }
     match record_and_report(&arguments.command, arguments.output, arguments.all, &settings) {
-        Ok((Ended::Signal { number }, ..)) => 128u8.wrapping_add(number as u8),
-        Ok((Ended::Exit { status }, ..)) => status as u8,
-        Ok(_) => unreachable!("a child that was waited for has exited or was signalled"),
+        Ok((ended, mut report, symbolizer)) => {
+            let failed = failure(&arguments.command[0].to_string_lossy(), ended);
+            let decision = Decision::new(&report, &Policy::default(), None, failed);
+            // The status is the program's, even if a file can't be written.
+            arguments.files.write(&mut report, &decision, arguments.all, &symbolizer);
+            match ended {
+                Ended::Signal { number } => 128u8.wrapping_add(number as u8),
+                Ended::Exit { status } => status as u8,
+                _ => unreachable!("a child that was waited for has exited or was signalled"),
+            }
+        }
         Err(error) => {
             let status = complain(&error);
             match error {
@@ -55,7 +69,7 @@ pub(super) fn record_and_report(
     folder: Option<PathBuf>,
     all: bool,
     settings: &Settings,
-) -> Result<(Ended, Report, Gate), LaunchError> {
+) -> Result<(Ended, Report, Symbolizer), LaunchError> {
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
     let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
@@ -72,7 +86,7 @@ pub(super) fn record_and_report(
             shell_word(&run.folder.to_string_lossy())
         ));
     }
-    Ok((run.ended, report, gate))
+    Ok((run.ended, report, symbolizer))
 }
 
 fn shell_word(text: &str) -> String {

@@ -47,12 +47,20 @@ pub struct Ruling<'r> {
 }
 
 impl Policy {
+    /// Whether groups with this verdict count against a run.
+    pub fn covers(&self, verdict: Verdict) -> bool {
+        self.named().iter().any(|each| each.covers_verdict(verdict))
+    }
+
+    fn named(&self) -> &[FailOn] {
+        if self.fail_on.is_empty() { &[FailOn::Leaks] } else { &self.fail_on }
+    }
+
     pub fn rule<'r>(&self, report: &'r Report, baseline: Option<&Baseline>) -> Ruling<'r> {
-        let fail_on = if self.fail_on.is_empty() { &[FailOn::Leaks][..] } else { &self.fail_on };
         let processes = || report.processes.iter().filter(|process| self.filter.counts(process));
         let fails = |process: &Process, group: &Group| {
             let replaced = group.verdict == Verdict::Unknown && process.ended == Ended::Exec;
-            !replaced && fail_on.iter().any(|each| each.covers_verdict(group.verdict))
+            !replaced && self.covers(group.verdict)
         };
         let groups =
             processes().flat_map(|process| process.groups.iter().filter(move |group| fails(process, group)));
@@ -78,7 +86,8 @@ impl Policy {
             .partition(|charge| charge.budget.is_some_and(|each| each.allows(charge.total)));
         // A pool that empties its cache and tries again has not failed.
         let failures = processes().flat_map(|process| &process.failures).filter(|failure| {
-            failure.recovered < failure.calls && fail_on.iter().any(|each| each.covers_failure(failure.kind))
+            failure.recovered < failure.calls
+                && self.named().iter().any(|each| each.covers_failure(failure.kind))
         });
         let changes = beyond.into_iter().map(|(change, _)| change).collect();
         Ruling { over, within, changes, failures: failures.collect(), doubts: self.filter.all_doubts(report) }

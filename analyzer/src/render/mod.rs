@@ -1,29 +1,55 @@
 //! Writes a report out.
 
 mod compact;
+mod decision;
 mod diff;
+mod entry;
+mod folded;
+mod frames;
+mod html;
 mod json;
 mod json_growth;
 mod json_ranks;
+mod junit;
+mod markdown;
+mod pprof;
 mod ruling;
-#[allow(dead_code, unused_imports)] // For the formats that follow.
+mod sarif;
+mod sheet;
 mod text;
 mod words;
 
 use std::io::{self, Write};
 
+pub use decision::{Decision, Status};
 pub use diff::{diff_json, diff_text};
-pub use ruling::{allowances, beyond_baseline, breaches};
+pub use ruling::breaches;
 pub use words::printable;
 
 use crate::gate::Gate;
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
+use sheet::Sheet;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
+    /// For a terminal
     Text,
+    /// Every group, with its whole stack
     Json,
+    /// A test for each leak, for a CI server
+    Junit,
+    /// For code scanning and editors
+    Sarif,
+    /// For a job summary
+    #[value(alias = "md")]
+    Markdown,
+    /// A gzipped profile for pprof
+    Pprof,
+    /// The leaks' stacks, for flame graph tools
+    Folded,
+    /// One page, with a timeline and a flame graph
+    Html,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +62,12 @@ pub struct Style {
 impl Style {
     /// Finds the lines of the stacks that will be shown. Leaks and failures have theirs already.
     pub fn prepare(self, report: &mut Report, symbolizer: &Symbolizer) {
-        let shown: Vec<_> = if self.all || self.format == Format::Json {
+        let every_stack = match self.format {
+            Format::Json | Format::Pprof => true,
+            Format::Text | Format::Folded => self.all,
+            Format::Junit | Format::Sarif | Format::Markdown | Format::Html => false,
+        };
+        let shown: Vec<_> = if every_stack {
             report.groups().map(|(_, group)| group.location.stack.node).collect()
         } else {
             text::largest_unknown(report).iter().map(|(_, group)| group.location.stack.node).collect()
@@ -44,10 +75,35 @@ impl Style {
         report.stacks.find_lines(shown, symbolizer);
     }
 
+    /// With every leak as a failure, in the formats that tell what fails.
     pub fn write(self, report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()> {
+        self.write_decided(report, gate, &Decision::plain(report, gate), out)
+    }
+
+    pub fn write_decided(
+        self,
+        report: &Report,
+        gate: &Gate,
+        decision: &Decision,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let sheet = Sheet { report, gate, decision, all: self.all };
         match self.format {
             Format::Text => text::write(report, gate, self.all, out),
             Format::Json => json::write(report, gate, out),
+            Format::Junit => junit::write(&sheet, out),
+            Format::Sarif => sarif::write(&sheet, out),
+            Format::Markdown => markdown::write(&sheet, out),
+            Format::Pprof => pprof::write(&sheet, out),
+            Format::Folded => folded::write(&sheet, out),
+            Format::Html => html::write(&sheet, out),
         }
+    }
+
+    /// Whether it has nothing to write for this report.
+    pub fn is_blank(self, report: &Report, gate: &Gate) -> bool {
+        self.format == Format::Folded
+            && gate.doubts.is_empty()
+            && folded::groups(report, self.all).next().is_none()
     }
 }

@@ -24,9 +24,10 @@ pub fn excerpt(report: &Report, part: Part) -> String {
     let mut page = Page { out: &mut bytes, report, all: false };
     let written = match part {
         Part::Headline(gate) => page.headline(gate),
-        Part::Leak(finding) => {
-            page.leak(finding).and_then(|()| page.growth(&report.members(finding).collect::<Vec<_>>()))
-        }
+        Part::Leak(finding) => page
+            .leak(finding)
+            .and_then(|()| page.shares(finding))
+            .and_then(|()| page.growth(&report.members(finding).collect::<Vec<_>>())),
         Part::Group(process, group) => page.other_group(process, group),
         Part::Failure(same) => page.failure(same),
         Part::Pool(pool, processes) => page.pool(pool, processes),

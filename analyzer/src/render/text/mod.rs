@@ -18,6 +18,7 @@ use std::io::{self, Write};
 pub use excerpt::{Part, excerpt, is_frame};
 pub use failures::merged as merged_failures;
 pub use pools::merged as merged_pools;
+pub use ranks::{job_summary, outliers};
 pub use rest::largest_unknown;
 pub use summary::summary_rows;
 

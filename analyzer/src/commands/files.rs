@@ -1,0 +1,123 @@
+//! Reports that go to files: `--write FORMAT=FILE`, and the `-o` of `report`.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+
+use super::output::{say, to_file};
+use crate::gate::Gate;
+use crate::read::read_header;
+use crate::render::{Decision, Format, Style};
+use crate::report::Report;
+use crate::symbolize::Symbolizer;
+
+pub const BINARY: &str = "a pprof profile is binary, and is not written to a terminal; name a file for it";
+
+#[derive(clap::Args)]
+#[group(id = "files")]
+pub struct Options {
+    /// Also write the report to a file, such as junit=leaks.xml; may be repeated
+    /// [formats: text, json, junit, sarif, markdown, pprof, folded, html]
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = OsStringValueParser::new().try_map(destination))]
+    write: Vec<(Format, PathBuf)>,
+}
+
+fn destination(text: OsString) -> Result<(Format, PathBuf), String> {
+    let mut parts = text.as_bytes().splitn(2, |&byte| byte == b'=');
+    let (name, path) = parts
+        .next()
+        .zip(parts.next().filter(|path| !path.is_empty()))
+        .ok_or("it is FORMAT=FILE, such as junit=leaks.xml")?;
+    let name = String::from_utf8_lossy(name);
+    let format = Format::from_str(name.trim(), true).map_err(|_| {
+        let known = Format::value_variants().iter().filter_map(Format::to_possible_value);
+        let known: Vec<_> = known.map(|value| value.get_name().to_owned()).collect();
+        format!("`{name}` is no format; those are {}", known.join(", "))
+    })?;
+    Ok((format, OsStr::from_bytes(path).into()))
+}
+
+impl Options {
+    /// Makes the files' folders, and finds what mistakes it can before a long run.
+    pub fn make_ready(&self) -> Result<(), String> {
+        for (index, (format, path)) in self.write.iter().enumerate() {
+            let is_same = |(_, other): &(Format, PathBuf)| {
+                std::path::absolute(other).ok() == std::path::absolute(path).ok()
+            };
+            if self.write[..index].iter().any(is_same) {
+                return Err(format!("--write names {} twice", path.display()));
+            }
+            refuse_unfit(path, *format)?;
+            probe(path).map_err(|error| format!("cannot write to {}: {error}", path.display()))?;
+        }
+        Ok(())
+    }
+
+    /// Whether all were written. It says why one was not, and goes on with the others.
+    pub fn write(
+        &self,
+        report: &mut Report,
+        decision: &Decision,
+        all: bool,
+        symbolizer: &Symbolizer,
+    ) -> bool {
+        let (gate, mut written) = (Gate::of(report), true);
+        for (format, path) in &self.write {
+            let style = Style { format: *format, all };
+            style.prepare(report, symbolizer);
+            decision.prepare(report, symbolizer);
+            written &= write_whole(path, |out| style.write_decided(report, &gate, decision, out))
+                .map_err(say)
+                .is_ok();
+        }
+        written
+    }
+}
+
+pub fn refuse_unfit(path: &Path, format: Format) -> Result<(), String> {
+    // Opening a pipe would wait, or end it for its reader.
+    let Ok(kind) = fs::metadata(path).map(|metadata| metadata.file_type()) else { return Ok(()) };
+    let is_terminal = || File::options().write(true).open(path).is_ok_and(|file| file.is_terminal());
+    if kind.is_file() && read_header(path).is_ok() {
+        Err(format!("{} is a trace, and the report would overwrite it", path.display()))
+    } else if format == Format::Pprof && kind.is_char_device() && is_terminal() {
+        Err(BINARY.into())
+    } else {
+        Ok(())
+    }
+}
+
+/// Leaves the file as it was.
+fn probe(path: &Path) -> io::Result<()> {
+    match fs::metadata(path) {
+        Ok(found) if found.is_file() || found.is_dir() => File::options().write(true).open(path).map(drop),
+        Ok(_) => Ok(()),
+        Err(_) if path.is_symlink() => Ok(()),
+        Err(_) => {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            File::create(path)?;
+            // Another rank's `gpuleak` may have removed it already.
+            let _ = fs::remove_file(path);
+            Ok(())
+        }
+    }
+}
+
+/// Half a report could pass for a whole one with fewer leaks, so none is left.
+pub fn write_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
+    let mut opened = false;
+    let written = to_file(path, |out| {
+        opened = true;
+        write(out)
+    });
+    if written.is_err() && opened && fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()) {
+        let _ = fs::remove_file(path);
+    }
+    written
+}

@@ -1,0 +1,12 @@
+// Narrows a list of findings to those that have every word that was typed.
+for (const input of document.querySelectorAll(".filter")) {
+  const cards = [...input.closest("section").querySelectorAll(".finding")];
+  let texts;
+  input.addEventListener("input", () => {
+    texts ??= cards.map((card) => card.textContent.toLowerCase());
+    const words = input.value.toLowerCase().split(/\s+/).filter(Boolean);
+    cards.forEach((card, index) => (card.hidden = !words.every((word) => texts[index].includes(word))));
+    const shown = cards.filter((card) => !card.hidden).length;
+    input.nextElementSibling.textContent = words.length ? `${shown} of ${cards.length}` : "";
+  });
+}

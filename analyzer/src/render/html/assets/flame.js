@@ -1,0 +1,119 @@
+// The flame graph's controls.
+function startFlame(tree) {
+  const ids = ["verdict", "memory", "measure", "search", "reset", "legend", "matches", "status"];
+  const [verdict, memory, measure, search, reset, legend, matches, status] = ids.map((id) => byId(`flame-${id}`));
+  const view = new FlameCanvas(tree);
+  const amount = (value) => (measure.value === "bytes" ? size(value) : count(value, "object"));
+  let match = -1;
+
+  function wanted(category) {
+    const hasVerdict = { everything: true, leaks: category.leak }[verdict.value] ?? category.verdict === verdict.value;
+    return hasVerdict && (memory.value === "all" || category.memory === memory.value);
+  }
+
+  function describe(node) {
+    const shares = tree.shares.filter((share) => share.value[node]);
+    const figures = `${size(tree.bytes[node])} in ${count(tree.objects[node], "object")}`;
+    return [
+      tree.label(node),
+      `${figures}, ${percent(tree.value[node], tree.value[0])}`,
+      shares.map((share) => `${share.verdict} ${amount(share.value[node])}`).join(", "),
+    ];
+  }
+
+  function select(node) {
+    view.selected = node;
+    status.textContent = tree.value[0] ? describe(node).join(" · ") : `No ${measure.value} in this selection.`;
+  }
+
+  function zoom(node) {
+    select(node);
+    reset.disabled = node === 0;
+    view.layOut(node);
+    view.reveal(node, 12);
+  }
+
+  function find() {
+    tree.search(search.value.trim());
+    match = -1;
+    const { found, within } = tree.matches;
+    const summary = `${count(found.length, "frame")} with ${amount(within[0])}, ${percent(within[0], tree.value[0])}`;
+    matches.textContent = !search.value.trim() ? "" : found.length ? `Found ${summary}` : "No match in what is shown";
+  }
+
+  function refresh() {
+    tree.select(wanted, measure.value);
+    const badge = (share) =>
+      Object.assign(document.createElement("span"), {
+        className: `badge ${share.verdict}`,
+        textContent: `${share.verdict} ${amount(share.value[0])}`,
+      });
+    legend.replaceChildren(...tree.shares.map(badge));
+    find();
+    zoom(tree.value[view.zoomed] ? view.zoomed : 0);
+  }
+
+  // Handles may take no bytes, and would leave the graph empty.
+  function chooseMeasure() {
+    if (!tree.sum(wanted, "bytes")[0]) measure.value = "objects";
+    refresh();
+  }
+
+  function neighbour(key) {
+    const node = view.selected;
+    const siblings = node ? tree.children(tree.parent[node]) : [0];
+    const row = view.rows[tree.depth[node]].map((frame) => frame.node);
+    const beside = (step) => siblings[siblings.indexOf(node) + step] ?? row[row.indexOf(node) + step] ?? node;
+    const below = tree.depth[node] < tree.depth[view.zoomed] ? view.rows[tree.depth[node] + 1][0].node : tree.children(node)[0];
+    return { ArrowUp: tree.parent[node], ArrowDown: below ?? node, ArrowLeft: beside(-1), ArrowRight: beside(1) }[key];
+  }
+
+  view.window.addEventListener("keydown", (event) => {
+    const next = neighbour(event.key);
+    if (event.key === "Enter") zoom(view.selected);
+    else if (event.key === "Escape") zoom(0);
+    else if (next === undefined) return;
+    else if (!view.isLaidOut(next)) zoom(next);
+    else {
+      select(next);
+      view.reveal(next, 1);
+    }
+    event.preventDefault();
+  });
+  view.canvas.addEventListener("click", (event) => {
+    const node = view.nodeAt(event);
+    if (node !== undefined) zoom(node);
+  });
+  view.canvas.addEventListener("pointermove", (event) => {
+    const node = view.nodeAt(event);
+    showTip(event, node === undefined ? null : describe(node).join("\n"));
+  });
+  view.canvas.addEventListener("pointerleave", (event) => showTip(event, null));
+  search.addEventListener("input", () => {
+    find();
+    view.draw();
+  });
+  search.addEventListener("keydown", (event) => {
+    const { found } = tree.matches;
+    if (event.key !== "Enter" || !found.length) return;
+    match = (event.shiftKey ? Math.max(match, 0) - 1 + found.length : match + 1) % found.length;
+    zoom(found[match]);
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "/" || event.target.matches("input, select")) return;
+    event.preventDefault();
+    search.focus();
+  });
+  reset.addEventListener("click", () => zoom(0));
+  measure.addEventListener("change", refresh);
+  for (const picker of [verdict, memory]) picker.addEventListener("change", chooseMeasure);
+
+  const present = (field) => new Set(tree.categories.map((category) => category[field]));
+  const leaks = tree.categories.some((category) => category.leak) ? ["leaks"] : [];
+  [...leaks, "everything", ...present("verdict")].forEach((name) => verdict.add(new Option(name)));
+  ["all", ...present("memory")].forEach((name) => memory.add(new Option(name)));
+  redraws.push(() => view.layOut(view.zoomed));
+  chooseMeasure();
+}
+
+if (data.flame) startFlame(new Tree(data.flame));

@@ -1,0 +1,155 @@
+// A strip for each kind of memory of one process. A point is [nanoseconds, total, cached].
+function startTimeline(processes) {
+  const [LEFT, RIGHT, TOP, AXIS, GAP] = [84, 12, 22, 24, 26];
+  const [canvas, status, picker] = ["canvas", "status", "process"].map((id) => byId(`timeline-${id}`));
+  let process = processes[0];
+  let cursor = null;
+
+  const end = () => Math.max(process.end, 1);
+  const plotWidth = () => canvas.clientWidth - LEFT - RIGHT;
+  const xOf = (time) => LEFT + Math.min(time / end(), 1) * plotWidth();
+  const amount = (kind, value) => (kind.memory === "handle" ? value.toLocaleString("en") : size(value));
+  const peak = (kind) => Math.max(...kind.points.map((point) => point[1]));
+
+  function moment(time) {
+    const units = [[72e11, 36e11, "h"], [3e11, 6e10, "min"], [1e9, 1e9, "s"], [0, 1e6, "ms"]];
+    const [, unit, name] = units.find(([least]) => end() >= least);
+    return [time / unit, name, unit];
+  }
+  const momentText = (time) => `${+moment(time)[0].toPrecision(3)} ${moment(time)[1]}`;
+
+  function ticks() {
+    const [length, , unit] = moment(end());
+    const power = 10 ** Math.floor(Math.log10(length / 10));
+    const step = [1, 2, 5, 10, 20, 50].map((factor) => factor * power).find((each) => length / each <= plotWidth() / 90);
+    return Array.from({ length: Math.floor(length / step) + 1 }, (_, index) => index * step * unit);
+  }
+
+  function trace(pen, kind, yOf, value) {
+    pen.beginPath();
+    pen.moveTo(LEFT, yOf(0));
+    let y = yOf(0);
+    for (const point of kind.points) {
+      pen.lineTo(xOf(point[0]), y);
+      pen.lineTo(xOf(point[0]), (y = yOf(value(point))));
+    }
+    pen.lineTo(xOf(end()), y);
+  }
+
+  function drawStrip({ pen, colour }, kind, top, height) {
+    const most = peak(kind) || 1;
+    const yOf = (value) => top + height * (1 - value / most);
+    pen.fillStyle = colour("line");
+    for (const value of [0, most]) pen.fillRect(LEFT, Math.round(yOf(value)), plotWidth(), 1);
+    pen.fillStyle = pen.strokeStyle = colour(kind.memory);
+    for (const [alpha, value] of [[0.12, (point) => point[1]], [0.25, (point) => point[1] - point[2]]]) {
+      trace(pen, kind, yOf, value);
+      pen.lineTo(xOf(end()), yOf(0));
+      pen.globalAlpha = alpha;
+      pen.fill();
+    }
+    pen.globalAlpha = 1;
+    pen.lineWidth = 1.5;
+    trace(pen, kind, yOf, (point) => point[1]);
+    pen.stroke();
+    pen.textAlign = "right";
+    pen.fillText(kind.memory, LEFT - 8, top + height / 2);
+    pen.fillStyle = colour("dim");
+    pen.fillText(amount(kind, most), LEFT - 8, top);
+    pen.fillText("0", LEFT - 8, top + height);
+  }
+
+  // Where marks crowd, they shrink to ticks, and only labels that have room are shown.
+  function drawMarks({ pen, colour, letter, width }, bottom) {
+    let [lastLine, lastLabel] = [-Infinity, -Infinity];
+    pen.textAlign = "left";
+    pen.fillStyle = pen.strokeStyle = colour("dim");
+    pen.lineWidth = 1;
+    pen.setLineDash([3, 4]);
+    for (const mark of process.marks) {
+      const x = Math.round(xOf(mark.time)) + 0.5;
+      const label = fit(mark.label, 20);
+      const start = Math.min(x, width - label.length * letter);
+      const labelled = start > lastLabel;
+      if (labelled) {
+        pen.fillText(label, start, 7);
+        lastLabel = start + (label.length + 2) * letter;
+      }
+      pen.fillRect(x - 0.5, TOP - 7, 1, 5);
+      if (!labelled && x - lastLine < 60) continue;
+      lastLine = x;
+      pen.beginPath();
+      pen.moveTo(x, TOP);
+      pen.lineTo(x, bottom);
+      pen.stroke();
+    }
+    pen.setLineDash([]);
+  }
+
+  function draw() {
+    const strip = process.kinds.length > 3 ? 64 : 96;
+    const bottom = TOP + process.kinds.length * (strip + GAP) - GAP;
+    const tools = beginDrawing(canvas, bottom + AXIS + 4);
+    const { pen, colour } = tools;
+    pen.fillStyle = colour("sunken");
+    if (process.warmup) pen.fillRect(LEFT, TOP, xOf(process.warmup) - LEFT, bottom - TOP);
+    process.kinds.forEach((kind, index) => drawStrip(tools, kind, TOP + index * (strip + GAP), strip));
+    drawMarks(tools, bottom);
+    for (const time of ticks()) {
+      pen.textAlign = xOf(time) > tools.width - 40 ? "right" : "center";
+      pen.fillRect(Math.round(xOf(time)), bottom, 1, 5);
+      pen.fillText(momentText(time), xOf(time), bottom + 17);
+    }
+    pen.fillStyle = colour("text");
+    if (cursor !== null) pen.fillRect(Math.round(xOf(cursor)), TOP, 1, bottom - TOP);
+  }
+
+  function reading() {
+    const figures = process.kinds.map((kind) => {
+      const [, total, cached] = kind.points.findLast((point) => point[0] <= cursor) ?? [0, 0, 0];
+      return `${kind.memory} ${amount(kind, total)}${cached ? ` (${size(cached)} unused in pools)` : ""}`;
+    });
+    const mark = process.marks.findLast((each) => each.time <= cursor);
+    return [momentText(cursor) + (mark ? `, after the mark “${mark.label}”` : ""), ...figures];
+  }
+
+  function moveTo(time) {
+    cursor = time === null ? null : Math.max(0, Math.min(time, end()));
+    const peaks = process.kinds.map((kind) => `${kind.memory} ${amount(kind, peak(kind))}`);
+    status.textContent = cursor === null ? `Peaks: ${peaks.join(" · ")}` : reading().join(" · ");
+    draw();
+  }
+
+  processes.forEach((each) => picker.add(new Option(each.label)));
+  picker.closest(".controls").hidden = processes.length === 1;
+  picker.addEventListener("change", () => {
+    process = processes[picker.selectedIndex];
+    moveTo(null);
+  });
+  canvas.addEventListener("pointermove", (event) => {
+    moveTo(((event.offsetX - LEFT) / plotWidth()) * end());
+    showTip(event, reading().join("\n"));
+  });
+  canvas.addEventListener("pointerleave", (event) => {
+    moveTo(null);
+    showTip(event, null);
+  });
+  canvas.addEventListener("keydown", (event) => {
+    const now = cursor ?? 0;
+    const times = process.marks.map((mark) => mark.time);
+    const next = {
+      ArrowLeft: event.shiftKey ? (times.findLast((time) => time < now) ?? 0) : now - end() / 100,
+      ArrowRight: event.shiftKey ? (times.find((time) => time > now) ?? end()) : now + end() / 100,
+      Home: 0,
+      End: end(),
+      Escape: null,
+    }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    moveTo(next);
+  });
+  redraws.push(draw);
+  moveTo(null);
+}
+
+if (data.timeline.length) startTimeline(data.timeline);

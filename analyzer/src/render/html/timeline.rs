@@ -1,0 +1,69 @@
+//! The data of the timeline: each kind of memory in each process, and the marks.
+
+use serde_json::{Value, json};
+
+use super::markup::hint;
+use super::tables::by_interest;
+use crate::growth::{Curve, Step};
+use crate::render::words::printable;
+use crate::report::{Process, Report, memory_name};
+
+const PROCESSES: usize = 64;
+const INTERVALS: u128 = 300;
+
+pub struct Chart {
+    pub data: Vec<Value>,
+    left_out: usize,
+}
+
+impl Chart {
+    pub fn of(report: &Report) -> Chart {
+        let mut processes = by_interest(report);
+        processes.retain(|process| !process.timeline.usage.is_empty());
+        let left_out = processes.len().saturating_sub(PROCESSES);
+        Chart { data: processes.into_iter().take(PROCESSES).map(of_process).collect(), left_out }
+    }
+
+    pub fn markup(&self) -> String {
+        let chart = include_str!("assets/timeline.html");
+        match self.left_out {
+            _ if self.data.is_empty() => String::new(),
+            0 => chart.into(),
+            left => format!(
+                "{chart}{}",
+                hint(&format!("The {left} processes that leak and hold least are left out."))
+            ),
+        }
+    }
+}
+
+fn of_process(process: &Process) -> Value {
+    let timeline = &process.timeline;
+    let kinds = timeline.usage.iter().map(|usage| {
+        let point = |step: Step| json!([step.time, step.value, usage.cached.at(step.time)]);
+        let points: Vec<_> = thin(&usage.total, &usage.cached, timeline.end).into_iter().map(point).collect();
+        json!({ "memory": memory_name(usage.memory), "points": points })
+    });
+    let marks =
+        timeline.marks.iter().map(|mark| json!({ "time": mark.time, "label": printable(&mark.label) }));
+    json!({
+        "label": printable(&process.label()),
+        "end": timeline.end,
+        "warmup": process.warmup,
+        "kinds": kinds.collect::<Vec<_>>(),
+        "marks": marks.collect::<Vec<_>>(),
+    })
+}
+
+/// The total whenever either curve changes, but of each interval only its peak and its end.
+fn thin(total: &Curve, cached: &Curve, end: u64) -> Vec<Step> {
+    let times = total.steps().iter().chain(cached.steps()).map(|step| step.time);
+    let mut steps: Vec<Step> = times.map(|time| Step { time, value: total.at(time) }).collect();
+    steps.sort_by_key(|step| step.time);
+    let interval = |step: &Step| u128::from(step.time) * INTERVALS / u128::from(end.max(1));
+    let intervals = steps.chunk_by(|a, b| interval(a) == interval(b));
+    let kept = intervals.flat_map(|steps| [steps.iter().max_by_key(|step| step.value), steps.last()]);
+    let mut kept: Vec<Step> = kept.flatten().copied().collect();
+    kept.dedup();
+    kept
+}

@@ -24,7 +24,7 @@ use std::io::{self, Write};
 pub use decision::{Decision, Status};
 pub use diff::{diff_json, diff_text};
 pub use ruling::breaches;
-pub use words::printable;
+pub use words::{count, printable, size};
 
 use crate::gate::Gate;
 use crate::report::Report;

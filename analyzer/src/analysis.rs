@@ -1,16 +1,16 @@
 //! Runs the stages from files to a [`Report`].
 
-use std::path::PathBuf;
-
 use crate::classify::{classify, jobs, stacks_needing_lines};
 use crate::gather::gather;
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
-use crate::read::{Unreadable, read_trace};
+use crate::pipeline::in_order;
+use crate::progress::Progress;
+use crate::read::{Catalog, Cause, Entry, Input, Unreadable};
 use crate::report::Report;
 use crate::stacks::Stacks;
 use crate::suppress::Suppressions;
-use crate::symbolize::{Options, Symbolizer};
+use crate::symbolize::{Options, PackedSymbols, Symbolizer};
 
 pub struct Settings {
     pub knowledge: Knowledge,
@@ -27,19 +27,23 @@ impl Settings {
 
 /// Reports on the files that are whole. The others join `unreadable`.
 pub fn analyze(
-    files: Vec<PathBuf>,
+    files: Vec<impl Into<Input>>,
     mut unreadable: Vec<Unreadable>,
     symbolizer: &Symbolizer,
     settings: &Settings,
 ) -> Report {
     let mut stacks = Stacks::default();
     let mut images = Vec::new();
-    for path in files {
-        match read_trace(&path) {
-            Ok(trace) => images.push(gather(path, &trace, &mut stacks, symbolizer)),
-            Err(cause) => unreadable.push(Unreadable { path, cause }),
+    let entries = open(files, &mut unreadable, symbolizer);
+    let progress = Progress::new("reading traces", entries.len());
+    in_order(&entries, Entry::bytes, Entry::read, |entry, read| {
+        match read {
+            Ok(trace) => images.push(gather(entry.path().into(), &trace, &mut stacks, symbolizer)),
+            Err(error) => unreadable.push(error),
         }
-    }
+        progress.advance(1);
+    });
+    drop(progress);
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
     let (mut processes, findings) = classify(
@@ -61,4 +65,24 @@ pub fn analyze(
         unreadable,
         symbol_problems: symbolizer.problems(),
     }
+}
+
+/// The traces in `files`. The symbolizer learns what the packs among them know.
+pub(crate) fn open(
+    files: Vec<impl Into<Input>>,
+    unreadable: &mut Vec<Unreadable>,
+    symbolizer: &Symbolizer,
+) -> Vec<Entry> {
+    let Catalog { entries, packs } = Catalog::open(files.into_iter().map(Into::into), unreadable);
+    for pack in packs {
+        let adopt = |symbols: PackedSymbols| {
+            symbolizer
+                .adopt(symbols)
+                .ok_or(Cause::damaged("the pack's symbols refer to a text that it lacks"))
+        };
+        if let Err(cause) = pack.symbols().and_then(adopt) {
+            unreadable.push(Unreadable { path: pack.path.clone(), cause });
+        }
+    }
+    entries
 }

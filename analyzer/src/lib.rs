@@ -1,6 +1,6 @@
 //! The analyzer. Data moves one way through these stages, and none imports a later one:
 //!
-//! 1. [`read`] checks and decodes trace files.
+//! 1. [`read`] checks and decodes trace files and packs.
 //! 2. [`gather`] keeps what matters of each, with its stacks in one tree ([`stacks`]).
 //! 3. [`symbolize`] names the tree's addresses.
 //! 4. [`classify`] gives verdicts from the frames, [`knowledge`] and the [`growth`] rule, and builds the [`report`].
@@ -8,7 +8,7 @@
 //! 6. [`render`] writes text or JSON.
 //!
 //! [`analysis`] runs the first four. [`commands`] is the command line, [`config`] reads a project's settings,
-//! and [`launch`] starts programs.
+//! [`launch`] starts programs, and [`pack`] keeps traces with their symbols.
 
 pub mod analysis;
 pub mod baseline;
@@ -23,6 +23,9 @@ pub mod jobs;
 pub mod knowledge;
 pub mod launch;
 mod live;
+pub mod pack;
+mod pipeline;
+mod progress;
 pub mod read;
 pub mod render;
 pub mod report;

@@ -1,8 +1,55 @@
 //! `gpuleak pack`
 
-#[derive(clap::Args)]
-pub struct Arguments {}
+use std::path::PathBuf;
 
-pub fn pack(_: Arguments) -> u8 {
-    super::output::complain("this build has no `pack`")
+use super::output::{complain, say};
+use super::report::run_id;
+use crate::pack::{PackError, Packed};
+use crate::render::{count, size};
+use crate::symbolize::Symbolizer;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Trace files, packs, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The pack to write
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Pack only the traces of this run
+    #[arg(long, value_name = "HEX", value_parser = run_id)]
+    run: Option<u64>,
+    #[command(flatten)]
+    symbols: super::settings::Symbols,
+}
+
+pub fn pack(arguments: Arguments) -> u8 {
+    let symbolizer = match arguments.symbols.load() {
+        Ok(options) => Symbolizer::new(options),
+        Err(error) => return complain(error),
+    };
+    match crate::pack::pack(&arguments.paths, arguments.run, &arguments.output, &symbolizer) {
+        Ok(Packed { traces, trace_bytes, bytes, unreadable }) => {
+            symbolizer.problems().iter().for_each(say);
+            unreadable.iter().for_each(say);
+            let done = format!(
+                "packed {} of {} into {} ({})",
+                count(traces as u64, "trace"),
+                size(trace_bytes),
+                arguments.output.display(),
+                size(bytes)
+            );
+            if !unreadable.is_empty() {
+                return complain(format!("{done}, without {} that can't be read", unreadable.len()));
+            }
+            say(done);
+            0
+        }
+        Err(error) => {
+            if let PackError::Input(unreadable) = &error {
+                unreadable.iter().for_each(say);
+            }
+            complain(error)
+        }
+    }
 }

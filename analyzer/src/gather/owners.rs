@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use gpuleak_format::{Frame, FrameKind, Holder, Reach};
 
 use crate::read::{ScanResult, Trace};
+use crate::stacks::module_file;
 use crate::symbolize::ModuleFile;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,10 +30,7 @@ pub struct Owners {
 
 /// `sources` has the index of each site's source.
 pub(super) fn owners(trace: &Trace, sources: &HashMap<u32, usize>) -> Owners {
-    let modules = trace.modules.iter().map(|(&id, module)| {
-        let (path, build_id) = (module.path.clone(), module.build_id.clone());
-        (id, ModuleFile { path, build_id, file_size: module.file_size, file_time: module.file_time })
-    });
+    let modules = trace.modules.iter().map(|(&id, module)| (id, module_file(module)));
     Owners {
         at_exit: of_scan(trace, trace.exit_scan(), sources),
         on_request: of_scan(trace, trace.requested_scan(), sources),

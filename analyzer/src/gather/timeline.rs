@@ -1,7 +1,5 @@
 //! Finds a run's [`Timeline`] in its trace.
 
-use std::time::SystemTime;
-
 use foldhash::HashSet;
 use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
 
@@ -17,8 +15,7 @@ pub(super) fn timeline(trace: &Trace) -> Timeline {
     let latest = trace.points().iter().map(|(_, point)| point.time).fold(header.checkpoint_time, u64::max);
     // Checkpoints come only with allocations, but a process that makes none is level.
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
-    let now = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| u64::try_from(now.as_nanos()).ok());
-    let end = now.filter(|_| running).map_or(0, |now| now.saturating_sub(header.started)).max(latest);
+    let end = if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest };
     let teardown = exited.then(|| teardown(trace, end)).flatten().unwrap_or(end);
     let usage = super::usage::usage(trace, (!exited).then_some(end));
     Timeline { end, teardown, exited, marks: marks(trace), places: places(trace, teardown), usage }

@@ -34,6 +34,14 @@ pub enum Cause {
     Foreign,
     #[error("written in format version {version} by a newer gpuleak; this one reads version {VERSION}")]
     Newer { version: u32 },
+    #[error(
+        "a pack of format version {version}, by a newer gpuleak; this one reads version {}",
+        super::pack::VERSION
+    )]
+    NewerPack { version: u32 },
+    /// What was wrong with a trace that is missing from a pack.
+    #[error("{0}")]
+    WhenPacked(String),
     #[error("truncated: the file has {length} of {expected} bytes")]
     Truncated { length: u64, expected: u64 },
     #[error("damaged: {0}")]
@@ -41,7 +49,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    pub(super) fn damaged(what: impl Into<String>) -> Cause {
+    pub(crate) fn damaged(what: impl Into<String>) -> Cause {
         Cause::Damaged(what.into())
     }
 }

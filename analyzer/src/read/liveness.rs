@@ -2,12 +2,39 @@
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
+use std::time::SystemTime;
 
-use gpuleak_format::{Header, boot_of};
+use gpuleak_format::{Header, State, boot_of};
+use serde::{Deserialize, Serialize};
 
 use super::padded_text;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How the process stood when its trace was read. A pack keeps this, as pids and the clock say
+/// nothing about it on another machine or another day.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sighting {
+    pub liveness: Liveness,
+    /// In nanoseconds since 1970, or 0.
+    pub time: u64,
+}
+
+impl Sighting {
+    pub(super) fn now(header: &Header) -> Sighting {
+        let time = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_nanos().try_into().ok());
+        Sighting { liveness: Liveness::of(header), time: time.unwrap_or(0) }
+    }
+
+    pub(super) fn may_be_writing(&self, header: &Header) -> bool {
+        match self.liveness {
+            Liveness::Alive => true,
+            Liveness::Dead => false,
+            Liveness::Elsewhere => header.state == State::Recording as u32,
+        }
+    }
+}
+
+/// Packs store a variant by its position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Liveness {
     Alive,
     Dead,

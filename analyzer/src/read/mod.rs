@@ -1,113 +1,25 @@
 //! The first stage: from files to checked [`Trace`]s. Nothing in a file is trusted.
 
+mod catalog;
 mod error;
+mod file;
 mod folder;
 mod history;
 mod liveness;
+mod pack;
 mod parse;
 mod python_code;
 mod records;
 mod stack_table;
 mod trace;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-use std::time::Duration;
-
-use gpuleak_format::{HEADER_BYTES, Header, MAGIC, State, VERSION};
-use zerocopy::FromBytes;
-
+pub use catalog::{Catalog, Entry};
 pub use error::{Cause, Unreadable};
-pub use folder::{find_traces, traces_in};
+pub use file::{is_pack, is_trace, read_header, read_trace};
+pub use folder::{Input, find_traces, select, traces_in};
 pub use history::History;
-pub use liveness::{Liveness, start_ticks_of};
+pub use liveness::{Liveness, Sighting, start_ticks_of};
+pub use pack::{Pack, PackWriter};
 pub use python_code::PythonCode;
 pub use stack_table::{StackIndex, StackTable};
 pub use trace::{LoadedModule, ScanResult, Trace, padded_text};
-
-const ATTEMPTS: u32 = 4;
-const PAUSE: Duration = Duration::from_millis(10);
-
-/// Reads one trace, which its process may still be writing.
-pub fn read_trace(path: &Path) -> Result<Trace, Cause> {
-    let mut attempt = 1;
-    loop {
-        let (file, header) = open(path)?;
-        let liveness = Liveness::of(&header);
-        let changing = match liveness {
-            Liveness::Alive => true,
-            Liveness::Dead => false,
-            Liveness::Elsewhere => header.state == State::Recording as u32,
-        };
-        match parse::parse(file, header, liveness, changing) {
-            // A record that is written just as it is read can look damaged.
-            Err(_) if attempt < ATTEMPTS && (changing || read_header(path)? != header) => attempt += 1,
-            result => return result,
-        }
-        std::thread::sleep(PAUSE);
-    }
-}
-
-pub fn read_header(path: &Path) -> Result<Header, Cause> {
-    open(path).map(|(_, header)| header)
-}
-
-fn open(path: &Path) -> Result<(File, Header), Cause> {
-    let mut attempt = 1;
-    loop {
-        match open_once(path) {
-            Err(Cause::Empty | Cause::Blank) if attempt < ATTEMPTS && just_created(path) => attempt += 1,
-            result => return result,
-        }
-        std::thread::sleep(PAUSE);
-    }
-}
-
-/// Whether a process that is starting may be about to write the header.
-fn just_created(path: &Path) -> bool {
-    let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-    age.is_some_and(|age| age < Duration::from_secs(1))
-}
-
-/// Leaves the file at its first record.
-fn open_once(path: &Path) -> Result<(File, Header), Cause> {
-    // Opening a pipe would wait for a writer.
-    if !path.metadata()?.is_file() {
-        return Err(Cause::NotAFile);
-    }
-    let mut file = File::open(path)?;
-    let mut start = Vec::with_capacity(HEADER_BYTES);
-    file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut start)?;
-    let length = file.metadata()?.len();
-    if start.is_empty() {
-        return Err(Cause::Empty);
-    }
-    if start.iter().all(|&byte| byte == 0) {
-        return Err(Cause::Blank);
-    }
-    if !start.iter().zip(&MAGIC).all(|(found, wanted)| found == wanted) {
-        return Err(Cause::Foreign);
-    }
-    let version = start.get(MAGIC.len()..).and_then(|rest| u32::read_from_prefix(rest).ok());
-    if let Some((version, _)) = version.filter(|(version, _)| *version > VERSION) {
-        return Err(Cause::Newer { version });
-    }
-    let header = match Header::read_from_prefix(&start) {
-        Ok((header, _)) if start.len() == HEADER_BYTES => header,
-        _ => return Err(Cause::Truncated { length, expected: HEADER_BYTES as u64 }),
-    };
-    if header.version != VERSION {
-        return Err(Cause::damaged("the header has no valid version"));
-    }
-    if header.end < HEADER_BYTES as u64 || !header.end.is_multiple_of(8) {
-        return Err(Cause::damaged("the header gives an impossible length"));
-    }
-    if State::from_code(header.state).is_none() {
-        return Err(Cause::damaged("the header gives an unknown state"));
-    }
-    if length < header.end {
-        return Err(Cause::Truncated { length, expected: header.end });
-    }
-    Ok((file, header))
-}

@@ -1,15 +1,15 @@
 //! Builds a [`Trace`] from records.
 
 use std::ffi::OsStr;
-use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::*;
 use zerocopy::FromBytes;
 
-use super::records::Records;
-use super::{Cause, Liveness, LoadedModule, PythonCode, ScanResult, Trace};
+use super::pack::Encoder;
+use super::records::Source;
+use super::{Cause, LoadedModule, PythonCode, ScanResult, Sighting, Trace};
 use crate::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -25,10 +25,21 @@ struct Parser {
     findings: HashMap<u64, Vec<Finding>>,
 }
 
-pub fn parse(file: File, header: Header, liveness: Liveness, changing: bool) -> Result<Trace, Cause> {
+/// `copy` is left with these records and no others.
+pub fn parse(
+    mut records: impl Source,
+    header: Header,
+    sighting: Sighting,
+    mut copy: Option<&mut Encoder>,
+) -> Result<Trace, Cause> {
+    if let Some(copy) = &mut copy {
+        **copy = Encoder::default();
+    }
+    let changing = sighting.may_be_writing(&header);
     let trace = Trace {
         header,
-        liveness,
+        liveness: sighting.liveness,
+        read_at: sighting.time,
         command: Vec::new(),
         names: HashMap::default(),
         modules: HashMap::default(),
@@ -47,8 +58,10 @@ pub fn parse(file: File, header: Header, liveness: Liveness, changing: bool) -> 
         notes: Vec::new(),
     };
     let mut parser = Parser { trace, changing, shares: HashMap::default(), findings: HashMap::default() };
-    let mut records = Records::new(file, header.end);
     while let Some(record) = records.next()? {
+        if let Some(copy) = &mut copy {
+            copy.add(&record);
+        }
         parser.take(record.tag, record.payload).map_err(|flaw| {
             Cause::damaged(format!("the {:?} record at byte {} {flaw}", record.tag, record.offset))
         })?;

@@ -18,6 +18,11 @@ pub struct Record<'a> {
     pub payload: &'a [u8],
 }
 
+pub trait Source {
+    /// The next finished record of a known kind.
+    fn next(&mut self) -> Result<Option<Record<'_>>, Cause>;
+}
+
 pub struct Records {
     file: BufReader<File>,
     offset: u64,
@@ -32,8 +37,38 @@ impl Records {
         Records { file, offset: HEADER_BYTES as u64, end, payload: Vec::new() }
     }
 
-    /// The next finished record of a known kind.
-    pub fn next(&mut self) -> Result<Option<Record<'_>>, Cause> {
+    /// Steps over unused space. A hole of any size takes one step.
+    fn skip_zeros(&mut self) -> Result<(), Cause> {
+        while self.offset < self.end {
+            let words = self.file.fill_buf()?.as_chunks::<8>().0;
+            let zeros = 8 * words.iter().take_while(|word| **word == [0; 8]).count();
+            if zeros == 0 {
+                break;
+            }
+            self.file.consume(zeros);
+            self.offset += zeros as u64;
+            if zeros == BUFFER_BYTES {
+                self.offset = self.next_data().max(self.offset);
+                self.file.seek(SeekFrom::Start(self.offset))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn next_data(&self) -> u64 {
+        // SAFETY: `lseek` takes no pointer, and the descriptor is open. The caller seeks afterwards.
+        let found =
+            unsafe { libc::lseek(self.file.get_ref().as_raw_fd(), self.offset as i64, libc::SEEK_DATA) };
+        match u64::try_from(found) {
+            Ok(found) => found & !7,
+            Err(_) if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENXIO) => self.end,
+            Err(_) => self.offset,
+        }
+    }
+}
+
+impl Source for Records {
+    fn next(&mut self) -> Result<Option<Record<'_>>, Cause> {
         loop {
             self.skip_zeros()?;
             if self.offset >= self.end {
@@ -66,35 +101,6 @@ impl Records {
             if let Some(tag) = Tag::from_code(envelope.tag).filter(|&tag| tag != Tag::Pending) {
                 return Ok(Some(Record { tag, offset, payload: &self.payload }));
             }
-        }
-    }
-
-    /// Steps over unused space. A hole of any size takes one step.
-    fn skip_zeros(&mut self) -> Result<(), Cause> {
-        while self.offset < self.end {
-            let words = self.file.fill_buf()?.as_chunks::<8>().0;
-            let zeros = 8 * words.iter().take_while(|word| **word == [0; 8]).count();
-            if zeros == 0 {
-                break;
-            }
-            self.file.consume(zeros);
-            self.offset += zeros as u64;
-            if zeros == BUFFER_BYTES {
-                self.offset = self.next_data().max(self.offset);
-                self.file.seek(SeekFrom::Start(self.offset))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn next_data(&self) -> u64 {
-        // SAFETY: `lseek` takes no pointer, and the descriptor is open. The caller seeks afterwards.
-        let found =
-            unsafe { libc::lseek(self.file.get_ref().as_raw_fd(), self.offset as i64, libc::SEEK_DATA) };
-        match u64::try_from(found) {
-            Ok(found) => found & !7,
-            Err(_) if std::io::Error::last_os_error().raw_os_error() == Some(libc::ENXIO) => self.end,
-            Err(_) => self.offset,
         }
     }
 }

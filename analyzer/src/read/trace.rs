@@ -7,7 +7,7 @@ use gpuleak_format::{
     Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
 };
 
-use super::{History, Liveness, PythonCode, StackIndex, StackTable};
+use super::{History, Liveness, PythonCode, Sighting, StackIndex, StackTable};
 use crate::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -15,6 +15,8 @@ use crate::total::Total;
 pub struct Trace {
     pub header: Header,
     pub liveness: Liveness,
+    /// When `liveness` held, in nanoseconds since 1970.
+    pub read_at: u64,
     pub command: Vec<String>,
     pub names: HashMap<u32, String>,
     pub modules: HashMap<u16, LoadedModule>,
@@ -52,6 +54,10 @@ pub struct ScanResult {
 }
 
 impl Trace {
+    pub(super) fn sighting(&self) -> Sighting {
+        Sighting { liveness: self.liveness, time: self.read_at }
+    }
+
     pub fn site(&self, id: u32) -> Option<&Site> {
         self.sites.binary_search_by_key(&id, |site| site.id).ok().map(|index| &self.sites[index])
     }

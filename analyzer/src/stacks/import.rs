@@ -5,7 +5,7 @@ use gpuleak_format::{self as format, FrameKind};
 
 use super::python::{Step, interleave};
 use super::{Cut, FileId, Node, Place, PlaceId, Stack, Stacks};
-use crate::read::{StackIndex, Trace};
+use crate::read::{LoadedModule, StackIndex, Trace};
 use crate::symbolize::{ModuleFile, Symbol, Symbolizer};
 
 /// Where one process first loaded each file.
@@ -21,6 +21,11 @@ impl Biases {
     pub fn files(&self) -> impl Iterator<Item = (FileId, u64)> {
         self.0.iter().map(|(&file, &bias)| (file, bias))
     }
+}
+
+pub fn module_file(module: &LoadedModule) -> ModuleFile {
+    let (path, build_id) = (module.path.clone(), module.build_id.clone());
+    ModuleFile { path, build_id, file_size: module.file_size, file_time: module.file_time }
 }
 
 pub struct Importer<'a> {
@@ -45,12 +50,7 @@ impl<'a> Importer<'a> {
         let mut loaded: Vec<_> = trace.modules.iter().collect();
         loaded.sort_by_key(|(id, _)| **id);
         for (&id, module) in loaded {
-            let file = stacks.add_file(ModuleFile {
-                path: module.path.clone(),
-                build_id: module.build_id.clone(),
-                file_size: module.file_size,
-                file_time: module.file_time,
-            });
+            let file = stacks.add_file(module_file(module));
             modules.insert(id, (file, module.bias));
             biases.0.entry(file).or_insert(module.bias);
         }

@@ -13,7 +13,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub use import::{Biases, Importer};
+pub use import::{Biases, Importer, module_file};
+pub use python::INTERPRETER_LOOP;
 
 use crate::symbolize::{Detail, ModuleFile, Symbol};
 

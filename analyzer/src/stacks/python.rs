@@ -5,7 +5,7 @@ use crate::symbolize::Symbolizer;
 
 /// One call of it runs an entry frame and those beneath. A tail-calling interpreter keeps this
 /// function's frame too, and runs each instruction in a function beneath it.
-const LOOP: &str = "_PyEval_EvalFrameDefault";
+pub const INTERPRETER_LOOP: &str = "_PyEval_EvalFrameDefault";
 
 /// A frame of either stack.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ pub struct Step {
 
 impl Stacks {
     pub(super) fn is_in_loop(&mut self, file: FileId, return_address: u64, symbolizer: &Symbolizer) -> bool {
-        let find = || symbolizer.exported_function(&self.files[file.index()].module, LOOP);
+        let find = || symbolizer.exported_function(&self.files[file.index()].module, INTERPRETER_LOOP);
         let parts = self.loops.entry(file).or_insert_with(find);
         parts.iter().any(|part| part.contains(&return_address.wrapping_sub(1)))
     }

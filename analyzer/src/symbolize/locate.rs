@@ -10,6 +10,8 @@ use super::{ModuleFile, Options};
 const SYSTEM_DEBUG_DIR: &str = "/usr/lib/debug";
 /// A trace keeps no more of a build ID than this.
 const RECORDED_ID_BYTES: usize = 32;
+/// The kernel follows no more in one path.
+const MAX_LINKS: usize = 40;
 
 /// Why the file at a module's path is not used. Each reads as the end of a sentence about it.
 #[derive(Debug, thiserror::Error)]
@@ -27,22 +29,34 @@ pub enum Refusal {
 pub struct Locator {
     sysroot: Option<PathBuf>,
     debug_dirs: Vec<PathBuf>,
+    /// The user has said where to look.
+    pub directed: bool,
 }
 
 impl Locator {
     pub fn new(Options { mut debug_dirs, sysroot }: Options) -> Self {
-        debug_dirs.extend(sysroot.iter().map(|root| under(root, Path::new(SYSTEM_DEBUG_DIR))));
+        let directed = sysroot.is_some() || !debug_dirs.is_empty();
+        debug_dirs.extend(sysroot.iter().map(|root| rooted(root, Path::new(SYSTEM_DEBUG_DIR))));
         debug_dirs.push(SYSTEM_DEBUG_DIR.into());
-        Self { sysroot, debug_dirs }
+        Self { sysroot, debug_dirs, directed }
     }
 
     /// Where a path of the traced machine may be on this one.
     fn places(&self, path: &Path) -> Vec<PathBuf> {
-        self.sysroot.iter().map(|root| under(root, path)).chain([path.to_owned()]).collect()
+        // A link that was made on this machine, to put the sysroot together, means what it says.
+        let copies = self.sysroot.iter().flat_map(|root| [rooted(root, path), under(root, path)]);
+        let mut places: Vec<PathBuf> = copies.chain([path.to_owned()]).collect();
+        places.dedup();
+        places
     }
 
     fn in_debug_dirs(&self, name: &Path) -> impl Iterator<Item = PathBuf> {
-        self.debug_dirs.iter().map(move |dir| under(dir, name))
+        self.debug_dirs.iter().map(move |dir| {
+            let path = under(dir, name);
+            let inside =
+                self.sysroot.as_ref().and_then(|root| Some(rooted(root, path.strip_prefix(root).ok()?)));
+            inside.filter(|inside| inside.exists()).unwrap_or(path)
+        })
     }
 
     /// The layouts of distributions' debug packages and of debuginfod's cache.
@@ -155,6 +169,27 @@ fn same_id(found: &[u8], recorded: &[u8]) -> bool {
 
 fn under(root: &Path, path: &Path) -> PathBuf {
     root.join(path.strip_prefix("/").unwrap_or(path))
+}
+
+/// Where `path` leads if `root` is `/`. A container's links, such as the loader's, are often absolute.
+fn rooted(root: &Path, path: &Path) -> PathBuf {
+    let parts = |path: &Path| path.iter().rev().map(OsStr::to_owned).collect::<Vec<_>>();
+    let (mut inside, mut left, mut links) = (PathBuf::new(), parts(path), 0);
+    while let Some(part) = left.pop() {
+        match part.as_encoded_bytes() {
+            b"/" => inside.clear(),
+            b"." => {}
+            b".." => drop(inside.pop()),
+            _ => match root.join(&inside).join(&part).read_link() {
+                Ok(target) if links < MAX_LINKS => {
+                    links += 1;
+                    left.extend(parts(&target));
+                }
+                _ => inside.push(part),
+            },
+        }
+    }
+    root.join(inside)
 }
 
 fn file_name(path: &Path) -> &Path {

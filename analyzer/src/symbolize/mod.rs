@@ -2,14 +2,18 @@
 //!
 //! A file is opened when it is first asked about, and only the tables that the question needs
 //! are read. A file that is missing, changed or damaged gives empty answers and a problem.
+//! What a pack knows of a file is asked first.
 
 mod bytes;
 mod demangle;
 mod dwarf;
 mod elf;
+mod kept;
+mod layers;
 mod locate;
 mod mentions;
 mod module;
+mod packed;
 mod parts;
 mod scopes;
 mod split;
@@ -25,8 +29,11 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub use demangle::demangle;
+use layers::Layers;
 use locate::Locator;
-use module::Module;
+pub use packed::{PackedSymbols, Questions};
+
+use crate::progress::Progress;
 
 /// addr2line recurses once for each level of inlining, and damaged DWARF can claim very many.
 const STACK_BYTES: usize = 128 << 20;
@@ -34,7 +41,7 @@ const STACK_BYTES: usize = 128 << 20;
 const MAX_THREADS: usize = 8;
 
 /// An ELF file as the trace recorded it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ModuleFile {
     pub path: PathBuf,
     /// Empty if the file had none; its size and time then identify it.
@@ -72,7 +79,7 @@ pub enum Detail {
 /// Remembers every answer, so one should serve all the processes of a report.
 pub struct Symbolizer {
     locator: Arc<Locator>,
-    modules: DashMap<ModuleFile, Arc<Module>>,
+    modules: DashMap<ModuleFile, Arc<Layers>>,
     workers: OnceLock<Option<ThreadPool>>,
 }
 
@@ -92,10 +99,12 @@ impl Symbolizer {
             batches.entry(file).or_insert((file, Vec::new())).1.push(position);
         }
         let batches: Vec<_> = batches.into_values().collect();
+        let doing = if detail == Detail::Names { "finding names" } else { "finding lines" };
+        let progress = Progress::new(doing, requests.len());
         let answers: Vec<Vec<Arc<[Symbol]>>> = self.in_workers(|| {
             let answer = |(file, positions): &(&ModuleFile, Vec<usize>)| {
                 let addresses: Vec<u64> = positions.iter().map(|&position| requests[position].1).collect();
-                self.module(file).resolve(&addresses, detail)
+                self.module(file).resolve(&addresses, detail, &progress)
             };
             batches.par_iter().with_max_len(1).map(answer).collect()
         });
@@ -139,17 +148,17 @@ impl Symbolizer {
     /// One sentence per module that was asked about and is missing, unreadable, or differs from
     /// the recorded one.
     pub fn problems(&self) -> Vec<String> {
-        let mut problems: Vec<String> = self.modules.iter().filter_map(|module| module.problem()).collect();
+        let mut problems: Vec<String> = self.modules.iter().flat_map(|module| module.problems()).collect();
         problems.sort();
         problems.dedup();
         problems
     }
 
-    fn module(&self, file: &ModuleFile) -> Arc<Module> {
+    fn module(&self, file: &ModuleFile) -> Arc<Layers> {
         if let Some(module) = self.modules.get(file) {
             return module.clone();
         }
-        let new = || Arc::new(Module::new(file.clone(), self.locator.clone()));
+        let new = || Arc::new(Layers::new(file.clone(), self.locator.clone()));
         self.modules.entry(file.clone()).or_insert_with(new).clone()
     }
 

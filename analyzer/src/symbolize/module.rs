@@ -12,6 +12,7 @@ use super::elf::Elf;
 use super::locate::{Locator, Refusal};
 use super::table::{Kind, SymbolTable};
 use super::{Detail, ModuleFile, Symbol, mentions, parts};
+use crate::progress::Progress;
 
 /// Nothing here waits for rayon while it holds a lock or fills a cell: the waiting thread could
 /// take up another job for this module, and block on itself.
@@ -42,7 +43,7 @@ impl Module {
         }
     }
 
-    pub fn resolve(&self, addresses: &[u64], detail: Detail) -> Vec<Arc<[Symbol]>> {
+    pub fn resolve(&self, addresses: &[u64], detail: Detail, progress: &Progress) -> Vec<Arc<[Symbol]>> {
         let functions = self.functions();
         let debug_info = if detail == Detail::Lines { self.debug_info() } else { None };
         let Some(debug_info) = debug_info else {
@@ -52,7 +53,12 @@ impl Module {
                     Arc::new([Symbol { function, ..Symbol::default() }])
                 })
             };
-            return addresses.par_iter().with_min_len(256).map(name).collect();
+            return addresses
+                .par_iter()
+                .with_min_len(256)
+                .map(name)
+                .inspect(|_| progress.advance(1))
+                .collect();
         };
         let mut debug_info = debug_info.lock().unwrap_or_else(PoisonError::into_inner);
         let lines = |&address: &u64| {
@@ -66,7 +72,7 @@ impl Module {
                 frames.into()
             })
         };
-        addresses.iter().map(lines).collect()
+        addresses.iter().map(lines).inspect(|_| progress.advance(1)).collect()
     }
 
     pub fn variable(&self, address: u64) -> Option<(Arc<str>, u64)> {
@@ -88,6 +94,11 @@ impl Module {
 
     pub fn exported_function(&self, name: &str) -> Vec<Range<u64>> {
         self.binary().and_then(|elf| parts::exported_function(elf, name)).unwrap_or_default()
+    }
+
+    /// Whether the traced file itself is here.
+    pub fn is_found(&self) -> bool {
+        self.binary().is_some()
     }
 
     pub fn has_lines(&self) -> bool {

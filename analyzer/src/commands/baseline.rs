@@ -8,7 +8,7 @@ use super::check::INCONCLUSIVE;
 use super::output::{complain, say, to_file, to_stdout};
 use super::report::{read_whole, run_id};
 use crate::baseline::Baseline;
-use crate::read::read_header;
+use crate::read::{is_pack, is_trace};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +32,7 @@ pub fn baseline(arguments: Arguments) -> u8 {
 }
 
 fn write_baseline(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
-    if let Some(output) = arguments.output.as_ref().filter(|output| read_header(output).is_ok()) {
+    if let Some(output) = arguments.output.as_ref().filter(|output| is_trace(output) || is_pack(output)) {
         return Err(format!("{} is a trace, and the baseline would overwrite it", output.display()).into());
     }
     let (settings, policy) = arguments.settings.load_with_policy()?;

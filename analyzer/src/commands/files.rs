@@ -12,7 +12,7 @@ use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::output::{say, to_file};
 use crate::gate::Gate;
-use crate::read::read_header;
+use crate::read::{is_pack, is_trace};
 use crate::render::{Decision, Format, Style};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
@@ -84,7 +84,7 @@ pub fn refuse_unfit(path: &Path, format: Format) -> Result<(), String> {
     // Opening a pipe would wait, or end it for its reader.
     let Ok(kind) = fs::metadata(path).map(|metadata| metadata.file_type()) else { return Ok(()) };
     let is_terminal = || File::options().write(true).open(path).is_ok_and(|file| file.is_terminal());
-    if kind.is_file() && read_header(path).is_ok() {
+    if kind.is_file() && (is_trace(path) || is_pack(path)) {
         Err(format!("{} is a trace, and the report would overwrite it", path.display()))
     } else if format == Format::Pprof && kind.is_char_device() && is_terminal() {
         Err(BINARY.into())

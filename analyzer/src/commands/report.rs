@@ -8,7 +8,7 @@ use super::files::{BINARY, refuse_unfit, write_whole};
 use super::output::{complain, say, to_stdout};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
-use crate::read::{Cause, Unreadable, find_traces, read_header};
+pub(super) use crate::read::select;
 use crate::render::{Format, Style};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
@@ -36,24 +36,6 @@ pub struct Arguments {
 
 pub(super) fn run_id(text: &str) -> Result<u64, String> {
     u64::from_str_radix(text, 16).map_err(|_| "a run's id has at most 16 hexadecimal digits".into())
-}
-
-/// The traces that `paths` name, or those among them that say they are of `run`.
-pub(super) fn select(paths: &[PathBuf], run: Option<u64>) -> (Vec<PathBuf>, Vec<Unreadable>) {
-    let (mut files, mut unreadable) = find_traces(paths);
-    if let Some(run) = run {
-        files.retain(|file| match read_header(file) {
-            Ok(header) => header.run == run,
-            // A file in a folder may be any run's. One that was named is worth its error.
-            Err(_) => paths.contains(file),
-        });
-        if files.is_empty() && unreadable.is_empty() {
-            unreadable.extend(
-                paths.iter().map(|path| Unreadable { path: path.clone(), cause: Cause::NotOfRun(run) }),
-            );
-        }
-    }
-    (files, unreadable)
 }
 
 /// The report of `paths`, for a command that a part of them would mislead.

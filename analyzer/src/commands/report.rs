@@ -75,9 +75,7 @@ pub fn report(arguments: Arguments) -> u8 {
     let style = Style { format: arguments.format, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
     let gate = Gate::of(&report);
-    if style.is_blank(&report, &gate) {
-        say("there are no leaks, and so no stacks to fold; --all folds every group");
-    }
+    style.caveat(&report, &gate).into_iter().for_each(say);
     let write = |out: &mut dyn Write| style.write(&report, &gate, out);
     let written = match &arguments.output {
         Some(path) => write_whole(path, write),

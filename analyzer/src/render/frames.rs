@@ -13,6 +13,20 @@ pub fn focus(location: Location) -> usize {
     location.user.unwrap_or(0).max(location.hidden)
 }
 
+/// The frames worth showing, innermost first, and the index among them of the one to look at first.
+pub fn shown(stacks: &Stacks, location: Location) -> (Vec<Frame<'_>>, usize) {
+    let mut frames: Vec<Frame> = stacks.frames(location.stack.node).skip(location.hidden).collect();
+    let focus = (focus(location) - location.hidden).min(frames.len().saturating_sub(1));
+    // What calls `main` is the same in every program.
+    let start = frames.iter().skip(focus + 1).position(starts_program);
+    frames.truncate(start.map_or(usize::MAX, |start| focus + 1 + start));
+    (frames, focus)
+}
+
+fn starts_program(frame: &Frame) -> bool {
+    frame.function.is_some_and(|name| name.starts_with("__libc_start"))
+}
+
 /// The stack without the inner places that only implement its API.
 pub fn caller(stacks: &Stacks, location: Location) -> Node {
     let (mut node, mut hidden) = (location.stack.node, location.hidden);

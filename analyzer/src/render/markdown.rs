@@ -27,7 +27,8 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "## {sign} gpuleak: {}\n", decision.headline)?;
     if let Some(subject) = sheet.subject() {
-        writeln!(out, "{}\n", code(&subject))?;
+        let leaked = sheet.leaked().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
+        writeln!(out, "{leaked}{}\n", code(&subject))?;
     }
     let mut reasons = sheet.reasons();
     if reasons.len() > REASONS {

@@ -100,10 +100,14 @@ impl Style {
         }
     }
 
-    /// Whether it has nothing to write for this report.
-    pub fn is_blank(self, report: &Report, gate: &Gate) -> bool {
-        self.format == Format::Folded
-            && gate.doubts.is_empty()
-            && folded::groups(report, self.all).next().is_none()
+    /// What the tools that read this format may not make plain.
+    pub fn caveat(self, report: &Report, gate: &Gate) -> Option<String> {
+        match (self.format, gate.doubts.first()) {
+            (Format::Folded | Format::Pprof, Some(doubt)) => Some(format!("inconclusive: {doubt}")),
+            (Format::Folded, None) if folded::groups(report, self.all).next().is_none() => {
+                Some("there are no leaks, and so no stacks to fold; --all folds every group".into())
+            }
+            _ => None,
+        }
     }
 }

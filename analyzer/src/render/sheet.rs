@@ -2,9 +2,10 @@
 
 use super::decision::Decision;
 use super::text::{job_summary, outliers};
-use super::words::{count, shorten};
+use super::words::{count, shorten, size};
 use crate::gate::Gate;
 use crate::report::Report;
+use crate::total::saturating_sum;
 
 const COMMAND_LENGTH: usize = 200;
 
@@ -38,6 +39,13 @@ impl<'a> Sheet<'a> {
             (None, others) => format!("(pid {}) and {}", main.header.pid, count(others, "other process")),
         };
         Some(format!("{} {about}", shorten(&main.command.join(" "), COMMAND_LENGTH)))
+    }
+
+    /// Such as `1.5 MiB leaked`, whether or not that fails the check.
+    pub fn leaked(&self) -> Option<String> {
+        let leaks = self.report.groups().filter(|(_, group)| group.verdict.is_leak());
+        let bytes = saturating_sum(leaks.map(|(_, group)| group.weight()));
+        (bytes != 0).then(|| format!("{} leaked", size(bytes)))
     }
 
     /// What a reader has to know beside the headline, a line each.

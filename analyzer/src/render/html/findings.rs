@@ -88,13 +88,8 @@ impl<'a> Cards<'a> {
     }
 
     fn stack(&mut self, location: Location, started: u64) -> String {
-        let all = self.sheet.report.stacks.frames(location.stack.node).skip(location.hidden);
-        let mut stack: Vec<(usize, Frame)> = all.enumerate().collect();
-        // What calls `main` is the same in every program.
-        if let Some(main) = stack.iter().rposition(|(_, frame)| frame.function == Some("main")) {
-            stack.truncate(main + 1);
-        }
-        let focus = frames::focus(location) - location.hidden;
+        let (stack, focus) = frames::shown(&self.sheet.report.stacks, location);
+        let stack: Vec<(usize, Frame)> = stack.into_iter().enumerate().collect();
         let is_shown = |(index, frame): &(usize, Frame)| {
             *index < INNERMOST || *index == focus || frame.place.party == Party::Other
         };
@@ -152,6 +147,14 @@ fn whose(run: &[(usize, Frame)]) -> &'static str {
 }
 
 fn paragraph(lines: &[&str]) -> String {
-    let lines = each(lines, |line| format!("{}\n", Text(line.strip_prefix("  ").unwrap_or(line))));
-    format!("<p class=\"words\">{}</p>", lines.trim_end())
+    let is_bar = |character: &char| ('▁'..='█').contains(character);
+    let line = |line: &&str| {
+        let characters: Vec<char> = line.strip_prefix("  ").unwrap_or(line).chars().collect();
+        let run = |run: &[char]| match (is_bar(&run[0]), Text(&String::from_iter(run)).to_string()) {
+            (true, bars) => format!("<span class=\"spark\" aria-hidden=\"true\">{bars}</span>"),
+            (false, text) => text,
+        };
+        each(characters.chunk_by(|a, b| is_bar(a) == is_bar(b)), run) + "\n"
+    };
+    format!("<p class=\"words\">{}</p>", each(lines, line).trim_end())
 }

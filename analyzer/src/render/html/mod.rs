@@ -63,6 +63,7 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         "status" => status.into(),
         "sign" => sign.into(),
         "headline" => Text(&decision.headline).to_string(),
+        "leaked" => sheet.leaked().unwrap_or_default(),
         "subject" => Text(&sheet.subject().unwrap_or_default()).to_string(),
         "reasons" => list(&reasons, sheet.limit(REASONS)),
         "links" => each(sections(), |(id, title, _)| format!("<a href=\"#{id}\">{title}</a>")),

@@ -6,11 +6,13 @@ use foldhash::HashMap;
 use gpuleak_format::Memory;
 
 use crate::render::frames;
-use crate::report::{Report, Verdict};
+use crate::render::words::{printable, shorten};
+use crate::report::{Group, Report, Verdict};
 use crate::stacks::{Node, Party, PlaceId, Stacks};
 use crate::total::Total;
 
 const ROOT: u32 = 0;
+const API_LENGTH: usize = 100;
 const FOLDED: &str = "[small stacks, folded]";
 /// A leak is folded only after everything else, unless it is this many times smaller.
 const LEAK_WORTH: f64 = 1e9;
@@ -37,7 +39,7 @@ impl Tree {
         let tree = Tree { scripted, ..Tree::default() };
         let mut builder = Builder { stacks, tree, nodes: HashMap::default(), places: HashMap::default() };
         for (_, group) in report.groups() {
-            let node = builder.leaf(frames::caller(stacks, group.location));
+            let node = builder.leaf(group);
             *builder.tree.samples.entry((node, (group.verdict, group.memory))).or_default() +=
                 Total { bytes: group.weight(), objects: group.total.objects };
         }
@@ -122,11 +124,22 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// The innermost place says what allocated, even if it is the interpreter's.
-    fn leaf(&mut self, node: Node) -> u32 {
-        let Some((caller, place)) = self.stacks.split(node) else { return ROOT };
+    /// The innermost place says what allocated, even if it is the interpreter's. Beneath it comes
+    /// the API, for a leak with the line of the call, which tells one function's leaks apart.
+    fn leaf(&mut self, group: &Group) -> u32 {
+        let Some((caller, place)) = self.stacks.split(frames::caller(self.stacks, group.location)) else {
+            return ROOT;
+        };
         let parent = self.node(caller);
-        self.extend(parent, place)
+        let node = self.extend(parent, place);
+        let Some(api) = &group.api else { return node };
+        let mut name = printable(&shorten(api, API_LENGTH)).into_owned();
+        let call = self.stacks.frames(group.location.stack.node).nth(group.location.hidden);
+        if let Some(call) = call.filter(|call| group.verdict.is_leak() && call.line.is_some()) {
+            name += &format!(" ({})", frames::short_position(&call));
+        }
+        let name = self.tree.name(&name);
+        self.tree.child(node, name)
     }
 
     fn node(&mut self, mut node: Node) -> u32 {

@@ -91,9 +91,7 @@ fn of_run(sheet: &Sheet, root: &Root) -> Vec<Value> {
 }
 
 fn of_entry(sheet: &Sheet, entry: &Entry, name: &str, with_stack: bool, root: &Root) -> Value {
-    let location = entry.location();
-    let stack: Vec<Frame> = entry.report.stacks.frames(location.stack.node).skip(location.hidden).collect();
-    let focus = (frames::focus(location) - location.hidden).min(stack.len());
+    let (stack, focus) = frames::shown(&entry.report.stacks, entry.location());
     let is_own = |frame: &&Frame| {
         frame.place.party == Party::Other && frame.source.is_some_and(|path| root.relative(path).is_some())
     };

@@ -59,9 +59,9 @@ function startTimeline(processes) {
     pen.fillText("0", LEFT - 8, top + height);
   }
 
-  // Where marks crowd, they shrink to ticks, and only labels that have room are shown.
+  // Every mark has a tick, and those whose label has room get a line.
   function drawMarks({ pen, colour, letter, width }, bottom) {
-    let [lastLine, lastLabel] = [-Infinity, -Infinity];
+    let free = 0;
     pen.textAlign = "left";
     pen.fillStyle = pen.strokeStyle = colour("dim");
     pen.lineWidth = 1;
@@ -70,14 +70,10 @@ function startTimeline(processes) {
       const x = Math.round(xOf(mark.time)) + 0.5;
       const label = fit(mark.label, 20);
       const start = Math.min(x, width - label.length * letter);
-      const labelled = start > lastLabel;
-      if (labelled) {
-        pen.fillText(label, start, 7);
-        lastLabel = start + (label.length + 2) * letter;
-      }
       pen.fillRect(x - 0.5, TOP - 7, 1, 5);
-      if (!labelled && x - lastLine < 60) continue;
-      lastLine = x;
+      if (start < free) continue;
+      pen.fillText(label, start, 7);
+      free = start + Math.max(label.length + 2, 14) * letter;
       pen.beginPath();
       pen.moveTo(x, TOP);
       pen.lineTo(x, bottom);

@@ -64,27 +64,26 @@ class FlameCanvas {
     });
   }
 
-  // A frame is coloured by the shares of its verdicts. A line under it shows the matches that lie beneath.
+  // A frame has the colour of its largest verdict. A line above it shows any leaks that this hides,
+  // and one under it the matches that lie beneath.
   drawFrame({ pen, colour, letter, width: whole }, { node, x: start, width: part }, y) {
     const { tree } = this;
     const [x, height] = [start * whole, FlameCanvas.ROW - 1];
     const width = part * whole - (part * whole > 3 ? 1 : 0);
     const { isMatch, within } = tree.matches;
     pen.globalAlpha = tree.depth[node] < tree.depth[this.zoomed] ? 0.55 : 1;
-    let left = x;
-    for (const share of isMatch[node] ? [{ verdict: "match", value: tree.value }] : tree.shares) {
-      const length = (width * share.value[node]) / (tree.value[node] || 1);
-      pen.fillStyle = colour(share.verdict);
-      if (length) pen.fillRect(left, y, length, height);
-      left += length;
-    }
+    const largest = tree.shares.reduce((best, share) => (share.value[node] > best.value[node] ? share : best), tree.shares[0]);
+    pen.fillStyle = colour(isMatch[node] ? "match" : (largest?.verdict ?? "sunken"));
+    pen.fillRect(x, y, width, height);
     pen.globalAlpha = 1;
-    if (within[node] && !isMatch[node]) {
-      pen.fillStyle = colour("managed");
-      pen.fillRect(x, y + height - 3, Math.max((width * within[node]) / tree.value[node], Math.min(width, 2)), 3);
-    }
+    const line = (name, value, top) => {
+      pen.fillStyle = colour(name);
+      if (value) pen.fillRect(x, top, Math.max((width * value) / tree.value[node], Math.min(width, 2)), 2);
+    };
+    if (!largest?.leak) line("failed", tree.leaked(node), y);
+    if (!isMatch[node]) line("managed", within[node], y + height - 2);
     pen.fillStyle = pen.strokeStyle = colour("text");
-    if (width > 30) pen.fillText(fit(tree.label(node), Math.floor((width - 8) / letter)), x + 4, y + height / 2 + 1);
+    if (width > 30) pen.fillText(fit(tree.label(node), Math.floor((width - 8) / letter)), x + 4, y + height / 2);
     if (node && node === this.selected) pen.strokeRect(x + 0.5, y + 0.5, Math.max(width - 1, 1), height - 1);
   }
 }

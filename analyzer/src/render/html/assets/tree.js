@@ -36,9 +36,14 @@ class Tree {
     const verdicts = new Set(this.categories.filter(wanted).map((category) => category.verdict));
     this.shares = [...verdicts].map((verdict) => ({
       verdict,
+      leak: this.categories.some((category) => category.verdict === verdict && category.leak),
       value: this.sum((category) => wanted(category) && category.verdict === verdict, measure),
     }));
     this.sorted = new Map();
+  }
+
+  leaked(node) {
+    return this.shares.reduce((sum, share) => sum + (share.leak ? share.value[node] : 0), 0);
   }
 
   // Those that have something, the widest first.

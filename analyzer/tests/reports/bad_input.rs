@@ -148,12 +148,13 @@ fn any_figures_give_a_report_or_an_error() {
         let report = analyze(vec![path.clone()], Vec::new(), &symbolizer, &settings);
         prop_assert_eq!(report.processes.len() + report.unreadable.len(), 1);
         reported.set(reported.get() + report.processes.len());
-        let [_, json] = [Format::Text, Format::Json].map(|format| {
+        for &format in <Format as clap::ValueEnum>::value_variants() {
             let mut out = Vec::new();
             Style { format, all: true }.write(&report, &Gate::of(&report), &mut out).unwrap();
-            out
-        });
-        prop_assert!(serde_json::from_slice::<serde_json::Value>(&json).is_ok());
+            if matches!(format, Format::Json | Format::Sarif) {
+                prop_assert!(serde_json::from_slice::<serde_json::Value>(&out).is_ok());
+            }
+        }
         Ok(())
     });
     outcome.unwrap();

@@ -38,6 +38,7 @@ impl Browser {
         let mut command = Command::new("sh");
         command.args(["-c", r#"exec "$@" 3<&0 4<&0 </dev/null"#, "sh"]).arg(program).args(FLAGS.split(' '));
         command.arg(format!("--user-data-dir={}", folder.path().join("profile").display()));
+        command.env("TMPDIR", folder.path());
         // SAFETY: `geteuid` takes nothing and can't fail.
         if unsafe { libc::geteuid() } == 0 {
             command.arg("--no-sandbox");

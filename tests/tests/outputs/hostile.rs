@@ -88,7 +88,7 @@ pub fn markdown_renders_as_text() -> Ran {
     assert!(!["<img", "</script", "<a "].iter().any(|markup| html.contains(markup)), "{html}");
     for place in [
         format!("<td><code>{escaped} "),
-        format!("{escaped} (pid "),
+        format!("{escaped} @@scripts@@ (pid "),
         format!(" {escaped} /{escaped}.c:1\n"),
         format!("  {escaped}: 4.0 KiB"),
     ] {

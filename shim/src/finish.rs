@@ -85,8 +85,9 @@ fn report(settings: &Settings) -> Option<()> {
     let mut program = Text::<1024>::new();
     core::iter::once(beside).chain(search).filter(|folder| !folder.is_empty()).find_map(|folder| {
         program.truncate(0).push(folder).push(b"/gpuleak");
-        let words = [program.c_str(), c"report", settings.folder_path(), c"--run", run.c_str()];
-        let arguments: [_; 6] =
+        let words =
+            [program.c_str(), c"report", settings.folder_path(), c"--run", run.c_str(), c"--own-ranks"];
+        let arguments: [_; 7] =
             core::array::from_fn(|index| words.get(index).map_or(core::ptr::null(), |word| word.as_ptr()));
         // SAFETY: both lists are C strings, and end in a null pointer.
         unsafe { task::run_on_stderr(program.c_str(), &arguments, &environment) }

@@ -8,6 +8,7 @@ mod failures;
 mod findings;
 mod growing;
 mod holders;
+mod identify;
 mod objects;
 mod pools;
 mod ranks;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gpuleak_format::Site;
 
+pub use identify::identify;
 pub use ranks::jobs;
 
 use crate::gather::{Call, Image, Source};

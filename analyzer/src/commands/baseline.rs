@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::check::INCONCLUSIVE;
 use super::output::{complain, say, to_file, to_stdout};
-use super::report::{read_whole, run_id};
+use super::report::read_whole;
 use crate::baseline::Baseline;
 use crate::read::{is_pack, is_trace};
 
@@ -18,9 +18,8 @@ pub struct Arguments {
     /// Write the baseline to FILE, not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Read only the traces of this run
-    #[arg(long, value_name = "HEX", value_parser = run_id)]
-    run: Option<u64>,
+    #[command(flatten)]
+    selection: super::selection::Options,
     #[command(flatten)]
     processes: super::policy::Processes,
     #[command(flatten)]
@@ -37,7 +36,7 @@ fn write_baseline(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     }
     let (settings, policy) = arguments.settings.load_with_policy()?;
     let filter = arguments.processes.over(policy.filter);
-    let report = read_whole(&arguments.paths, arguments.run, &settings.symbolizer(), &settings)?;
+    let report = read_whole(&arguments.paths, &arguments.selection.get(), &settings.symbolizer(), &settings)?;
     // The sum of several runs would let each later one leak that many times as much.
     if let Some(runs) = report.several_runs() {
         return Err(format!("a baseline is of one run, which --run picks. {runs}").into());

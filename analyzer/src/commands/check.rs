@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::UNUSABLE;
 use super::output::{complain, say, to_stdout};
-use super::report::{run_id, select};
+use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
@@ -32,14 +32,13 @@ pub struct Arguments {
     /// With a command, the folder for the traces [default: $GPULEAK_OUT, or gpuleak-out]
     #[arg(short, long, value_name = "DIR", conflicts_with = "paths")]
     output: Option<PathBuf>,
-    /// With paths, read only the traces of this run
-    #[arg(long, value_name = "HEX", value_parser = run_id, conflicts_with = "command")]
-    run: Option<u64>,
+    #[command(flatten)]
+    selection: super::selection::Options,
     /// Show every group with its whole stack
     #[arg(long)]
     all: bool,
     /// The program to run, and its arguments
-    #[arg(last = true, value_name = "CMD")]
+    #[arg(last = true, conflicts_with = "selection", value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
     files: super::files::Options,
@@ -81,9 +80,10 @@ pub fn check(arguments: Arguments) -> u8 {
 }
 
 fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
-    let (files, unreadable) = select(&arguments.paths, arguments.run);
+    let (files, unreadable) = select(&arguments.paths, &arguments.selection.get());
     let symbolizer = settings.symbolizer();
     let mut report = analyze(files, unreadable, &symbolizer, settings);
+    report.expect_only(&arguments.selection.get());
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
@@ -92,7 +92,7 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     }
     let decision = terms.decide(&report, gate.failed);
     conclude(arguments, report, &decision, &symbolizer, |cause| {
-        matches!(cause, Cause::NoTraces | Cause::NotOfRun(_))
+        matches!(cause, Cause::NoTraces | Cause::NotSelected(_))
     })
 }
 

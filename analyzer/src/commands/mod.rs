@@ -11,6 +11,7 @@ mod pack;
 mod policy;
 mod report;
 mod run;
+mod selection;
 mod settings;
 mod suppress;
 mod thresholds;

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use super::output::{complain, say};
-use super::report::run_id;
 use crate::pack::{PackError, Packed};
 use crate::render::{count, size};
 use crate::symbolize::Symbolizer;
@@ -16,9 +15,8 @@ pub struct Arguments {
     /// The pack to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// Pack only the traces of this run
-    #[arg(long, value_name = "HEX", value_parser = run_id)]
-    run: Option<u64>,
+    #[command(flatten)]
+    selection: super::selection::Options,
     #[command(flatten)]
     symbols: super::settings::Symbols,
 }
@@ -28,7 +26,7 @@ pub fn pack(arguments: Arguments) -> u8 {
         Ok(options) => Symbolizer::new(options),
         Err(error) => return complain(error),
     };
-    match crate::pack::pack(&arguments.paths, arguments.run, &arguments.output, &symbolizer) {
+    match crate::pack::pack(&arguments.paths, &arguments.selection.get(), &arguments.output, &symbolizer) {
         Ok(Packed { traces, trace_bytes, bytes, unreadable }) => {
             symbolizer.problems().iter().for_each(say);
             unreadable.iter().for_each(say);

@@ -8,6 +8,7 @@ use super::files::{BINARY, refuse_unfit, write_whole};
 use super::output::{complain, say, to_stdout};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
+use crate::jobs::Selection;
 pub(super) use crate::read::select;
 use crate::render::{Format, Style};
 use crate::report::Report;
@@ -27,26 +28,22 @@ pub struct Arguments {
     /// Fold nothing away: every group in text and folded stacks, every finding in html and junit
     #[arg(long)]
     all: bool,
-    /// Read only the traces of this run
-    #[arg(long, value_name = "HEX", value_parser = run_id)]
-    run: Option<u64>,
+    #[command(flatten)]
+    selection: super::selection::Options,
     #[command(flatten)]
     settings: super::settings::Options,
-}
-
-pub(super) fn run_id(text: &str) -> Result<u64, String> {
-    u64::from_str_radix(text, 16).map_err(|_| "a run's id has at most 16 hexadecimal digits".into())
 }
 
 /// The report of `paths`, for a command that a part of them would mislead.
 pub(super) fn read_whole(
     paths: &[PathBuf],
-    run: Option<u64>,
+    selection: &Selection,
     symbolizer: &Symbolizer,
     settings: &Settings,
 ) -> Result<Report, String> {
-    let (files, unreadable) = select(paths, run);
-    let report = analyze(files, unreadable, symbolizer, settings);
+    let (files, unreadable) = select(paths, selection);
+    let mut report = analyze(files, unreadable, symbolizer, settings);
+    report.expect_only(selection);
     report.unreadable.first().map(ToString::to_string).map_or(Ok(report), Err)
 }
 
@@ -55,7 +52,7 @@ pub fn report(arguments: Arguments) -> u8 {
         Ok(settings) => settings,
         Err(error) => return complain(error),
     };
-    let (files, unreadable) = select(&arguments.paths, arguments.run);
+    let (files, unreadable) = select(&arguments.paths, &arguments.selection.get());
     let fit = match &arguments.output {
         Some(path) => refuse_unfit(path, arguments.format),
         None if arguments.format == Format::Pprof && io::stdout().is_terminal() => {
@@ -68,6 +65,7 @@ pub fn report(arguments: Arguments) -> u8 {
     }
     let symbolizer = settings.symbolizer();
     let mut report = analyze(files, unreadable, &symbolizer, &settings);
+    report.expect_only(&arguments.selection.get());
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {
         return UNUSABLE;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::output::{complain, say, to_stdout};
-use super::report::{read_whole, run_id};
+use super::report::read_whole;
 use crate::render::printable;
 use crate::suppress::rules_for;
 
@@ -15,9 +15,8 @@ pub struct Arguments {
     /// Only this leak, counting from 1 in the report's order [default: all]
     #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
     leak: Vec<usize>,
-    /// Read only the traces of this run
-    #[arg(long, value_name = "HEX", value_parser = run_id)]
-    run: Option<u64>,
+    #[command(flatten)]
+    selection: super::selection::Options,
     #[command(flatten)]
     settings: super::settings::Options,
 }
@@ -29,7 +28,7 @@ pub fn suppress(arguments: Arguments) -> u8 {
 fn print_rules(arguments: &Arguments) -> Result<(), Box<dyn std::error::Error>> {
     let settings = arguments.settings.load()?;
     let symbolizer = settings.symbolizer();
-    let report = read_whole(&arguments.paths, arguments.run, &symbolizer, &settings)?;
+    let report = read_whole(&arguments.paths, &arguments.selection.get(), &symbolizer, &settings)?;
     report.symbol_problems.iter().for_each(say);
     let leaks = report.findings.len();
     if let Some(number) = arguments.leak.iter().find(|number| !(1..=leaks).contains(number)) {

@@ -72,8 +72,7 @@ impl Call {
 }
 
 pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Image {
-    let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
-    let mut calls = Calls { trace, names, importer: Importer::new(trace, stacks, symbolizer) };
+    let mut calls = Calls::new(trace, stacks, symbolizer);
     let timeline = timeline::timeline(trace);
     let (sources, by_site) = sources::gather(&mut calls, &timeline);
     let failures = failures::gather(&mut calls);
@@ -108,13 +107,24 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
     }
 }
 
+/// One for each of the trace's sites.
+pub fn calls(trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Vec<Call> {
+    let mut calls = Calls::new(trace, stacks, symbolizer);
+    trace.sites.iter().map(|site| calls.of(site)).collect()
+}
+
 struct Calls<'a> {
     trace: &'a Trace,
     names: HashMap<u32, Arc<str>>,
     importer: Importer<'a>,
 }
 
-impl Calls<'_> {
+impl<'a> Calls<'a> {
+    fn new(trace: &'a Trace, stacks: &'a mut Stacks, symbolizer: &'a Symbolizer) -> Self {
+        let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
+        Calls { trace, names, importer: Importer::new(trace, stacks, symbolizer) }
+    }
+
     fn of(&mut self, site: &Site) -> Call {
         Call {
             stack: self.importer.stack(site.stack, site.python_stack),

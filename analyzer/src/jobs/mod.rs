@@ -1,6 +1,7 @@
 //! Which traces make up one parallel job, by their headers alone.
 
 mod launches;
+mod selection;
 mod set;
 
 use std::collections::BTreeMap;
@@ -9,6 +10,7 @@ use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Header, Launcher};
 
 use launches::Launch;
+pub use selection::{Choice, Selection};
 pub use set::RankSet;
 
 pub struct Membership {

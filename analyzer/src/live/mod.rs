@@ -1,6 +1,8 @@
-//! Asks a running process for a mark, through the mailbox in its trace's header.
+//! Running processes. This asks one for a mark, through the mailbox in its trace's header.
 
 mod nudge;
+pub mod screen;
+pub mod watch;
 
 use std::fs::{self, File};
 use std::io;
@@ -49,24 +51,26 @@ pub struct Running {
     trace: File,
 }
 
+/// Finds the trace among the files that the process has mapped. A forked child has its parent's too.
+fn trace_of(pid: i32) -> Result<PathBuf, Error> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
+    let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
+    let thread = nudge::threads(pid).next().ok_or(Error::NoProcess)?;
+    let maps = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/maps"))?).into_owned();
+    maps.lines()
+        .filter(|line| line.ends_with(&format!(".{EXTENSION}")))
+        .filter_map(|line| {
+            Some(PathBuf::from(format!("/proc/{pid}/task/{thread}/root{}", &line[line.find('/')?..])))
+        })
+        .find(|path| read_header(path).is_ok_and(|header| header.pid as i32 == own_pid))
+        .ok_or(Error::NotTraced)
+}
+
 impl Running {
-    /// Finds the trace among the files that the process has mapped. A forked child has its parent's too.
     pub fn find(pid: i32) -> Result<Running, Error> {
         let start_ticks = start_ticks_of(pid).ok_or(Error::NoProcess)?;
-        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-        let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-        let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
-        let thread = nudge::threads(pid).next().ok_or(Error::NoProcess)?;
-        let maps =
-            String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/maps"))?).into_owned();
-        let path = maps
-            .lines()
-            .filter(|line| line.ends_with(&format!(".{EXTENSION}")))
-            .filter_map(|line| {
-                Some(PathBuf::from(format!("/proc/{pid}/task/{thread}/root{}", &line[line.find('/')?..])))
-            })
-            .find(|path| read_header(path).is_ok_and(|header| header.pid as i32 == own_pid))
-            .ok_or(Error::NotTraced)?;
+        let path = trace_of(pid)?;
         Ok(Running { pid, start_ticks, trace: File::options().read(true).write(true).open(path)? })
     }
 

@@ -29,7 +29,7 @@ impl Destination {
             _ if !existing.is_file() => "no regular file",
             _ if is_trace(path) => "a trace",
             // All that a pack holds goes into the new one, unless a run is picked from it.
-            Some(input) if input.run.is_some() || !is_pack(path) => "one of the files to pack",
+            Some(input) if input.only.is_some() || !is_pack(path) => "one of the files to pack",
             _ => return Ok(Destination(target)),
         };
         Err(PackError::Occupied { path: path.into(), occupant })

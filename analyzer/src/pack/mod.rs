@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::open;
+use crate::jobs::Selection;
 use crate::knowledge::Knowledge;
 use crate::pipeline::in_order;
 use crate::progress::Progress;
@@ -37,11 +38,11 @@ pub enum PackError {
 /// `output` is the whole pack, or is left as it was.
 pub fn pack(
     paths: &[PathBuf],
-    run: Option<u64>,
+    selection: &Selection,
     output: &Path,
     symbolizer: &Symbolizer,
 ) -> Result<Packed, PackError> {
-    let (inputs, mut unreadable) = select(paths, run);
+    let (inputs, mut unreadable) = select(paths, selection);
     let destination = Destination::check(output, &inputs)?;
     let entries = open(inputs, &mut unreadable, symbolizer);
     if unreadable.iter().any(|each| !matches!(each.cause, Cause::WhenPacked(_))) {

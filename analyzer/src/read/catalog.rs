@@ -27,19 +27,20 @@ impl Catalog {
     pub fn open(inputs: impl IntoIterator<Item = Input>, unreadable: &mut Vec<Unreadable>) -> Catalog {
         let mut catalog = Catalog::default();
         let mut recalled = Vec::new();
-        for Input { path, run } in inputs {
+        for Input { path, only } in inputs {
             match is_pack(&path).then(|| Pack::open(&path).map(Arc::new)) {
                 None => catalog.entries.push(Entry::File(path)),
                 Some(Err(cause)) => unreadable.push(Unreadable { path, cause }),
                 Some(Ok(pack)) => {
-                    let wanted =
-                        |&member: &usize| run.is_none_or(|run| pack.members[member].header.run == run);
+                    let wanted = |&member: &usize| {
+                        only.as_ref().is_none_or(|only| only.has(&pack.members[member].header))
+                    };
                     let members = (0..pack.members.len()).filter(wanted);
                     catalog
                         .entries
                         .extend(members.map(|member| Entry::Packed { pack: pack.clone(), member }));
                     // As in a folder, an unreadable file may be any run's.
-                    recalled.extend(pack.unreadable().filter(|_| run.is_none()));
+                    recalled.extend(pack.unreadable().filter(|_| only.is_none()));
                     catalog.packs.push(pack);
                 }
             }

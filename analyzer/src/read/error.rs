@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use gpuleak_format::{EXTENSION, VERSION};
 
+use crate::jobs::Selection;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]
 pub struct Unreadable {
@@ -24,8 +26,8 @@ pub enum Cause {
     NotAFile,
     #[error("the folder holds no trace (*.{EXTENSION})")]
     NoTraces,
-    #[error("holds no trace of the run {0:016x}")]
-    NotOfRun(u64),
+    #[error("holds no trace of {0}")]
+    NotSelected(Selection),
     #[error("the file is empty: the process was killed, or the disk was full, before the trace began")]
     Empty,
     #[error("the header is all zeros: the process was killed, or the disk was full, before the trace began")]

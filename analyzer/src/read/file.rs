@@ -27,6 +27,15 @@ pub(super) fn read_file(path: &Path, mut copy: Option<&mut Encoder>) -> Result<T
         let (file, header) = open(path)?;
         let sighting = Sighting::now(&header);
         let changing = sighting.may_be_writing(&header);
+        // It may have exited since its header was read, and would be taken for killed.
+        if !changing
+            && header.state == State::Recording as u32
+            && attempt < ATTEMPTS
+            && read_header(path)? != header
+        {
+            attempt += 1;
+            continue;
+        }
         match parse::parse(Records::new(file, header.end), header, sighting, copy.as_deref_mut()) {
             // A record that is written just as it is read can look damaged.
             Err(_) if attempt < ATTEMPTS && (changing || read_header(path)? != header) => attempt += 1,
@@ -60,7 +69,7 @@ pub(super) fn open_regular(path: &Path) -> Result<File, Cause> {
     if path.metadata()?.is_file() { Ok(File::open(path)?) } else { Err(Cause::NotAFile) }
 }
 
-fn open(path: &Path) -> Result<(File, Header), Cause> {
+pub(super) fn open(path: &Path) -> Result<(File, Header), Cause> {
     let mut attempt = 1;
     loop {
         match open_once(path) {

@@ -3,45 +3,54 @@
 use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use gpuleak_format::EXTENSION;
+use gpuleak_format::{EXTENSION, Header};
 
 use super::{Cause, Pack, Unreadable, is_pack, read_header};
+use crate::jobs::{Choice, Selection};
 
 /// A trace or a pack to read.
 #[derive(Clone, Debug)]
 pub struct Input {
     pub path: PathBuf,
-    /// Of a pack, only this run is wanted.
-    pub run: Option<u64>,
+    /// Of a pack, only these are wanted.
+    pub only: Option<Arc<Choice>>,
 }
 
 impl From<PathBuf> for Input {
     fn from(path: PathBuf) -> Input {
-        Input { path, run: None }
+        Input { path, only: None }
     }
 }
 
-/// The traces and packs that `paths` name, or those among them that say they have `run`.
-pub fn select(paths: &[PathBuf], run: Option<u64>) -> (Vec<Input>, Vec<Unreadable>) {
-    let (mut files, mut unreadable) = find_traces(paths);
-    if let Some(run) = run {
+/// The traces and packs that `paths` name, or those among them that say they have what is selected.
+pub fn select(paths: &[PathBuf], selection: &Selection) -> (Vec<Input>, Vec<Unreadable>) {
+    let (files, mut unreadable) = find_traces(paths);
+    if selection.is_all() {
+        return (files.into_iter().map(Input::from).collect(), unreadable);
+    }
+    let headers: Vec<_> = files.iter().map(|file| headers_in(file)).collect();
+    let choice = Arc::new(selection.among(headers.iter().flatten().flatten()));
+    let is_wanted = |(file, headers): &(PathBuf, Result<Vec<Header>, Cause>)| match headers {
+        Ok(headers) => headers.iter().any(|header| choice.has(header)),
         // A file in a folder may be any run's. One that was named is worth its error, and so is a
         // pack, which may have the rest of the run.
-        files.retain(|file| has_run(file, run).unwrap_or_else(|_| paths.contains(file) || is_pack(file)));
-        if files.is_empty() && unreadable.is_empty() {
-            unreadable.extend(
-                paths.iter().map(|path| Unreadable { path: path.clone(), cause: Cause::NotOfRun(run) }),
-            );
-        }
+        Err(_) => paths.contains(file) || is_pack(file),
+    };
+    let wanted = files.into_iter().zip(headers).filter(is_wanted);
+    let inputs: Vec<_> = wanted.map(|(path, _)| Input { path, only: Some(choice.clone()) }).collect();
+    if inputs.is_empty() && unreadable.is_empty() {
+        let cause = || Cause::NotSelected(selection.clone());
+        unreadable.extend(paths.iter().map(|path| Unreadable { path: path.clone(), cause: cause() }));
     }
-    (files.into_iter().map(|path| Input { path, run }).collect(), unreadable)
+    (inputs, unreadable)
 }
 
-fn has_run(file: &Path, run: u64) -> Result<bool, Cause> {
+fn headers_in(file: &Path) -> Result<Vec<Header>, Cause> {
     match is_pack(file) {
-        true => Ok(Pack::open(file)?.members.iter().any(|member| member.header.run == run)),
-        false => Ok(read_header(file)?.run == run),
+        true => Ok(Pack::open(file)?.members.iter().map(|member| member.header).collect()),
+        false => Ok(vec![read_header(file)?]),
     }
 }
 

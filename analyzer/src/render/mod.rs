@@ -17,6 +17,7 @@ mod ruling;
 mod sarif;
 mod sheet;
 mod text;
+mod top;
 mod words;
 
 use std::io::{self, Write};
@@ -24,6 +25,8 @@ use std::io::{self, Write};
 pub use decision::{Decision, Status};
 pub use diff::{diff_json, diff_text};
 pub use ruling::breaches;
+pub use text::brief;
+pub use top::View as TopView;
 pub use words::{count, printable, size};
 
 use crate::gate::Gate;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use gpuleak_format::{Launcher, Memory, Rank};
 
 use super::{Finding, Process, Report};
-use crate::jobs::RankSet;
+use crate::jobs::{RankSet, Selection};
 use crate::total::Total;
 
 pub struct Job {
@@ -81,7 +81,11 @@ impl Job {
 
 impl Report {
     /// For a report of some ranks, on purpose.
-    pub fn expect_ranks(&mut self, ranks: &RankSet) {
+    pub fn expect_only(&mut self, selection: &Selection) {
+        if selection.own_ranks {
+            self.expect_own_ranks();
+        }
+        let Some(ranks) = &selection.ranks else { return };
         for job in &mut self.jobs {
             job.expected = job.expected.without(&job.expected.without(ranks));
         }
@@ -122,19 +126,8 @@ impl Report {
     /// Such as `worker (rank 2, pid 7)`, `ranks 0-3, 7` or `worker (pid 7) and 2 other processes`.
     pub fn whose<'p>(&self, processes: impl IntoIterator<Item = &'p Process>) -> Option<String> {
         let mut seen = BTreeSet::new();
-        let processes: Vec<_> =
-            processes.into_iter().filter(|&each| seen.insert(std::ptr::from_ref(each))).collect();
-        let ranks: RankSet = processes.iter().filter_map(|process| process.rank()).collect();
-        let (first, others) = match processes[..] {
-            [] => return None,
-            [first, ..] if ranks.is_empty() || processes.len() == 1 => (first.label(), processes.len() - 1),
-            _ => (ranks.named(), processes.iter().filter(|process| process.rank().is_none()).count()),
-        };
-        Some(match others {
-            0 => first,
-            1 => format!("{first} and 1 other process"),
-            _ => format!("{first} and {others} other processes"),
-        })
+        let distinct = processes.into_iter().filter(|&each| seen.insert(std::ptr::from_ref(each)));
+        whose(&distinct.map(|process| (process.rank(), process.label())).collect::<Vec<_>>())
     }
 
     /// The process that a report is named for: the main program of the latest run or, if that run
@@ -144,4 +137,19 @@ impl Report {
         let lowest = self.jobs.iter().filter_map(|job| Some(&self.processes[*job.ranks.values().next()?]));
         lowest.rev().find(|process| process.run == main.run).or(Some(main))
     }
+}
+
+/// [`Report::whose`], from the rank and the label of each process.
+pub fn whose(processes: &[(Option<u32>, String)]) -> Option<String> {
+    let ranks: RankSet = processes.iter().filter_map(|(rank, _)| *rank).collect();
+    let (first, others) = match processes {
+        [] => return None,
+        [(_, label), rest @ ..] if ranks.is_empty() || rest.is_empty() => (label.clone(), rest.len()),
+        _ => (ranks.named(), processes.iter().filter(|(rank, _)| rank.is_none()).count()),
+    };
+    Some(match others {
+        0 => first,
+        1 => format!("{first} and 1 other process"),
+        _ => format!("{first} and {others} other processes"),
+    })
 }

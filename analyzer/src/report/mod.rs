@@ -14,7 +14,7 @@ pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
-pub use job::{Job, Oddity, Outlier, Share};
+pub use job::{Job, Oddity, Outlier, Share, whose};
 pub use process::{Ended, Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;

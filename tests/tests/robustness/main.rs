@@ -3,6 +3,7 @@
 mod damage;
 mod doctor;
 mod faults;
+mod launchers;
 mod privacy;
 mod real_programs;
 
@@ -57,6 +58,10 @@ fn main() -> ExitCode {
         faults::a_file_size_limit,
         faults::an_address_space_limit,
         faults::an_unwritable_folder,
+        launchers::open_mpi,
+        launchers::mpich,
+        launchers::torchrun,
+        launchers::ranks_with_one_pid_and_host_name,
         privacy::a_trace_is_private_and_holds_no_data,
         privacy::a_link_in_place_of_a_trace_is_not_followed,
         privacy::a_strangers_link_to_a_folder_is_not_followed,

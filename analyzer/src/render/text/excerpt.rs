@@ -28,7 +28,7 @@ pub fn excerpt(report: &Report, part: Part) -> String {
             .leak(finding)
             .and_then(|()| page.shares(finding))
             .and_then(|()| page.growth(&report.members(finding).collect::<Vec<_>>())),
-        Part::Group(process, group) => page.other_group(process, group),
+        Part::Group(process, group) => page.other_group(&[(process, group)]),
         Part::Failure(same) => page.failure(same),
         Part::Pool(pool, processes) => page.pool(pool, processes),
         Part::Pools => page.pools(),

@@ -20,6 +20,7 @@ pub use failures::merged as merged_failures;
 pub use pools::merged as merged_pools;
 pub use ranks::{job_summary, outliers};
 pub use rest::largest_unknown;
+pub use stack::brief;
 pub use summary::summary_rows;
 
 use super::words::{count, printable};
@@ -65,20 +66,8 @@ impl Page<'_> {
         self.line(text)
     }
 
-    /// The first column is set to the left, and the others to the right.
     fn table(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
-        let width = |column: usize| {
-            rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max()
-        };
-        let widths: Vec<usize> = (0..).map_while(width).collect();
-        for row in rows {
-            let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| match column {
-                0 => format!("  {cell:width$}"),
-                _ => format!("   {cell:>width$}"),
-            });
-            self.line(cells.collect::<String>())?;
-        }
-        Ok(())
+        table_lines(rows).into_iter().try_for_each(|line| self.line(line))
     }
 
     /// How many entries of a list to show.
@@ -102,6 +91,18 @@ impl Page<'_> {
         let whose = self.report.whose(processes).filter(|_| self.report.processes.len() > 1);
         whose.map_or_else(String::new, |whose| format!(", in {whose}"))
     }
+}
+
+/// The first column is set to the left, and the others to the right.
+pub fn table_lines(rows: &[Vec<String>]) -> Vec<String> {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
+    let widths: Vec<usize> = (0..).map_while(width).collect();
+    let cell = |(column, (cell, &width)): (usize, (&String, &usize))| match column {
+        0 => format!("  {cell:width$}"),
+        _ => format!("   {cell:>width$}"),
+    };
+    rows.iter().map(|row| row.iter().zip(&widths).enumerate().map(cell).collect()).collect()
 }
 
 /// Collects the items that have one key, in the order in which the keys first come.

@@ -25,7 +25,8 @@ impl Page<'_> {
                 }
                 None => process.is_main(),
             };
-            let own = is_first || resident.rise.is_some() || resident.advice().is_some();
+            let own =
+                is_first || resident.rise.is_some() || process.job.is_none() && resident.advice().is_some();
             self.all || own && !process.was_replaced() && process.launching.is_none()
         };
         let tables: Vec<_> = measured.filter(notable).collect();

@@ -4,44 +4,60 @@
 use std::cmp::Reverse;
 use std::io;
 
-use super::Page;
 use super::leaks::describe;
+use super::{Page, merge_by};
 use crate::report::{Ended, Group, Process, Report, Verdict};
+use crate::total::Total;
 
 const UNKNOWN_GROUPS: usize = 10;
 
-/// The `unknown` groups that a folded report shows. What `exec` replaced is of no interest.
+/// The `unknown` groups whose stacks a folded report shows.
 pub fn largest_unknown(report: &Report) -> Vec<(&Process, &Group)> {
+    largest_unknown_merged(report).iter().map(|same| same[0]).collect()
+}
+
+/// Each with its equals in the job's other ranks. What `exec` replaced is of no interest.
+fn largest_unknown_merged(report: &Report) -> Vec<Vec<(&Process, &Group)>> {
     let unknown = |(process, group): &(&Process, &Group)| {
         group.verdict == Verdict::Unknown && process.ended != Ended::Exec
     };
-    let mut groups: Vec<_> = report.groups().filter(unknown).collect();
-    groups.sort_by_key(|(_, group)| (Reverse(group.weight()), Reverse(group.total.objects)));
-    groups.truncate(UNKNOWN_GROUPS);
-    groups
+    let mut merged = merge_by(report.groups().filter(unknown), |&(process, group)| {
+        let among = process.job.ok_or(std::ptr::from_ref(group));
+        (among, group.location, group.memory, group.view, &group.api, &group.pool)
+    });
+    merged.sort_by_cached_key(|same| {
+        let weighed = same.iter().map(|(_, group)| Total { bytes: group.weight(), ..group.total });
+        Reverse(weighed.sum::<Total>())
+    });
+    merged.truncate(UNKNOWN_GROUPS);
+    merged
 }
 
 impl Page<'_> {
     pub(super) fn other_groups(&mut self) -> io::Result<()> {
-        let mut groups = largest_unknown(self.report);
+        let mut merged = largest_unknown_merged(self.report);
         if self.all {
-            groups = self.report.groups().filter(|(_, group)| !group.verdict.is_leak()).collect();
-            groups.sort_by_key(|(_, group)| (group.verdict, Reverse(group.weight())));
-        } else if !groups.is_empty() {
+            let groups = self.report.groups().filter(|(_, group)| !group.verdict.is_leak());
+            merged = groups.map(|each| vec![each]).collect();
+            merged.sort_by_key(|same| (same[0].1.verdict, Reverse(same[0].1.weight())));
+        } else if !merged.is_empty() {
             self.heading("Without a check for lost blocks, any of these largest stacks may be a leak:")?;
         }
-        groups.into_iter().try_for_each(|(process, group)| self.other_group(process, group))
+        merged.iter().try_for_each(|same| self.other_group(same))
     }
 
-    pub(super) fn other_group(&mut self, process: &Process, group: &Group) -> io::Result<()> {
-        let (bytes, objects) = (group.total.bytes, group.total.objects);
+    /// One group, or its equals in several ranks.
+    pub(super) fn other_group(&mut self, same: &[(&Process, &Group)]) -> io::Result<()> {
+        let (process, group) = same[0];
+        let (processes, groups): (Vec<_>, Vec<_>) = same.iter().copied().unzip();
+        let Total { bytes, objects } = groups.iter().map(|group| group.total).sum();
         self.heading(format!("Outstanding: {bytes} bytes in {objects} objects allocated from:"))?;
         self.stack(process, group.location)?;
         self.line(format!(
             "  {}: {}{}",
             group.verdict.name(),
-            describe(&[group]),
-            self.in_processes([process])
+            describe(&groups),
+            self.in_processes(processes)
         ))?;
         self.growth(&[(process, group)])
     }

@@ -1,0 +1,96 @@
+//! Which traces to watch.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use foldhash::{HashMap, HashSet};
+use gpuleak_format::Header;
+
+use crate::live::{Error, trace_of};
+use crate::read::{Cause, Unreadable, read_header, start_ticks_of, traces_in};
+
+/// A process's run, machine, namespace and pid.
+type Kin = (u64, [u8; 64], u64, u64, u32);
+
+#[derive(Default)]
+pub struct Targets {
+    /// Traces, and folders of them.
+    paths: Vec<PathBuf>,
+    /// If only some processes are wanted: those, and their descendants so far.
+    family: Option<HashSet<Kin>>,
+    /// The way to a process's folder leads through `/proc`, and ends with the process. These stay.
+    folders: HashMap<(u64, u64), File>,
+}
+
+impl Targets {
+    pub fn of_paths(paths: Vec<PathBuf>) -> Targets {
+        Targets { paths, ..Targets::default() }
+    }
+
+    /// The process and its descendants. It need not be traced itself, as `gpuleak run` is not.
+    pub fn of_process(pid: i32) -> Result<Targets, Error> {
+        start_ticks_of(pid).ok_or(Error::NoProcess)?;
+        let (mut targets, mut family) = (Targets::default(), HashSet::default());
+        for path in with_descendants(pid).into_iter().filter_map(|pid| trace_of(pid).ok()) {
+            let (Ok(header), Some(folder)) = (read_header(&path), path.parent()) else { continue };
+            family.insert(kin(&header, header.pid));
+            let folder = File::open(folder)?;
+            let status = folder.metadata()?;
+            targets.folders.entry((status.dev(), status.ino())).or_insert(folder);
+        }
+        if family.is_empty() {
+            return Err(trace_of(pid).err().unwrap_or(Error::NotTraced));
+        }
+        let paths =
+            targets.folders.values().map(|folder| format!("/proc/self/fd/{}", folder.as_raw_fd()).into());
+        Ok(Targets { paths: paths.collect(), family: Some(family), folders: targets.folders })
+    }
+
+    /// The files that are there now, and the paths that have none.
+    pub fn files(&self) -> (Vec<PathBuf>, Vec<Unreadable>) {
+        let (mut files, mut unreadable) = (Vec::new(), Vec::new());
+        for path in &self.paths {
+            let found =
+                if path.is_dir() { traces_in(path).map_err(Cause::from) } else { Ok(vec![path.clone()]) };
+            match found.and_then(|found| if found.is_empty() { Err(Cause::NoTraces) } else { Ok(found) }) {
+                Ok(found) => files.extend(found),
+                Err(cause) => unreadable.push(Unreadable { path: path.clone(), cause }),
+            }
+        }
+        (files, unreadable)
+    }
+
+    /// A parent must be offered before its children.
+    pub fn admit(&mut self, header: &Header) -> bool {
+        let Some(family) = &mut self.family else { return true };
+        let is_kin = [header.pid, header.parent_pid].iter().any(|&pid| family.contains(&kin(header, pid)));
+        family.extend(is_kin.then(|| kin(header, header.pid)));
+        is_kin
+    }
+}
+
+fn kin(header: &Header, pid: u32) -> Kin {
+    (header.run, header.host, header.boot, header.pid_namespace, pid)
+}
+
+fn with_descendants(pid: i32) -> Vec<i32> {
+    let mut children = HashMap::<i32, Vec<i32>>::default();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let family = || {
+            let child = entry.file_name().to_str()?.parse().ok()?;
+            let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
+            Some((child, stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?))
+        };
+        if let Some((child, parent)) = family() {
+            children.entry(parent).or_default().push(child);
+        }
+    }
+    let (mut found, mut next) = (vec![pid], 0);
+    while let Some(parent) = found.get(next) {
+        found.extend(children.remove(parent).unwrap_or_default());
+        next += 1;
+    }
+    found
+}

@@ -26,15 +26,16 @@ macro_rules! functions {
             $(pub $called: unsafe extern "C" fn($($arg),*) $(-> $result)?,)*
             $(pub $jumped: usize,)*
             pub allocator: Allocator,
-            /// Where the dynamic loader is.
+            /// Where the dynamic loader's code is, and its data.
             pub loader: Range<usize>,
+            pub loader_data: Range<usize>,
             /// Where libc is.
             pub libc: Range<usize>,
         }
 
         fn look_up() -> Option<Real> {
-            let range = |address| Some(Library::holding(address)?.range());
-            let libc = range(libc::gnu_get_libc_version as *const () as usize)?;
+            let libc = Library::holding(libc::gnu_get_libc_version as *const () as usize)?.range();
+            let dynamic_loader = Library::holding(loader::next(c"__tls_get_addr")?)?;
             Some(Real {
                 // SAFETY: these are the functions' signatures, with pointers as integers.
                 $($called: unsafe {
@@ -42,7 +43,8 @@ macro_rules! functions {
                 },)*
                 $($jumped: loader::next(c_name!($jumped)).unwrap_or(unavailable as *const () as usize),)*
                 allocator: Allocator::find(&libc)?,
-                loader: range(loader::next(c"__tls_get_addr")?)?,
+                loader: dynamic_loader.range_of(libc::PF_X),
+                loader_data: dynamic_loader.range_of(libc::PF_W),
                 libc,
             })
         }

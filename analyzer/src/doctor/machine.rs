@@ -82,7 +82,7 @@ fn glibc() -> Remark {
         Level::Fine.says(format!("glibc is {version}."))
     } else {
         Level::Limit.says(format!(
-            "glibc is {version}. Before 2.35, a program hangs if it waits, inside dl_iterate_phdr, for a thread that allocates."
+            "glibc is {version}. Before 2.35, a stack that only libgcc can unwind waits for the lock of dl_iterate_phdr."
         ))
     }
 }

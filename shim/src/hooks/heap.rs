@@ -145,11 +145,16 @@ pub fn release(call: &Call, api: HostApi) -> Outcome {
     // The allocator's own cache miss can overlap with the table's.
     prefetch(address.wrapping_sub(8));
     let Some(mut recorder) = record::enter() else {
-        return real::get().map_or(Outcome::give(0), |real| Outcome::jump(real.free as usize));
+        let Some(real) = real::get() else { return Outcome::give(0) };
+        if real.loader.contains(&call.entry.return_address) {
+            crate::loader::list::loader_frees();
+        }
+        return Outcome::jump(real.free as usize);
     };
     let image = recorder.image;
     recorder.keep_time();
     if image.real.loader.contains(&call.entry.return_address) {
+        crate::loader::list::loader_frees();
         image.unwinder.loader_frees(address);
     }
     let known = recorder.freeing(&call.entry, address, api).inspect(|block| recorder.mark_freed(block));

@@ -2,6 +2,7 @@
 
 pub mod bindings;
 pub mod exports;
+pub mod list;
 
 use crate::arch::{BASE_GLIBC_VERSION, PAGE};
 use crate::sys::memory::readable;
@@ -38,18 +39,20 @@ static DLSYM: OnceNonZeroUsize = OnceNonZeroUsize::new();
 pub fn prepare() {
     if let Some(found) = next(c"_dl_find_object").and_then(core::num::NonZero::new) {
         let _ = FIND_OBJECT.set(found);
+    } else {
+        list::prepare();
     }
 }
 
 impl Library {
-    /// Takes no lock from glibc 2.35 on.
+    /// Takes no lock, unless a library that doesn't begin at its bias may be the one.
     pub fn holding(address: usize) -> Option<Library> {
         Self::find(address).unwrap_or_else(|| Self::search(address))
     }
 
     /// Takes no lock. The outer `None` means that it can't tell.
     pub fn find(address: usize) -> Option<Option<Library>> {
-        let find = FIND_OBJECT.get()?;
+        let Some(find) = FIND_OBJECT.get() else { return list::find(address) };
         let mut found = FoundObject { flags: 0, start: 0, end: 0, link_map: core::ptr::null(), rest: [0; 8] };
         // SAFETY: that is the function's signature, and on success it gives a live link map.
         let [bias, name_address] = unsafe {
@@ -65,12 +68,12 @@ impl Library {
             .into_iter()
             .filter_map(program_headers)
             .map(library)
-            .find(|library| library.range().contains(&address))
+            .find(|library| library.contains(address))
             .map(Some)
     }
 
     fn search(address: usize) -> Option<Library> {
-        Self::first_where(&mut |library| library.range().contains(&address))
+        Self::first_where(&mut |library| library.contains(address))
     }
 
     /// Asks under the loader's list lock.
@@ -104,10 +107,26 @@ impl Library {
         })
     }
 
-    /// From its first page to its last.
+    /// From its first page to its last. The kernel leaves the gaps in the loader itself open, and
+    /// an older loader's is wide enough for other libraries.
     pub fn range(&self) -> Range<usize> {
-        let whole = self.segments(libc::PT_LOAD).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end));
-        whole.map_or(0..0, |whole| whole.start / PAGE * PAGE..whole.end.next_multiple_of(PAGE))
+        self.range_of(libc::PF_R | libc::PF_W | libc::PF_X)
+    }
+
+    /// The same for the segments that have any of these flags.
+    pub fn range_of(&self, flags: u32) -> Range<usize> {
+        self.pages(flags).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    }
+
+    pub fn contains(&self, address: usize) -> bool {
+        self.pages(libc::PF_R | libc::PF_W | libc::PF_X).any(|pages| pages.contains(&address))
+    }
+
+    fn pages(&self, flags: u32) -> impl Iterator<Item = Range<usize>> {
+        let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let wanted =
+            loaded.zip(self.segments(libc::PT_LOAD)).filter(move |(header, _)| header.p_flags & flags != 0);
+        wanted.map(|(_, segment)| segment.start / PAGE * PAGE..segment.end.next_multiple_of(PAGE))
     }
 
     /// Its memory from `address` to the end of the segment that holds that.

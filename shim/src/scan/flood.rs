@@ -122,7 +122,7 @@ impl<'a> Flood<'a> {
 
     fn read_root(&mut self, root: &Root) {
         let marker = &mut self.marker;
-        let (libc, loader) = (marker.image.real.libc.clone(), marker.image.real.loader.clone());
+        let (libc, loader) = (marker.image.real.libc.clone(), marker.image.real.loader_data.clone());
         let (origin, own, owns) = match root.source {
             Source::Memory => (None, None, Owns::Anything),
             Source::Thread(thread) => (Some(Origin::Thread(thread)), None, Owns::Anything),

@@ -110,7 +110,8 @@ impl Modules {
                 let module = &*SPARSE.put(Module {
                     id: record.id,
                     role,
-                    range: library.range(),
+                    // Other libraries can lie between the loader's segments.
+                    range: if role == Role::System { library.range_of(libc::PF_W) } else { library.range() },
                     python: Interpreter::find(trace, library),
                     loaded_as: 0.into(),
                 })?;

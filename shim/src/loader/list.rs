@@ -1,0 +1,115 @@
+//! The loader's list of libraries, read without its lock, for a glibc that lacks `_dl_find_object`.
+//!
+//! Waiting for that lock can hang a program: its holder may be waiting for this thread, and in a
+//! forked child it may never come back.
+
+use super::{Library, program_headers};
+use crate::store::arena::Slot;
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+const ATTEMPTS: usize = 100;
+
+/// The public head of a `struct link_map`.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Entry {
+    bias: usize,
+    name: usize,
+    dynamic: usize,
+    next: usize,
+    previous: usize,
+}
+
+struct Start {
+    first_entry: usize,
+    /// It need not begin at its bias.
+    program: Library,
+}
+
+static START: Slot<Start> = Slot::new();
+static FREES: AtomicUsize = AtomicUsize::new(0);
+
+/// Call this while the process has one thread.
+pub fn prepare() {
+    const LINK_MAP: i32 = 2;
+    START.get_or_set(|| {
+        let (mut info, mut entry) = (core::mem::MaybeUninit::uninit(), core::ptr::null::<Entry>());
+        // SAFETY: `dladdr1` gives the shim's own entry, and those before it are never unloaded.
+        unsafe {
+            libc::dladdr1(prepare as _, info.as_mut_ptr(), (&raw mut entry).cast(), LINK_MAP);
+            while entry.as_ref()?.previous != 0 {
+                entry = (*entry).previous as _;
+            }
+        }
+        Some(Start { first_entry: entry as usize, program: Library::first_where(&mut |_| true)? })
+    });
+}
+
+/// The loader is about to free something, which may be an entry that it has taken off the list.
+pub fn loader_frees() {
+    FREES.fetch_add(1, SeqCst);
+}
+
+/// As [`Library::find`].
+pub fn find(address: usize) -> Option<Option<Library>> {
+    let start = START.get()?;
+    if start.program.contains(address) {
+        return Some(Some(start.program));
+    }
+    let candidates = (0..ATTEMPTS).find_map(|_| neighbours(start.first_entry, address))?;
+    let mut sure = true;
+    for entry in candidates.into_iter().flatten().filter(|entry| entry.bias != start.program.bias) {
+        let library = program_headers(entry.bias).map(|headers| Library {
+            bias: entry.bias,
+            name_address: entry.name,
+            headers,
+        });
+        match library {
+            Some(library) if library.contains(address) => return Some(Some(library)),
+            Some(_) => {}
+            None => sure = false,
+        }
+    }
+    sure.then_some(None)
+}
+
+/// The library that begins nearest below `address`, and the one whose dynamic section, which follows
+/// its code, is nearest above. `None` if an entry may have been freed meanwhile.
+fn neighbours(mut next: usize, address: usize) -> Option<[Option<Entry>; 2]> {
+    let frees = FREES.load(SeqCst);
+    let (mut below, mut above) = (None::<Entry>, None::<Entry>);
+    while next != 0 {
+        // SAFETY: the entry was on the list a moment ago, so at worst it is a small block just
+        // freed, which stays readable. The check that follows discards what such a block holds.
+        let entry = unsafe { (next as *const Entry).read_volatile() };
+        core::sync::atomic::fence(core::sync::atomic::Ordering::Acquire);
+        if FREES.load(SeqCst) != frees {
+            return None;
+        }
+        if entry.bias <= address && below.is_none_or(|best| entry.bias > best.bias) {
+            below = Some(entry);
+        }
+        if entry.dynamic >= address && above.is_none_or(|best| entry.dynamic < best.dynamic) {
+            above = Some(entry);
+        }
+        next = entry.next;
+    }
+    Some([below, above])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn agrees_with_the_loader() {
+        prepare();
+        let block = Box::new(0u8);
+        let places = [prepare as *const (), libc::getppid as *const (), (&raw const *block).cast()];
+        for (address, in_library) in places.map(|place| place as usize).into_iter().zip([true, true, false]) {
+            let found = find(address).unwrap().map(|library| library.name_address);
+            assert_eq!(found, Library::search(address).map(|library| library.name_address));
+            assert_eq!(found.is_some(), in_library);
+        }
+    }
+}

@@ -1,8 +1,35 @@
-fn main() {
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::{env, fs, io};
+
+fn main() -> io::Result<()> {
     // The standard library's panic machinery is the only code here with dynamic TLS, whose lookup
     // can call malloc. Binding that lookup to a trap keeps it out of the library for good.
     println!("cargo::rustc-link-arg-cdylib=-Wl,--wrap=__tls_get_addr");
     // The shim's own calls and addresses must not resolve to an interposer's, nor be bound lazily.
     // Plain `-Bsymbolic` would also put the shim first in its own `dlsym` searches.
-    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic-functions,-z,now,-z,nodelete");
+    // zig has only that, and the analyzer's build, which sets this variable, takes its effect off again.
+    println!("cargo::rerun-if-env-changed=GPULEAK_PLAIN_SYMBOLIC");
+    let which = if env::var_os("GPULEAK_PLAIN_SYMBOLIC").is_some() { "" } else { "-functions" };
+    println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic{which},-z,now,-z,nodelete");
+
+    let mut sources = DefaultHasher::new();
+    for folder in ["src", "../format/src"] {
+        println!("cargo::rerun-if-changed={folder}");
+        hash(Path::new(folder), &mut sources)?;
+    }
+    println!("cargo::rustc-env=GPULEAK_SOURCES={:016x}", sources.finish());
+    Ok(())
+}
+
+fn hash(path: &Path, sources: &mut DefaultHasher) -> io::Result<()> {
+    if path.is_dir() {
+        let mut entries =
+            fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        entries.sort();
+        entries.iter().try_for_each(|entry| hash(entry, sources))?;
+    } else if path.is_file() && path.extension() == Some("rs".as_ref()) {
+        fs::read(path)?.hash(sources);
+    }
+    Ok(())
 }

@@ -29,3 +29,7 @@ mod store;
 mod sys;
 mod trace;
 mod unwind;
+
+/// By this the analyzer tells a library that was left behind by another version.
+#[used]
+static SOURCES: &str = concat!("gpuleak-sources:", env!("GPULEAK_SOURCES"));

@@ -1,36 +1,74 @@
 //! Finds `libgpuleak.so`, under a path that `LD_PRELOAD` can hold.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-const NAME: &str = "libgpuleak.so";
-/// The loader splits the variable at these, and has no way to quote them.
-const SEPARATORS: &[u8] = b" :";
+use super::cache::{self, Content, NAME, Refusals, SEPARATORS, is_preloadable};
+
+static CARRIED: OnceLock<&[u8]> = OnceLock::new();
 
 #[derive(Debug, thiserror::Error)]
 pub enum LibraryError {
     #[error("cannot tell where gpuleak is installed: {0}")]
     Executable(io::Error),
-    #[error("{NAME} is neither in {} nor in ../lib; `cargo build --release` builds it", .0.display())]
+    #[error(
+        "{NAME} is neither in {} nor in ../lib, and only a release build of gpuleak carries its own",
+        .0.display()
+    )]
     Missing(PathBuf),
-    #[error("LD_PRELOAD can't hold the path {}, and no link to it could be made: {error}", library.display())]
-    Link { library: PathBuf, error: io::Error },
+    #[error("LD_PRELOAD can't hold the path {}, and no link to it could be made: {refusals}", library.display())]
+    Link { library: PathBuf, refusals: Refusals },
+    #[error("cannot unpack {NAME}: {0}. Set XDG_CACHE_HOME to a folder that can hold programs")]
+    Unpack(Refusals),
 }
 
+/// Names the library that the executable has inside it. An empty one is none.
+pub fn carry(library: &'static [u8]) {
+    if !library.is_empty() {
+        CARRIED.get_or_init(|| library);
+    }
+}
+
+/// A library that is installed with the executable goes before the one that it carries.
 pub fn preload_path() -> Result<PathBuf, LibraryError> {
     let executable = std::env::current_exe().map_err(LibraryError::Executable)?;
-    let folder = executable.parent().unwrap_or(&executable);
-    let candidates = [Some(folder.join(NAME)), folder.parent().map(|prefix| prefix.join("lib").join(NAME))];
-    let library = candidates.into_iter().flatten().find(|path| path.is_file());
-    let library = library.ok_or_else(|| LibraryError::Missing(folder.into()))?;
-    if is_preloadable(&library) {
-        return Ok(library);
+    match installed_with(&executable) {
+        Some(library) if is_preloadable(&library) => Ok(library),
+        Some(library) => cache::place(Content::LinkTo(&library), &executable, cache::temporary_folders())
+            .map_err(|refusals| LibraryError::Link { library, refusals }),
+        None => {
+            let carried =
+                CARRIED.get().ok_or_else(|| LibraryError::Missing(executable.with_file_name("")))?;
+            cache::place(Content::Bytes(carried), &executable, cache::folders()).map_err(LibraryError::Unpack)
+        }
     }
-    link_to(&library).map_err(|error| LibraryError::Link { library, error })
+}
+
+/// A warning, if the library in use was built from other sources than the one that is carried.
+pub fn stale_library() -> Option<String> {
+    let carried = stamp(CARRIED.get()?)?;
+    let library = installed_with(&std::env::current_exe().ok()?)?;
+    (stamp(&std::fs::read(&library).ok()?) != Some(carried)).then(|| {
+        format!(
+            "{} is from another version than this gpuleak; rebuild it, or remove it to use the built-in one",
+            library.display()
+        )
+    })
+}
+
+fn installed_with(executable: &Path) -> Option<PathBuf> {
+    let folder = executable.parent()?;
+    let candidates = [Some(folder.join(NAME)), folder.parent().map(|prefix| prefix.join("lib").join(NAME))];
+    candidates.into_iter().flatten().find(|path| path.is_file())
+}
+
+/// The hash of its sources that the shim's build leaves in it. Two builds of them differ in other bytes.
+fn stamp(library: &[u8]) -> Option<&[u8]> {
+    const PREFIX: &[u8] = b"gpuleak-sources:";
+    library[memchr::memmem::find(library, PREFIX)? + PREFIX.len()..].get(..16)
 }
 
 /// `library` first, then what was there already.
@@ -42,33 +80,4 @@ pub fn preload_list(library: &Path, existing: &OsStr) -> OsString {
     });
     let entries: Vec<&[u8]> = [library.as_os_str().as_bytes()].into_iter().chain(others).collect();
     OsString::from_vec(entries.join(&b':'))
-}
-
-/// The loader also expands names such as `$LIB`.
-fn is_preloadable(path: &Path) -> bool {
-    !path.as_os_str().as_bytes().iter().any(|byte| SEPARATORS.contains(byte) || *byte == b'$')
-}
-
-/// The link stays, as a daemon that the program started may `exec` long after the run.
-fn link_to(library: &Path) -> io::Result<PathBuf> {
-    let temporary = Some(std::env::temp_dir()).filter(|path| path.is_absolute() && is_preloadable(path));
-    // SAFETY: `geteuid` takes nothing and can't fail.
-    let user = unsafe { libc::geteuid() };
-    let key = crc32fast::hash(library.as_os_str().as_bytes());
-    let folder = temporary.unwrap_or_else(|| "/tmp".into()).join(format!("gpuleak-{user}-{key:08x}"));
-    let unless_there = |result: io::Result<()>| match result {
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        result => result,
-    };
-    unless_there(DirBuilder::new().mode(0o700).create(&folder))?;
-    let found = fs::symlink_metadata(&folder)?;
-    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
-        return Err(io::Error::other(format!("{} is not a private folder of this user", folder.display())));
-    }
-    let link = folder.join(NAME);
-    unless_there(symlink(library, &link))?;
-    if fs::read_link(&link)? != library {
-        return Err(io::Error::other(format!("{} leads to another file", link.display())));
-    }
-    Ok(link)
 }

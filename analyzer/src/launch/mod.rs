@@ -1,5 +1,6 @@
 //! Runs a program under the shim.
 
+mod cache;
 pub mod folder;
 mod library;
 mod signals;
@@ -18,7 +19,7 @@ use std::time::SystemTime;
 
 use gpuleak_format::{Header, RUN_VARIABLE, State};
 
-pub use library::{LibraryError, preload_path};
+pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
 
 use crate::read::{Cause, Unreadable, read_header, traces_in};

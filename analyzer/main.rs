@@ -1,0 +1,9 @@
+//! The executable is a package of its own, so that a change to the shim doesn't compile the analyzer again.
+
+/// Empty in a debug build.
+static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libgpuleak.so"));
+
+fn main() -> std::process::ExitCode {
+    gpuleak_analyzer::launch::carry(SHIM);
+    gpuleak_analyzer::commands::main()
+}

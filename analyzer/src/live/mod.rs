@@ -48,6 +48,7 @@ pub enum Answer {
 pub struct Running {
     pid: i32,
     start_ticks: u64,
+    pub path: PathBuf,
     trace: File,
 }
 
@@ -71,7 +72,7 @@ impl Running {
     pub fn find(pid: i32) -> Result<Running, Error> {
         let start_ticks = start_ticks_of(pid).ok_or(Error::NoProcess)?;
         let path = trace_of(pid)?;
-        Ok(Running { pid, start_ticks, trace: File::options().read(true).write(true).open(path)? })
+        Ok(Running { pid, start_ticks, trace: File::options().read(true).write(true).open(&path)?, path })
     }
 
     pub fn ask(&self, label: &str, scan: bool) -> Result<Answer, Error> {
@@ -113,8 +114,9 @@ impl Running {
             } else if started.elapsed() > patience {
                 return Err(if header.stop != 0 { Error::Stopped } else { Error::Silent(patience) });
             } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
-                if !nudge::send(self.pid, insist) {
-                    return if insist { Err(Error::Silent(started.elapsed())) } else { Ok(Answer::Pending) };
+                // No thread takes the signal while the scan that was asked for is under way.
+                if !nudge::send(self.pid, insist) && !insist {
+                    return Ok(Answer::Pending);
                 }
                 next_nudge *= 2;
             }

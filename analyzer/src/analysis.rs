@@ -1,12 +1,14 @@
 //! Runs the stages from files to a [`Report`].
 
+use std::path::PathBuf;
+
 use crate::classify::{classify, jobs, stacks_needing_lines};
-use crate::gather::gather;
+use crate::gather::{Image, gather};
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
 use crate::pipeline::in_order;
 use crate::progress::Progress;
-use crate::read::{Catalog, Cause, Entry, Input, Unreadable};
+use crate::read::{Catalog, Cause, Entry, Input, Trace, Unreadable};
 use crate::report::Report;
 use crate::stacks::Stacks;
 use crate::suppress::Suppressions;
@@ -44,6 +46,23 @@ pub fn analyze(
         progress.advance(1);
     });
     drop(progress);
+    judge(images, stacks, unreadable, symbolizer, settings)
+}
+
+/// Reports on a trace that has been read already.
+pub fn analyze_trace(path: PathBuf, trace: &Trace, symbolizer: &Symbolizer, settings: &Settings) -> Report {
+    let mut stacks = Stacks::default();
+    let image = gather(path, trace, &mut stacks, symbolizer);
+    judge(vec![image], stacks, Vec::new(), symbolizer, settings)
+}
+
+fn judge(
+    images: Vec<Image>,
+    mut stacks: Stacks,
+    unreadable: Vec<Unreadable>,
+    symbolizer: &Symbolizer,
+    settings: &Settings,
+) -> Report {
     stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
     let (mut processes, findings) = classify(

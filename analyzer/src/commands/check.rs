@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use super::UNUSABLE;
-use super::output::{complain, say, to_stdout};
+use super::output::{complain, say, text_to_stdout};
 use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
@@ -88,7 +88,7 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
     if !report.processes.is_empty() {
-        to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
+        text_to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
     let decision = terms.decide(&report, gate.failed);
     conclude(arguments, report, &decision, &symbolizer, |cause| {

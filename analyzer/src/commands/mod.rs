@@ -2,9 +2,13 @@
 
 mod baseline;
 mod check;
+mod colour;
+mod completions;
 mod diff;
 mod doctor;
+mod examples;
 mod files;
+mod judge_calls;
 mod mark;
 mod output;
 mod pack;
@@ -19,13 +23,14 @@ mod top;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::launch::preload_path;
-use output::{complain, to_stdout};
+use crate::launch::{preload_path, stale_library};
+use output::{complain, say, to_stdout};
 
 /// The status for bad usage and for input that can't be read. `clap` uses it too.
 const UNUSABLE: u8 = 2;
+const HEADER: &[u8] = include_bytes!("../../../shim/include/gpuleak.h");
 
 /// Finds host and GPU memory leaks, and tells them from pool memory.
 #[derive(Parser)]
@@ -59,10 +64,24 @@ enum Command {
     Doctor(doctor::Arguments),
     /// Print where libgpuleak.so is, for LD_PRELOAD
     LibPath,
+    /// Print gpuleak.h, through which C and C++ programs take marks and name their pools
+    Header,
+    /// Print the script that completes gpuleak's commands in a shell
+    Completions(completions::Arguments),
+    #[command(hide = true)]
+    JudgeCalls(judge_calls::Arguments),
 }
 
 pub fn main() -> ExitCode {
-    ExitCode::from(match Arguments::parse().command {
+    let matches = examples::add_to(Arguments::command()).get_matches();
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if matches!(
+        arguments.command,
+        Command::Run(_) | Command::Check(_) | Command::Doctor(_) | Command::LibPath
+    ) {
+        stale_library().into_iter().for_each(say);
+    }
+    ExitCode::from(match arguments.command {
         Command::Run(arguments) => run::run(arguments),
         Command::Report(arguments) => report::report(arguments),
         Command::Check(arguments) => check::check(arguments),
@@ -74,6 +93,9 @@ pub fn main() -> ExitCode {
         Command::Pack(arguments) => pack::pack(arguments),
         Command::Doctor(arguments) => doctor::doctor(arguments),
         Command::LibPath => lib_path(),
+        Command::Header => to_stdout(|out| out.write_all(HEADER)).map_or_else(complain, |()| 0),
+        Command::Completions(arguments) => completions::completions(arguments),
+        Command::JudgeCalls(arguments) => judge_calls::judge_calls(arguments),
     })
 }
 

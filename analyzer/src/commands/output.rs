@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use super::UNUSABLE;
+use super::{UNUSABLE, colour};
 use crate::render::printable;
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -28,8 +28,13 @@ pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result
     to(io::stdout().as_fd().try_clone_to_owned().map(File::from), write, "stdout")
 }
 
-pub fn to_stderr(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
-    to(Ok(io::stderr()), write, "stderr")
+/// For the text report, which has colour on a terminal.
+pub fn text_to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
+    to_stdout(|out| colour::painted(colour::suits(&io::stdout()), out, write))
+}
+
+pub fn text_to_stderr(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
+    to(Ok(io::stderr()), |out| colour::painted(colour::suits(&io::stderr()), out, write), "stderr")
 }
 
 pub fn to_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::UNUSABLE;
 use super::files::{BINARY, refuse_unfit, write_whole};
-use super::output::{complain, say, to_stdout};
+use super::output::{complain, say, text_to_stdout, to_stdout};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
 use crate::jobs::Selection;
@@ -77,6 +77,7 @@ pub fn report(arguments: Arguments) -> u8 {
     let write = |out: &mut dyn Write| style.write(&report, &gate, out);
     let written = match &arguments.output {
         Some(path) => write_whole(path, write),
+        None if style.format == Format::Text => text_to_stdout(write),
         None => to_stdout(write),
     };
     written.map_or_else(complain, |()| if report.unreadable.is_empty() { 0 } else { UNUSABLE })

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
-use super::output::{complain, say, to_stderr};
+use super::output::{complain, say, text_to_stderr};
 use crate::analysis::{Settings, analyze};
 use crate::gate::{Gate, Policy, failure};
 use crate::launch::{self, LaunchError};
@@ -78,7 +78,7 @@ pub(super) fn record_and_report(
     let style = Style { format: Format::Text, all };
     style.prepare(&mut report, &symbolizer);
     // The status is the program's or the gate's, even if stderr takes no report.
-    let _ = to_stderr(|out| style.write(&report, &gate, out).and_then(|()| writeln!(out)));
+    let _ = text_to_stderr(|out| style.write(&report, &gate, out).and_then(|()| writeln!(out)));
     if !report.processes.is_empty() {
         let only = if run.shares_folder { format!(" --run {:016x}", run.id) } else { String::new() };
         say(format!(

@@ -1,0 +1,117 @@
+//! `gpuleak judge-calls`, the other half of the pytest fixture. It is no interface for users.
+//!
+//! It writes how many calls to make next, on a line. The caller makes them, and answers with the
+//! nanoseconds that they took. After a 0 comes the report, and the exit status is that of `check`.
+
+use std::error::Error;
+use std::fs::File;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use super::check::INCONCLUSIVE;
+use super::output::{complain, to_stdout};
+use crate::analysis::{Settings, analyze_trace};
+use crate::gate::{Filter, Gate, Policy};
+use crate::growth::Thresholds;
+use crate::live::Running;
+use crate::read::{Stretch, read_header, read_trace};
+use crate::render::{Format, Style, breaches};
+
+const LEAKS: u8 = 1;
+/// Each stage has so many readings, which is what the rule for growth needs.
+const ROUNDS: u64 = 16;
+const FEWEST_CALLS: u64 = 128;
+/// While memory still rises, the calls are doubled until one of these is reached. A cache gets the
+/// chance to fill, and a small leak to add up.
+const MOST_CALLS: u64 = 8192;
+const MOST_TIME: Duration = Duration::from_secs(10);
+const MOST_LATE_BYTES: u64 = 256 << 20;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    pid: i32,
+    #[arg(long)]
+    calls: Option<u64>,
+    #[command(flatten)]
+    settings: super::settings::Options,
+}
+
+pub fn judge_calls(arguments: Arguments) -> u8 {
+    judge(&arguments).unwrap_or_else(complain)
+}
+
+fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
+    let (settings, policy) = arguments.settings.load_with_policy()?;
+    let process =
+        Running::find(arguments.pid).map_err(|error| format!("process {}: {error}", arguments.pid))?;
+    let path = process.path.clone();
+    let stretch = Stretch::begin(File::open(&path)?, &read_header(&path)?)?;
+    let mut caller = Caller { stretch, calls: 0, spent: Duration::ZERO };
+    match arguments.calls {
+        Some(calls) => caller.go_on_to(calls, 2 * ROUNDS)?,
+        None => caller.go_on_until_level()?,
+    }
+    let Caller { stretch, calls, spent } = caller;
+    process.ask("leak check", true).map_err(|error| format!("process {}: {error}", arguments.pid))?;
+    let mut trace = read_trace(&path)?;
+    stretch.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
+
+    // Time is no evidence here: the calls are the loop, however quick they are.
+    let thresholds = Thresholds {
+        warmup: Some(Duration::ZERO),
+        span: Duration::ZERO,
+        blocks: settings.thresholds.blocks.min(calls / 2).max(8),
+        ..settings.thresholds
+    };
+    let settings = Settings { thresholds, ..settings };
+    let symbolizer = settings.symbolizer();
+    let mut report = analyze_trace(path, &trace, &symbolizer, &settings);
+    let style = Style { format: Format::Text, all: false };
+    style.prepare(&mut report, &symbolizer);
+    let policy = Policy { filter: Filter::default(), ..policy };
+    let ruling = policy.rule(&report, None);
+    let (status, why) = match (breaches(&ruling), ruling.doubts.first()) {
+        (Some(breaches), _) => (LEAKS, breaches),
+        (None, Some(_)) => (INCONCLUSIVE, "inconclusive".into()),
+        (None, None) => (0, "passed".into()),
+    };
+    to_stdout(|out| {
+        writeln!(out, "0\n{why} in {calls} calls\n")?;
+        style.write(&report, &Gate::of(&report), out)
+    })?;
+    Ok(status)
+}
+
+/// The process that makes the calls.
+struct Caller {
+    stretch: Stretch,
+    calls: u64,
+    spent: Duration,
+}
+
+impl Caller {
+    fn go_on_until_level(&mut self) -> Result<(), Box<dyn Error>> {
+        self.go_on_to(FEWEST_CALLS, ROUNDS)?;
+        while self.calls < MOST_CALLS && self.spent < MOST_TIME {
+            let late = self.stretch.late_gain();
+            if late.is_empty() || late.bytes >= MOST_LATE_BYTES {
+                break;
+            }
+            self.go_on_to(2 * self.calls, ROUNDS)?;
+        }
+        Ok(())
+    }
+
+    fn go_on_to(&mut self, calls: u64, rounds: u64) -> Result<(), Box<dyn Error>> {
+        for left in (1..=rounds.min(calls - self.calls)).rev() {
+            let count = (calls - self.calls) / left;
+            writeln!(io::stdout(), "{count}")?;
+            let mut answer = String::new();
+            io::stdin().read_line(&mut answer)?;
+            self.spent += Duration::from_nanos(answer.trim().parse().map_err(|_| "the caller gave up")?);
+            self.calls += count;
+            self.stretch.take_reading(self.calls)?;
+        }
+        Ok(())
+    }
+}

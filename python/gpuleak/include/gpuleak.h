@@ -1,0 +1,1 @@
+../../../shim/include/gpuleak.h

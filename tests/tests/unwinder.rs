@@ -78,6 +78,47 @@ fn agrees_on_odd_frames() {
     assert_agrees(&mut Program::from_text("odd.cc", ODD_FRAMES).plain(), 1500);
 }
 
+/// Paths that part in many places, in an order that repeats and then doesn't, on threads that take
+/// over each other's lanes while their stacks shrink and move.
+const MANY_PATHS: &str = r#"
+// build: -O2
+#include "case.h"
+#include <pthread.h>
+#include <sys/mman.h>
+FRAME void go(unsigned path, int left);
+template <int Bytes, int Twin> FRAME void frame(unsigned path, int left) { char room[Bytes]; USE(room); go(path, left); USE(room); }
+FRAME void go(unsigned path, int left) {
+  static void (*const next[])(unsigned, int) = {frame<16, 0>, frame<16, 1>, frame<32, 0>, frame<48, 0>};
+  if (left) next[path & 3](path >> 2, left - 1);
+  else { void *block = malloc(8); USE(block); free(block); }
+  USE(left);
+}
+void *work(void *seed) {
+  unsigned state = (size_t)seed;
+  for (int n = 0; n < 3000; n++) go(n < 1000 ? n % 50 * 2654435761u : rand_r(&state), n % 5 + 2);
+  return nullptr;
+}
+int main() {
+  work(nullptr);
+  for (size_t round = 0; round < 8; round++) {
+    size_t page = 4096, size = (64 - 4 * round) * page;
+    char *guard = (char *)mmap(0, 80 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    char *stack = guard + (1 + round / 2 * 4) * page;
+    REQUIRE(!mprotect(stack, size, PROT_READ | PROT_WRITE));
+    pthread_t thread;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes), pthread_attr_setstack(&attributes, stack, size);
+    REQUIRE(!pthread_create(&thread, &attributes, work, (void *)round) && !pthread_join(thread, nullptr));
+    munmap(guard, 80 * page);
+    usleep(1000);
+  }
+}"#;
+
+#[test]
+fn agrees_on_paths_that_look_alike() {
+    assert_agrees(&mut Program::from_text("paths.cc", MANY_PATHS).plain(), 27_000);
+}
+
 #[test]
 fn a_stack_is_whole_up_to_the_depth_and_marked_beyond_it() {
     let text = "#include \"case.h\"\nFRAME void descend(int n) { if (n) descend(n - 1); else USE(malloc(5)); USE(n); }\n\

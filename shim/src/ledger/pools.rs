@@ -5,6 +5,7 @@
 
 use super::{Ledger, Object, Space};
 use crate::record::{Shares, Stamp, blocks};
+use crate::store::notes::mix;
 use core::ops::Range;
 use gpuleak_format::{Memory, Site};
 
@@ -114,8 +115,6 @@ impl Ledger {
             };
         }
         let (counted, bytes) = (block.stamp, block.bytes as i64);
-        block.readable =
-            shares.image.site_record(counted).is_some_and(|site| site.memory == Memory::Host as u16);
         if let Some(chunk) = self.around(Space::Chunk, block.key) {
             if chunk.link != block.link {
                 shares.add(counted, -bytes, -1);
@@ -125,11 +124,18 @@ impl Ledger {
                 self.replace(Space::Chunk, Object { owns: Owns::OnlyChunks, ..chunk });
             }
             (block.context, block.readable) = (chunk.context, chunk.readable);
-            if let Some(&Site { memory, device, context, .. }) = shares.image.site_record(chunk.stamp) {
-                let stamp =
-                    shares.image.site_like(counted, |site| Site { memory, device, context, ..site })?;
-                block.stamp = if counted.is_exempt() { stamp.exempt() } else { stamp };
-            }
+            let image = shares.image;
+            block.stamp =
+                shares.stamps.recall(mix(counted.0.into(), u64::from(chunk.stamp.0) << 32), || {
+                    let Some(&Site { memory, device, context, .. }) = image.site_record(chunk.stamp) else {
+                        return Some(counted);
+                    };
+                    let stamp = image.site_like(counted, |site| Site { memory, device, context, ..site })?;
+                    Some(if counted.is_exempt() { stamp.exempt() } else { stamp })
+                })?;
+        } else {
+            block.readable =
+                shares.image.site_record(counted).is_some_and(|site| site.memory == Memory::Host as u16);
         }
         if block.stamp != counted {
             shares.add(block.stamp, bytes, 1);

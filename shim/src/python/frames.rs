@@ -5,6 +5,7 @@ use super::codes::Code;
 use super::layout::{Chain, GENERATOR_OWNER, LAYOUTS, Layout, MARKER_OWNER};
 use super::objects::{byte, int, word};
 use crate::record::Image;
+use crate::store::notes::mix;
 use gpuleak_format::{Frame, Stack};
 
 /// The frames of the calling thread, for as long as it stays in the hook.
@@ -17,12 +18,6 @@ pub struct Frames {
     pub digest: u64,
 }
 
-#[inline(always)]
-pub fn mix(digest: u64, word: u64) -> u64 {
-    let product = u128::from(digest ^ word) * 0x9e37_79b9_7f4a_7c15;
-    product as u64 ^ (product >> 64) as u64
-}
-
 /// Frames that are left out take no room, but a chain that loops has to end too.
 fn most_steps(depth: usize) -> usize {
     4 * depth + 4
@@ -30,6 +25,7 @@ fn most_steps(depth: usize) -> usize {
 
 impl Frames {
     /// This runs for every allocation, and reads nothing but the frames themselves.
+    #[inline(always)]
     pub fn current(image: &Image, interpreter: &Interpreter, depth: usize) -> Frames {
         let seed = mix(0x243f_6a88_85a3_08d3, image.scripts.codes.generation());
         // One loop a layout, so that its offsets are constants.
@@ -67,7 +63,9 @@ impl Frames {
                     }
                     Chain::Marked => field(fields.instruction) ^ flag(fields.owner) << 56,
                 };
-                digest = mix(digest, place ^ field(fields.code).rotate_left(23));
+                // The multiplication doesn't wait for the frame before.
+                let own = mix(place, field(fields.code).rotate_left(23));
+                digest = (digest ^ own).rotate_left(29).wrapping_mul(5);
                 frame = word(frame + fields.previous);
             }
             steps -= 1;

@@ -11,8 +11,9 @@ mod layout;
 mod objects;
 
 use crate::record::Image;
-use crate::store::arena::{SPARSE, Zeroed};
+use crate::store::arena::SPARSE;
 use crate::store::map::{Key, Map};
+use crate::store::notes::{Notes, mix};
 use crate::unwind::Encoder;
 use codes::Codes;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -24,7 +25,6 @@ pub use interpreter::Interpreter;
 /// innermost [`FEWEST_FRAMES`].
 const MOST_STACKS: u32 = 1 << 20;
 const FEWEST_FRAMES: usize = 4;
-const ANSWER_BITS: u32 = 13;
 
 /// What the threads of a process image share.
 pub struct Scripts {
@@ -44,19 +44,10 @@ pub struct Reader {
     shown: &'static mut [Frame],
     text: &'static mut [u8],
     encoder: Encoder,
-    answers: &'static mut [Answer; 1 << ANSWER_BITS],
+    /// What was once worked out for some frames and a question about them.
+    answers: Notes<u32>,
     current: Frames,
 }
-
-/// What was once worked out for some frames and a question about them.
-struct Answer {
-    digest: u64,
-    question: u32,
-    value: u32,
-}
-
-// SAFETY: it is integers.
-unsafe impl Zeroed for Answer {}
 
 impl Reader {
     #[cold]
@@ -66,13 +57,14 @@ impl Reader {
             shown: SPARSE.slice(depth)?,
             text: SPARSE.slice(2 * codes::MOST_TEXT_BYTES)?,
             encoder: Encoder::new(depth)?,
-            answers: SPARSE.zeroed()?,
+            answers: Notes::new(),
+
             current: Frames::default(),
         })
     }
 
     /// Reads the calling thread's frames, for the other methods to answer about within this hook.
-    #[inline]
+    #[inline(never)]
     pub fn read(&mut self, image: &Image, interpreter: &Interpreter) {
         self.current = Frames::current(image, interpreter, self.shown.len());
     }
@@ -90,15 +82,16 @@ impl Reader {
         question: u32,
         work: impl FnOnce(&mut Self) -> Option<u32>,
     ) -> Option<u32> {
-        let digest = frames::mix(self.current.digest, u64::from(native) << 32 | u64::from(question));
-        let slot = (digest >> (64 - ANSWER_BITS)) as usize;
-        let known = self.answers.get(slot)?;
-        if known.digest == digest && known.question == question {
-            return Some(known.value);
-        }
-        let value = work(self)?;
-        *self.answers.get_mut(slot)? = Answer { digest, question, value };
-        Some(value)
+        let digest = mix(self.current.digest, u64::from(native) << 32 | u64::from(question));
+        let number = match self.answers.find_next(digest) {
+            Some(number) => number,
+            None => {
+                let value = work(self)?;
+                self.answers.set(digest, value)?
+            }
+        };
+        self.answers.reach(number);
+        self.answers.get(number).copied()
     }
 
     #[inline(never)]

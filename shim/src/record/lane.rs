@@ -175,7 +175,12 @@ impl Lanes {
         };
         let count = self.count.load(Acquire);
         let first = self.searched.fetch_add(TRIES, Relaxed).checked_rem(count).unwrap_or(0);
-        self.all.iter().copied().cycle().skip(first).take(TRIES.min(count)).find(take_over).or_else(|| {
+        let taken = self.all.iter().copied().cycle().skip(first).take(TRIES.min(count)).find(take_over);
+        for lane in core::iter::successors(taken, |lane| lane.inner.get()) {
+            // SAFETY: its thread has ended, and this one has not entered it yet.
+            unsafe { &mut *lane.recorder.get() }.tracker.move_home();
+        }
+        taken.or_else(|| {
             let lane = *self.all.push(Lane::new(image, thread)?)?;
             self.count.fetch_add(1, Release);
             Some(lane)

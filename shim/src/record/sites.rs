@@ -54,6 +54,9 @@ impl Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stamp(pub u32);
 
+// SAFETY: it is an integer.
+unsafe impl crate::store::arena::Zeroed for Stamp {}
+
 impl Stamp {
     pub const BITS: u32 = 30;
     const SITE: u32 = (1 << 27) - 1;
@@ -208,7 +211,9 @@ impl Recorder {
             Some(reader) => image.trace.or_stop(reader.stack(image))?,
             None => 0,
         };
-        image.site(stack, python_stack, &kind.in_current_pool())
+        let kind = kind.in_current_pool();
+        let digest = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id)).digest();
+        image.trace.or_stop(self.shares.stamps.recall(digest, || image.site(stack, python_stack, &kind)))
     }
 
     /// The thread's reader with its Python frames read, if a site with these flags can have any.

@@ -5,6 +5,7 @@ use crate::arch::add_pair;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
+use crate::store::notes::Notes;
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
 use gpuleak_format::{Amount, Site, TALLY_SITES, Tag, Tally};
@@ -83,11 +84,13 @@ pub struct Shares {
     pub image: &'static Image,
     first_site: u32,
     tallies: &'static mut [Option<Live<Tally>>],
+    /// Spares the lane a search of the shared table of sites, which an import makes very large.
+    pub stamps: Notes<Stamp>,
 }
 
 impl Shares {
     pub fn new(image: &'static Image) -> Self {
-        Shares { image, first_site: image.sites.first, tallies: &mut [] }
+        Shares { image, first_site: image.sites.first, tallies: &mut [], stamps: Notes::new() }
     }
 
     /// Changes a site's total. One that is inherited or uncounted has none.

@@ -53,6 +53,28 @@ impl Marker<'_> {
         });
     }
 
+    /// Visits those of some words that may matter, with their offsets. Most don't, in no order that
+    /// the processor could predict, so they are sifted first.
+    #[inline(always)]
+    fn sift(
+        &mut self,
+        words: &[usize],
+        barren: &Range<usize>,
+        mut visit: impl FnMut(&mut Self, usize, usize),
+    ) {
+        for (first, words) in (0..).step_by(64).zip(words.chunks(64)) {
+            let matters =
+                |word: usize| (word.wrapping_sub(barren.start) >= barren.len()) & self.graph.may_matter(word);
+            let mut mask = words.iter().rev().fold(0u64, |mask, &word| mask << 1 | u64::from(matters(word)));
+            while let index = mask.trailing_zeros() as usize
+                && let Some(&word) = words.get(index)
+            {
+                visit(self, 8 * (first + index), word);
+                mask &= mask - 1;
+            }
+        }
+    }
+
     fn turn(&mut self, index: usize, to: Mark, origin: Option<Origin>) {
         if let Some(node) = self.graph.nodes.get_mut(index).filter(|node| node.mark == self.from) {
             node.mark = to;
@@ -144,10 +166,7 @@ impl<'a> Flood<'a> {
         let pieces = pymalloc::pieces(self.reader, root.start..root.end);
         for range in pieces.flat_map(|piece| pools::outside_pools(self.ledger, piece)) {
             let free = own.and_then(|_| FreeSlots::of(self.reader, &range));
-            self.reader.each_word(range, root.pages, |address, word| {
-                if barren.contains(&word) {
-                    return;
-                }
+            let follow = |marker: &mut Marker, address: usize, word: usize| {
                 // glibc's pointers to free chunks fall in the last bytes of the block before. And the
                 // loader remembers where its own mappings ended, which is where others begin.
                 let counts = |index: usize, node: &Node| match node.space {
@@ -157,6 +176,9 @@ impl<'a> Flood<'a> {
                     Some(_) => can_own(owns, node),
                 };
                 marker.follow(word, origin.unwrap_or(Origin::Address(address)), counts);
+            };
+            self.reader.each_page(range, root.pages, |start, words| {
+                marker.sift(words, &barren, |marker, offset, word| follow(marker, start + offset, word))
             });
         }
     }
@@ -214,8 +236,10 @@ impl<'a> Flood<'a> {
     #[inline(always)]
     fn read(&mut self, node: &Node, range: Range<usize>, pages: Pages, owns: Owns) {
         let origin = Origin::Site(node.stamp.site());
-        self.reader.each_word(range, pages, |_, word| {
-            self.marker.follow(word, origin, |_, target| can_own(owns, target))
+        self.reader.each_page(range, pages, |_, words| {
+            self.marker.sift(words, &(0..0), |marker, _, word| {
+                marker.follow(word, origin, |_, target| can_own(owns, target))
+            })
         });
     }
 

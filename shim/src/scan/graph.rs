@@ -1,5 +1,6 @@
 //! Everything outstanding as one list of nodes, and the way from an address to the nodes that it is in.
 
+use crate::arch::PAGE;
 use crate::ledger::{Container, Ledger, Object, Space};
 use crate::record::blocks::{self, Block, Family};
 use crate::record::{Image, Stamp};
@@ -74,7 +75,12 @@ pub struct Graph {
     searched: Scratch<Space>,
     /// All layers' addresses.
     span: Range<usize>,
+    /// Some pages with nothing in them but a mapping that has been reached. A collector's heap is
+    /// mostly pointers to such. It is empty if there are no mappings.
+    settled: Scratch<usize>,
 }
+
+const SETTLED_PAGES: usize = 1 << 14;
 
 pub const OF_GPU: [Space; 4] = [Space::Memory, Space::View, Space::Handle, Space::Physical];
 
@@ -116,6 +122,7 @@ impl Graph {
             layers: Default::default(),
             searched: Scratch::new(),
             span: 0..0,
+            settled: Scratch::new(),
         };
         blocks::each(|block| graph.nodes.push(node_of_block(image, block)))?;
         graph.heap = graph.layer_from(0);
@@ -139,6 +146,9 @@ impl Graph {
         let searched = SEARCHED.iter().map(|&space| &graph.layers[space as usize]).chain([&graph.heap]);
         let spans = searched.map(|layer| layer.addresses.clone()).filter(|span| !span.is_empty());
         graph.span = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
+        if graph.searched.contains(&Space::Mapping) {
+            graph.settled = Scratch::filled(SETTLED_PAGES, 0)?;
+        }
         Some(graph)
     }
 
@@ -202,9 +212,18 @@ impl Graph {
         layer.addresses.contains(&address).then(|| self.containing(address, layer.nodes.clone()))?
     }
 
+    /// Whether `word` may point into any node but a mapping that has been reached. It takes no branch.
+    #[inline(always)]
+    pub fn may_matter(&self, word: usize) -> bool {
+        let in_span = word.wrapping_sub(self.span.start) < self.span.end - self.span.start;
+        let page = core::hint::select_unpredictable(in_span, word / PAGE, 0);
+        in_span & (self.settled.get(page % SETTLED_PAGES).copied().unwrap_or(usize::MAX) != page)
+    }
+
     /// Visits each node that `word` points into.
     #[inline(always)]
     pub fn each_target(&mut self, word: usize, mut visit: impl FnMut(&mut Self, usize)) {
+        let page = word / PAGE;
         if self.span.contains(&word) {
             if let Some(index) = self.block_at(word) {
                 visit(self, index);
@@ -213,9 +232,33 @@ impl Graph {
                 if let Some(index) = self.searched.get(number).and_then(|&space| self.object_at(space, word))
                 {
                     visit(self, index);
+                    if self.is_all_of_page(index, page)
+                        && let Some(settled) = self.settled.get_mut(page % SETTLED_PAGES)
+                    {
+                        *settled = page;
+                    }
                 }
             }
         }
+    }
+
+    /// Whether a node is a mapping that has been reached, and no other lies in this page of it.
+    #[inline(always)]
+    fn is_all_of_page(&self, index: usize, page: usize) -> bool {
+        let (start, end) = (page * PAGE, (page + 1) * PAGE);
+        let is_clear = |layer: &Layer| {
+            let nodes = self.nodes.get(layer.nodes.clone()).unwrap_or_default();
+            let before = nodes.get(..nodes.partition_point(|node| node.start < end)).unwrap_or_default();
+            before.last().is_none_or(|node| node.start.saturating_add(node.extent) <= start)
+        };
+        let mut others = self.searched.iter().filter(|&&space| space != Space::Mapping);
+        self.nodes.get(index).is_some_and(|node| {
+            node.space == Some(Space::Mapping)
+                && node.mark == Mark::Reachable
+                && node.start <= start
+                && end - node.start <= node.extent
+        }) && others.all(|&space| is_clear(&self.layers[space as usize]))
+            && is_clear(&self.heap)
     }
 
     pub fn container_of(&self, chunk: &Object) -> Option<usize> {

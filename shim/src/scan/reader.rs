@@ -80,9 +80,10 @@ impl Reader {
         bytes
     }
 
-    /// Visits each aligned word in `range`, with its address. Pages that can't be read are skipped.
+    /// Visits the aligned words in `range`, up to a page of them at a time, with the first one's
+    /// address. Pages that can't be read are skipped.
     #[inline(always)]
-    pub fn each_word(&mut self, range: Range<usize>, pages: Pages, mut visit: impl FnMut(usize, usize)) {
+    pub fn each_page(&mut self, range: Range<usize>, pages: Pages, mut visit: impl FnMut(usize, &[usize])) {
         let Some((words, entries)) = self.buffer.split_at_mut_checked(PAGE_WORDS) else { return };
         let (mut at, end) = (range.start.next_multiple_of(8), range.end / 8 * 8);
         let ask = pages != Pages::Used || range.len() >= LONG;
@@ -116,7 +117,7 @@ impl Reader {
             let words = words.get_mut(..(stop - at) / 8).unwrap_or_default();
             // SAFETY: the handler is in place for as long as the reader lives.
             if wanted && unsafe { try_copy(at, words) } {
-                words.iter().enumerate().for_each(|(index, &word)| visit(at + 8 * index, word));
+                visit(at, words);
             }
             at = stop;
         }

@@ -3,7 +3,7 @@
 pub use super::slot::Slot;
 use crate::arch::PAGE;
 use crate::sys::{memory, procfs, task};
-use core::ops::Range;
+use core::ops::{Range, RangeInclusive};
 use core::ptr::{NonNull, null_mut};
 use core::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::*};
 
@@ -41,7 +41,11 @@ pub unsafe trait Zeroed {}
 // SAFETY: these are integers and pointers, and arrays of such.
 unsafe impl Zeroed for u8 {}
 // SAFETY: as above.
+unsafe impl Zeroed for u16 {}
+// SAFETY: as above.
 unsafe impl Zeroed for u32 {}
+// SAFETY: as above.
+unsafe impl Zeroed for usize {}
 // SAFETY: as above.
 unsafe impl Zeroed for u64 {}
 // SAFETY: as above.
@@ -118,6 +122,14 @@ impl Arena {
         let place = self.take(size_of::<T>().checked_mul(count)?, align_of::<T>())?;
         // SAFETY: the place fits them, is ours alone, is never freed, and zeros are valid.
         Some(unsafe { core::slice::from_raw_parts_mut(place.as_ptr().cast(), count) })
+    }
+
+    /// The successor of a table that is full: four times as long, empty, and within `lengths`.
+    pub fn larger<T: Zeroed>(table: &[T], lengths: RangeInclusive<usize>) -> Option<&'static mut [T]> {
+        /// From this many bytes on it is worth huge pages.
+        const LARGE: usize = 128 << 10;
+        let count = Some((4 * table.len()).max(*lengths.start())).filter(|count| lengths.contains(count))?;
+        if count * size_of::<T>() >= LARGE { &DENSE } else { &SPARSE }.slice(count)
     }
 
     /// What `slot` points to, after filling it with a zeroed `T` if it was empty.

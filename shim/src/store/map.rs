@@ -35,6 +35,11 @@ impl Key {
         self.0
     }
 
+    #[inline(always)]
+    pub fn digest(self) -> u64 {
+        self.0
+    }
+
     pub fn and_bytes(self, bytes: &[u8]) -> Key {
         let word = |chunk: &[u8]| chunk.iter().fold(0, |word, &byte| word << 8 | u64::from(byte));
         bytes.chunks(8).map(word).fold(self.and(bytes.len() as u64), Key::and)

@@ -4,6 +4,7 @@ pub mod arena;
 pub mod flag;
 pub mod list;
 pub mod map;
+pub mod notes;
 pub mod scratch;
 mod slot;
 pub mod tree;

@@ -1,4 +1,4 @@
-//! The words that a walk read, cut into the segments that the memo keeps.
+//! The words that a walk read: their addresses, and the segments that the memo keeps.
 
 use super::memo::{NO_ADDRESS, Read, Segment};
 use crate::arch::{Cursor, PAGE};
@@ -7,14 +7,20 @@ use crate::store::arena::SPARSE;
 const FEWEST_FRAMES: u16 = 6;
 const MOST_FRAMES: u16 = 48;
 
+pub struct Contents<'a> {
+    pub addresses: &'a [usize],
+    pub segments: &'a [Segment],
+    pub reads: &'a [Read],
+}
+
 pub struct Log {
+    addresses: &'static mut [usize],
+    address_count: usize,
     reads: &'static mut [Read],
     segments: &'static mut [Segment],
     read_count: usize,
     segment_count: usize,
     current: Segment,
-    /// The addresses of the latest reads.
-    latest: [usize; 4],
     /// Nothing but these reads decided the walk, and all of them are here.
     pub complete: bool,
 }
@@ -28,14 +34,16 @@ impl Log {
             read_count: 0,
             segment_count: 0,
             current: Segment::default(),
-            latest: [0; 4],
+            addresses: SPARSE.slice(3 * frames)?,
+            address_count: 0,
             complete: false,
         })
     }
 
     pub fn start(&mut self, cursor: &Cursor) {
         (self.read_count, self.segment_count, self.complete) = (0, 0, true);
-        self.latest = [cursor.base(); 4];
+        self.address_count = 0;
+        self.note_address(cursor.base() + 8);
         self.open(cursor, 0);
     }
 
@@ -43,7 +51,7 @@ impl Log {
         let base = cursor.base();
         self.current =
             Segment { base, bp_below, frames: 0, first_read: self.read_count as u32, next_base: 0 };
-        self.read(base + 8, cursor.pc);
+        self.note_value(base + 8, cursor.pc);
     }
 
     pub fn close(&mut self, next_base: usize) {
@@ -56,12 +64,26 @@ impl Log {
 
     #[inline(always)]
     pub fn read(&mut self, address: usize, value: usize) {
+        self.note_address(address);
+        self.note_value(address, value);
+    }
+
+    #[inline(always)]
+    fn note_address(&mut self, address: usize) {
+        match self.addresses.get_mut(self.address_count) {
+            Some(place) => *place = address,
+            None => self.complete = false,
+        }
+        self.address_count += 1;
+    }
+
+    #[inline(always)]
+    fn note_value(&mut self, address: usize, value: usize) {
         let offset = i32::try_from(address.wrapping_sub(self.current.base) as isize);
         match self.reads.get_mut(self.read_count).zip(offset.ok()) {
             Some((read, offset)) => *read = Read::new(offset, value),
             None => self.complete = false,
         }
-        self.latest[self.read_count % 4] = address;
         self.read_count += 1;
     }
 
@@ -87,13 +109,15 @@ impl Log {
     }
 
     pub fn ends_on_a_new_page(&self) -> bool {
-        self.latest.iter().any(|address| address / PAGE != self.latest[0] / PAGE)
+        let latest = self.addresses.get(self.address_count.saturating_sub(4)..self.address_count);
+        latest.is_none_or(|latest| latest.windows(2).any(|pair| pair[0] / PAGE != pair[1] / PAGE))
     }
 
-    pub fn contents(&self) -> Option<(&[Segment], &[Read])> {
-        self.segments
-            .get(..self.segment_count)
-            .zip(self.reads.get(..self.read_count))
-            .filter(|_| self.complete)
+    pub fn contents(&self) -> Option<Contents<'_>> {
+        self.complete.then_some(Contents {
+            addresses: self.addresses.get(..self.address_count)?,
+            segments: self.segments.get(..self.segment_count)?,
+            reads: self.reads.get(..self.read_count)?,
+        })
     }
 }

@@ -1,4 +1,5 @@
-//! The stacks that one thread has seen, kept so that they can be recognised without unwinding.
+//! The stacks that a thread has seen away from its [`Home`](super::home::Home), as in a coroutine.
+//! Such a stack can be unmapped, so no word may be read on a guess.
 //!
 //! A walk is decided by where it starts and by the words that it reads. So a stack is remembered
 //! as that list of reads, and recognised by making them again: the loads don't depend on each
@@ -10,14 +11,12 @@
 //! the tree of its own start, so the outer frames that thousands of stacks share are kept once,
 //! and stay in the processor's cache.
 
-use super::Stack;
-use super::leaves::Leaves;
+use super::Leaf;
 use crate::arch::{Entry, peek};
-use crate::store::arena::{DENSE, SPARSE, Zeroed};
+use crate::store::arena::{Arena, Zeroed};
+use crate::store::notes::Notes;
 
 const FIRST_CELLS: usize = 1 << 11;
-/// From this size on it is worth huge pages.
-const LARGE: usize = 1 << 15;
 const MOST_CELLS: usize = 1 << 19;
 
 /// The word at `offset` from its segment's base was `value`.
@@ -59,15 +58,6 @@ pub struct Segment {
 // SAFETY: it is integers.
 unsafe impl Zeroed for Segment {}
 
-/// What is known of a whole stack.
-#[derive(Clone, Copy, Default)]
-pub struct Leaf {
-    pub stack: Stack,
-    /// The recorder's: the last question that it had about this stack, or 0, and the answer.
-    pub question: u32,
-    pub answer: u32,
-}
-
 /// What leads to a run: the cell whose read gave another value, and that value. For a segment's
 /// first run the cell is negative.
 type RunKey = (i32, usize);
@@ -93,20 +83,14 @@ pub struct Memo {
     /// Open addressing, from a key to its run's head. There are as many as cells, and a run has at
     /// least two of those.
     heads: &'static mut [u32],
-    leaves: Leaves,
+    leaves: Notes<Leaf>,
     depth: usize,
 }
 
 impl Memo {
     /// A walk ends with the segment that takes it past `depth` frames.
-    pub fn new(depth: usize) -> Option<Self> {
-        let (cells, heads) = Self::tables(FIRST_CELLS)?;
-        Some(Memo { cells, used: 1, heads, leaves: Leaves::new()?, depth })
-    }
-
-    fn tables(count: usize) -> Option<(&'static mut [Read], &'static mut [u32])> {
-        let arena = if count >= LARGE { &DENSE } else { &SPARSE };
-        arena.slice(count).zip(arena.slice(count))
+    pub fn new(depth: usize) -> Self {
+        Memo { cells: &mut [], used: 1, heads: &mut [], leaves: Notes::new(), depth }
     }
 
     pub fn clear(&mut self) {
@@ -144,7 +128,7 @@ impl Memo {
     /// The number of the stack's leaf.
     #[inline(always)]
     pub fn find(&self, entry: &Entry) -> Option<usize> {
-        let mut base = core::ptr::from_ref(entry) as usize;
+        let mut base = entry.address();
         let mut at = self.head(first_key(base, 0, entry.return_address)).ok()?;
         let (mut digest, mut frames) = (0u64, 0);
         loop {
@@ -181,9 +165,8 @@ impl Memo {
     pub fn remember(&mut self, segments: &[Segment], mut reads: &[Read], leaf: Leaf) -> Option<usize> {
         if self.used + reads.len() + 2 * segments.len() > self.cells.len() {
             self.clear();
-            if let Some(larger) =
-                Some(4 * self.cells.len()).filter(|&count| count <= MOST_CELLS).and_then(Self::tables)
-            {
+            let sizes = || FIRST_CELLS..=MOST_CELLS;
+            if let Some(larger) = Arena::larger(self.cells, sizes()).zip(Arena::larger(self.heads, sizes())) {
                 (self.cells, self.heads) = larger;
             }
         }

@@ -1,29 +1,32 @@
 //! From a hook's entry to the id of its stack.
 //!
-//! A thread first tries its [`memo`] of the stacks that it has seen. On a miss it [`walk`]s the
-//! stack with cached [`rules`], and looks the frames up among all [`stacks`].
+//! A thread first tries the stacks that it has seen: its [`shapes`] on its own stack, and its [`memo`]
+//! on any other. On a miss it [`walk`]s the stack with cached [`rules`], and looks the frames up
+//! among all [`stacks`].
 
 mod check;
 mod fallback;
-mod leaves;
+mod forks;
+mod home;
 mod log;
 mod memo;
 pub mod modules;
 mod rules;
+mod shapes;
 mod stacks;
 mod walk;
 
 use crate::arch::{Entry, Rule};
 use crate::loader::Library;
 use crate::settings::Settings;
-use crate::store::arena::SPARSE;
+use crate::store::arena::{SPARSE, Zeroed};
 use crate::trace::Trace;
 use gpuleak_format::{Frame, FrameKind};
-pub use memo::Leaf;
 use memo::Memo;
 use modules::{Modules, Role};
 pub use rules::function_around;
 use rules::{Context, Rules};
+use shapes::Shapes;
 pub use stacks::{Encoder, Stacks};
 use walk::Walker;
 
@@ -66,6 +69,18 @@ impl Stack {
         Some((self.traits >> 16) as u16).filter(|&module| module != 0)
     }
 }
+
+/// What is known of a whole stack.
+#[derive(Clone, Copy, Default)]
+pub struct Leaf {
+    pub stack: Stack,
+    /// The recorder's: the last question that it had about this stack, or 0, and the answer.
+    pub question: u32,
+    pub answer: u32,
+}
+
+// SAFETY: it is integers.
+unsafe impl Zeroed for Leaf {}
 
 impl Unwinder {
     pub fn new(trace: &'static Trace, forked: bool) -> Option<Self> {
@@ -136,11 +151,12 @@ impl Unwinder {
 
 /// One thread's means of unwinding.
 pub struct Tracker {
+    shapes: Shapes,
     memo: Memo,
     walker: Walker,
     encoder: Encoder,
     context: &'static mut Context,
-    /// Stands in for the memo's leaf when a stack can't be remembered.
+    /// Stands in for the leaf when a stack can't be remembered.
     passing: Leaf,
     checked: bool,
 }
@@ -149,7 +165,8 @@ impl Tracker {
     pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
         Some(Tracker {
             checked: check_unwinder,
-            memo: Memo::new(depth)?,
+            shapes: Shapes::new(),
+            memo: Memo::new(depth),
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
             context: SPARSE.put(Context::new_in())?,
@@ -158,7 +175,13 @@ impl Tracker {
     }
 
     pub fn forget(&mut self) {
+        self.shapes.clear();
         self.memo.clear();
+    }
+
+    /// For a thread that takes over from one that has ended.
+    pub fn move_home(&mut self) {
+        self.shapes.home = Default::default();
     }
 
     /// The role of the module that made the call.
@@ -179,6 +202,14 @@ impl Tracker {
 
     #[inline(always)]
     fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        match self.shapes.home.holds(entry.address()).then(|| self.shapes.find(entry)).flatten() {
+            Some(found) => self.shapes.leaf(found),
+            None => self.find_elsewhere(shared, entry),
+        }
+    }
+
+    #[inline(never)]
+    fn find_elsewhere(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         match self.memo.find(entry) {
             Some(found) => self.memo.leaf(found),
             None => self.track_anew(shared, entry),
@@ -194,7 +225,13 @@ impl Tracker {
             shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
         })?;
         self.passing = Leaf { stack, ..Leaf::default() };
-        match walk.reads.and_then(|(segments, reads)| self.memo.remember(segments, reads, self.passing)) {
+        let Some(reads) = walk.reads else { return Some(&mut self.passing) };
+        if self.shapes.home.extend_to(entry.address())
+            && let Some(found) = self.shapes.remember(entry, reads.addresses, stack)
+        {
+            return self.shapes.leaf(found);
+        }
+        match self.memo.remember(reads.segments, reads.reads, self.passing) {
             Some(found) => self.memo.leaf(found),
             None => Some(&mut self.passing),
         }

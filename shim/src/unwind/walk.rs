@@ -1,7 +1,6 @@
 //! The walk up a stack, one cached rule a frame, with every read checked and noted.
 
-use super::log::Log;
-use super::memo::{Read, Segment};
+use super::log::{Contents, Log};
 use super::modules::{Role, SHIM};
 use super::rules::Context;
 use super::{Unwinder, fallback};
@@ -27,7 +26,7 @@ pub struct Walk<'a> {
     /// [`Stack::flags`].
     pub flags: u32,
     /// The words that decided the result, in order, unless something else had a say too.
-    pub reads: Option<(&'a [Segment], &'a [Read])>,
+    pub reads: Option<Contents<'a>>,
 }
 
 /// Pages that the kernel has confirmed, around the stack that this thread is on.

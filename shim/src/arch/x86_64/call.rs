@@ -48,10 +48,15 @@ impl Call {
 }
 
 impl Entry {
+    #[inline(always)]
+    pub fn address(&self) -> usize {
+        core::ptr::from_ref(self) as usize
+    }
+
     /// The caller's stack pointer: nothing below it is the program's.
     #[inline(always)]
     pub fn caller_stack(&self) -> usize {
-        core::ptr::from_ref(self) as usize + size_of::<Entry>()
+        self.address() + size_of::<Entry>()
     }
 }
 

@@ -93,6 +93,24 @@ pub unsafe fn peek(address: usize) -> usize {
     word
 }
 
+/// [`peek`] for the word at `index` from `start`, in one instruction.
+///
+/// # Safety
+/// That word is readable.
+#[inline(always)]
+pub unsafe fn peek_nth(start: usize, index: usize) -> usize {
+    let word;
+    // SAFETY: the caller vouches for the address.
+    unsafe {
+        asm!(
+            "mov {}, [{} + 8 * {}]",
+            lateout(reg) word, in(reg) start, in(reg) index,
+            options(readonly, nostack, preserves_flags),
+        )
+    };
+    word
+}
+
 /// A system call that leaves `errno` alone, and is no cancellation point. Errors are negative.
 ///
 /// # Safety

@@ -1,0 +1,164 @@
+//! What one thread has worked out, by 64-bit digest. When it is full it starts afresh.
+//!
+//! The notes lie in the order in which they were made, and each names the one that was wanted after
+//! it. So a loop that repeats reads them from front to back, and never touches the index.
+
+use super::arena::{Arena, Zeroed};
+use crate::arch::prefetch;
+
+const FIRST: usize = 1 << 7;
+const MOST: usize = 1 << 17;
+
+/// Spreads `word` over a digest.
+#[inline(always)]
+pub fn mix(digest: u64, word: u64) -> u64 {
+    fold(digest ^ word, 0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline(always)]
+pub fn fold(first: u64, second: u64) -> u64 {
+    let product = u128::from(first) * u128::from(second);
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[derive(Clone, Copy)]
+struct Note<V> {
+    digest: u64,
+    next: u32,
+    value: V,
+}
+
+// SAFETY: so are its fields.
+unsafe impl<V: Zeroed> Zeroed for Note<V> {}
+
+/// A note's number holds until the next `set` or `clear`.
+pub struct Notes<V: 'static> {
+    notes: &'static mut [Note<V>],
+    used: usize,
+    /// Open addressing, twice as long as `notes`. An entry is 0, or has 1 more than a note's
+    /// number in its low bits and a part of that note's digest above them.
+    index: &'static mut [u32],
+    latest: usize,
+    expected: usize,
+}
+
+const NUMBER: u32 = 2 * MOST as u32 - 1;
+
+#[inline(always)]
+fn part(digest: u64) -> u32 {
+    (digest >> 32) as u32 & !NUMBER
+}
+
+impl<V: Copy + Zeroed> Notes<V> {
+    pub fn new() -> Self {
+        Notes { notes: &mut [], used: 0, index: &mut [], latest: 0, expected: 0 }
+    }
+
+    pub fn clear(&mut self) {
+        if core::mem::take(&mut self.used) != 0 {
+            self.index.fill(0);
+        }
+    }
+
+    #[inline(always)]
+    fn has(&self, number: usize, digest: u64) -> bool {
+        number < self.used && self.notes.get(number).is_some_and(|note| note.digest == digest)
+    }
+
+    /// The number of the note with this digest, or else the empty entry of the index where it belongs.
+    #[inline(always)]
+    fn probe(&self, digest: u64) -> Result<usize, usize> {
+        let mut slot = digest as usize;
+        loop {
+            slot &= self.index.len().wrapping_sub(1);
+            let Some(&entry @ 1..) = self.index.get(slot) else { return Err(slot) };
+            let number = ((entry & NUMBER) as usize).wrapping_sub(1);
+            if entry & !NUMBER == part(digest) && self.has(number, digest) {
+                return Ok(number);
+            }
+            slot += 1;
+        }
+    }
+
+    #[inline(always)]
+    pub fn find(&self, digest: u64) -> Option<usize> {
+        self.probe(digest).ok()
+    }
+
+    /// [`find`](Self::find), for a caller that tells of each note that it [`reach`](Self::reach)es.
+    #[inline(always)]
+    pub fn find_next(&self, digest: u64) -> Option<usize> {
+        if self.has(self.expected, digest) { Some(self.expected) } else { self.find(digest) }
+    }
+
+    /// Takes a note as the successor of the one that was reached last, whose value it returns.
+    #[inline(always)]
+    pub fn reach(&mut self, number: usize) -> Option<&mut V> {
+        let before = core::mem::replace(&mut self.latest, number);
+        self.notes.get_mut(before)?.next = number as u32;
+        self.expected = self.notes.get(number)?.next as usize;
+        prefetch(self.notes.as_ptr().wrapping_add(self.expected) as usize);
+        self.get(before)
+    }
+
+    /// What `work` gave for the same digest, or else gives now.
+    #[inline(always)]
+    pub fn recall(&mut self, digest: u64, work: impl FnOnce() -> Option<V>) -> Option<V> {
+        let number = self.find_next(digest).or_else(|| self.set(digest, work()?))?;
+        self.reach(number);
+        self.get(number).copied()
+    }
+
+    #[inline(always)]
+    pub fn get(&mut self, number: usize) -> Option<&mut V> {
+        self.notes.get_mut(number).map(|note| &mut note.value)
+    }
+
+    pub fn set(&mut self, digest: u64, value: V) -> Option<usize> {
+        if self.used == self.notes.len() {
+            self.make_room();
+        }
+        let number = match self.probe(digest) {
+            Ok(number) => number,
+            Err(slot) => {
+                *self.index.get_mut(slot)? = part(digest) | (self.used as u32 + 1);
+                self.used += 1;
+                self.used - 1
+            }
+        };
+        *self.notes.get_mut(number)? = Note { digest, next: 0, value };
+        Some(number)
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        let larger = Arena::larger(self.notes, FIRST..=MOST)
+            .and_then(|notes| Some((notes, Arena::larger(self.index, 2 * FIRST..=2 * MOST)?)));
+        let Some((notes, index)) = larger else { return self.clear() };
+        let old = core::mem::replace(self, Notes { notes, index, used: 0, ..*self });
+        for note in &*old.notes {
+            self.set(note.digest, note.value);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_note_is_right_or_forgotten_and_the_latest_are_kept() {
+        let mut notes = Notes::<u32>::new();
+        let count = MOST as u32 + 1000;
+        for n in 0..count {
+            let number = notes.set(mix(1, n.into()), n).unwrap();
+            notes.reach(number);
+        }
+        for n in 0..count {
+            let found =
+                notes.find_next(mix(1, n.into())).map(|number| (notes.reach(number).is_some(), number));
+            let value = found.and_then(|(_, number)| notes.get(number).copied());
+            assert_eq!(value, (n >= MOST as u32).then_some(n));
+        }
+    }
+}

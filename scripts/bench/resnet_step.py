@@ -1,6 +1,7 @@
-"""Prints the median time of a ResNet-18 inference step on the GPU, in milliseconds."""
+"""For each line of stdin, runs that many ResNet-18 steps on the GPU and prints the median seconds."""
 
 import statistics
+import sys
 import time
 
 import torch
@@ -18,5 +19,5 @@ def step() -> float:
     return time.perf_counter() - start
 
 
-times = [step() for _ in range(1200)]
-print(f"{1000 * statistics.median(times[200:]):.4f}")
+for line in sys.stdin:
+    print(statistics.median(step() for _ in range(int(line))), flush=True)

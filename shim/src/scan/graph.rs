@@ -1,6 +1,6 @@
 //! Everything outstanding as one list of nodes, and the way from an address to the nodes that it is in.
 
-use crate::arch::PAGE;
+use crate::arch::{PAGE, prefetch};
 use crate::ledger::{Container, Ledger, Object, Space};
 use crate::record::blocks::{self, Block, Family};
 use crate::record::{Image, Stamp};
@@ -191,6 +191,8 @@ impl Graph {
         if !self.heap.addresses.contains(&address) {
             return None;
         }
+        // Along a list each step waits for the block, its bucket and its node. Those misses can overlap.
+        prefetch(address);
         let number = address / blocks::REGION;
         let index = self.regions.partition_point(|region| region.number <= number).checked_sub(1)?;
         let region = self.regions.get(index)?;
@@ -200,7 +202,10 @@ impl Graph {
             None => region.first_node as usize..end(),
             Some(first) => {
                 let bucket = first as usize + address % blocks::REGION / BUCKET;
-                *self.buckets.get(bucket)? as usize..*self.buckets.get(bucket + 1)? as usize
+                let among = *self.buckets.get(bucket)? as usize..*self.buckets.get(bucket + 1)? as usize;
+                let first = self.nodes.as_ptr().wrapping_add(among.start) as usize;
+                (0..5).for_each(|line| prefetch(first + 64 * line));
+                among
             }
         };
         self.containing(address, among)

@@ -56,16 +56,24 @@ impl Frames {
             unsafe {
                 let field = |offset: usize| word(frame + offset) as u64;
                 let flag = |offset: usize| u64::from(byte(frame + offset));
+                // An instruction's address tells its code too, unless each thread has a copy of that.
                 let place = match layout.chain {
-                    Chain::Objects { .. } => u64::from(int(frame + fields.instruction) as u32),
+                    Chain::Objects { .. } => mix(
+                        field(fields.code).rotate_left(23),
+                        u64::from(int(frame + fields.instruction) as u32),
+                    ),
                     Chain::Flagged { is_entry } => {
-                        field(fields.instruction) ^ flag(fields.owner) << 56 ^ flag(is_entry) << 48
+                        field(fields.instruction) << 4 | flag(fields.owner) << 1 | flag(is_entry)
                     }
-                    Chain::Marked => field(fields.instruction) ^ flag(fields.owner) << 56,
+                    Chain::Marked if fields.copies.is_none() => {
+                        (field(fields.instruction) << 3).wrapping_add(flag(fields.owner))
+                    }
+                    Chain::Marked => mix(
+                        field(fields.code).rotate_left(23),
+                        field(fields.instruction) ^ flag(fields.owner) << 56,
+                    ),
                 };
-                // The multiplication doesn't wait for the frame before.
-                let own = mix(place, field(fields.code).rotate_left(23));
-                digest = (digest ^ own).rotate_left(29).wrapping_mul(5);
+                digest = (digest ^ place).rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
                 frame = word(frame + fields.previous);
             }
             steps -= 1;

@@ -16,7 +16,7 @@ mod shapes;
 mod stacks;
 mod walk;
 
-use crate::arch::{Entry, Rule};
+use crate::arch::{Entry, PAGE, Rule};
 use crate::loader::Library;
 use crate::settings::Settings;
 use crate::store::arena::{SPARSE, Zeroed};
@@ -158,8 +158,12 @@ pub struct Tracker {
     context: &'static mut Context,
     /// Stands in for the leaf when a stack can't be remembered.
     passing: Leaf,
+    /// Some pages of code whose role is [`Role::Other`].
+    ordinary_pages: &'static mut [usize; ORDINARY_PAGES],
     checked: bool,
 }
+
+const ORDINARY_PAGES: usize = 256;
 
 impl Tracker {
     pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
@@ -171,12 +175,14 @@ impl Tracker {
             encoder: Encoder::new(depth)?,
             context: SPARSE.put(Context::new_in())?,
             passing: Leaf::default(),
+            ordinary_pages: SPARSE.zeroed()?,
         })
     }
 
     pub fn forget(&mut self) {
         self.shapes.clear();
         self.memo.clear();
+        self.ordinary_pages.fill(0);
     }
 
     /// For a thread that takes over from one that has ended.
@@ -187,8 +193,23 @@ impl Tracker {
     /// The role of the module that made the call.
     #[inline(always)]
     pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
-        let module = shared.rule(entry.return_address, self.context)?.module();
-        Some(shared.modules.role(Frame::native(module, 0)))
+        let page = entry.return_address / PAGE;
+        if self.ordinary_pages[page % ORDINARY_PAGES] == page {
+            return Some(Role::Other);
+        }
+        self.caller_anew(shared, entry)
+    }
+
+    #[inline(never)]
+    fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
+        let (module, page) =
+            (shared.rule(entry.return_address, self.context)?.module(), entry.return_address / PAGE);
+        let role = shared.modules.role(Frame::native(module, 0));
+        // Generated code comes and goes unseen, and a library may take its place.
+        if role == Role::Other && module != 0 {
+            self.ordinary_pages[page % ORDINARY_PAGES] = page;
+        }
+        Some(role)
     }
 
     /// The stack of the call that made `entry`, with room for the recorder's own note on it.

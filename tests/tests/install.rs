@@ -102,6 +102,13 @@ fn a_home_that_will_not_do_is_passed_over() {
 }
 
 #[test]
+fn a_limit_on_file_size_is_named() {
+    let machine = Machine::new();
+    let ended = finish(machine.command("sh").args(["-c", "ulimit -f 64; bin/gpuleak lib-path"]));
+    assert!(ended.status.code() == Some(2) && ended.stderr.contains("ulimit -f"), "{ended:?}");
+}
+
+#[test]
 fn read_only_and_noexec_mounts_are_passed_over_or_named() {
     let machine = Machine::new();
     let with_mounts = |mounts: &str| {

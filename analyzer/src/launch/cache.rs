@@ -123,6 +123,13 @@ fn put(content: Content, path: &Path) -> io::Result<()> {
 }
 
 fn write_new(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it writes only to `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    // Writing past it would end this process by a signal.
+    if bytes.len() as u64 > limit.rlim_cur {
+        return Err(io::Error::other("`ulimit -f` allows no file of its size"));
+    }
     let mut file = OpenOptions::new().write(true).create_new(true).mode(0o500).open(path)?;
     file.write_all(bytes)?;
     // A network file system tells of a full disk only now.

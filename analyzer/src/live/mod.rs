@@ -111,8 +111,10 @@ impl Running {
                 return Ok(Answer::Taken);
             } else if !alive || header.state == State::Exit as u32 {
                 return Err(Error::Ended);
+            } else if header.stop != 0 {
+                return Err(Error::Stopped);
             } else if started.elapsed() > patience {
-                return Err(if header.stop != 0 { Error::Stopped } else { Error::Silent(patience) });
+                return Err(Error::Silent(patience));
             } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
                 // No thread takes the signal while the scan that was asked for is under way.
                 if !nudge::send(self.pid, insist) && !insist {

@@ -8,6 +8,7 @@ import itertools
 import os
 import re
 import subprocess
+import sys
 import tempfile
 import time
 import types
@@ -123,7 +124,7 @@ def _judge(repeat: Callable[[int], None], options: list[str]) -> tuple[int, str]
                 gc.collect()
                 # A judge that has ended says why below.
                 with contextlib.suppress(BrokenPipeError):
-                    judge.stdin.write(b"%d\n" % spent)
+                    judge.stdin.write(b"%d %d\n" % (spent, sys.getallocatedblocks()))
             report = judge.stdout.read()
         except BaseException:
             judge.kill()

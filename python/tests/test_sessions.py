@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -52,7 +53,7 @@ def test_the_option_works_from_the_ini_file(pytester):
     pytester.run(*PYTEST).assert_outcomes(failed=1, passed=1)
 
 
-def test_the_fixture_never_passes_once_recording_has_stopped(pytester):
+def test_the_fixture_never_passes_once_the_trace_is_gone(pytester):
     pytester.makepyfile(
         test_stopped="""
         import os, shutil
@@ -63,6 +64,13 @@ def test_the_fixture_never_passes_once_recording_has_stopped(pytester):
         """
     )
     pytester.run(*PYTEST, "--gpuleak", "test_stopped.py").assert_outcomes(failed=1)
+
+
+def test_a_check_never_passes_once_recording_has_stopped():
+    script = [sys.executable, "-c", "import gpuleak; gpuleak.check(list)"]
+    limited = ["sh", "-c", 'ulimit -f 256; exec "$@"', "sh", *script]
+    ended = subprocess.run([*GPULEAK, "run", "--", *limited], capture_output=True, text=True, timeout=60)
+    assert re.search("InconclusiveError: .*recording has stopped", ended.stderr)
 
 
 def test_a_mark_reaches_the_trace_and_does_nothing_without_one():

@@ -1,6 +1,7 @@
 """What the fixture makes of each use of memory. The tests share one process, leaks and all."""
 
 import collections
+import ctypes
 import functools
 import gc
 import itertools
@@ -57,6 +58,16 @@ def test_a_list_that_only_grows_fails(leak_check, size):
         results.append(bytes(size))
 
     assert re.search(r"@ python remember .*test_verdicts\.py", failure(leak_check, remember))
+
+
+def test_a_reference_too_many_to_a_small_object_fails(leak_check):
+    message = failure(leak_check, lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(object())))
+    assert re.search(r"\d+ small Python objects built up .* PYTHONMALLOC=malloc", message)
+
+
+def test_a_cache_of_small_objects_that_levels_off_passes(leak_check):
+    recent = collections.deque(maxlen=500)
+    leak_check(lambda: recent.append([object()]))
 
 
 @pytest.mark.parametrize("slots", [8, 120, 1000])

@@ -1,7 +1,8 @@
 //! `gpuleak judge-calls`, the other half of the pytest fixture. It is no interface for users.
 //!
 //! It writes how many calls to make next, on a line. The caller makes them, and answers with the
-//! nanoseconds that they took. After a 0 comes the report, and the exit status is that of `check`.
+//! nanoseconds that they took and the number of objects in Python's own allocator. After a 0 comes
+//! the report, and the exit status is that of `check`.
 
 use std::error::Error;
 use std::fs::File;
@@ -12,10 +13,11 @@ use super::check::INCONCLUSIVE;
 use super::output::{complain, to_stdout};
 use crate::analysis::{Settings, analyze_trace};
 use crate::gate::{Filter, Gate, Policy};
-use crate::growth::Thresholds;
+use crate::growth::{Curve, Rule, Step, Thresholds, Timeline};
 use crate::live::Running;
 use crate::read::{Stretch, read_header, read_trace};
 use crate::render::{Format, Style, breaches};
+use crate::report::Verdict;
 
 const LEAKS: u8 = 1;
 /// Each stage has so many readings, which is what the rule for growth needs.
@@ -26,6 +28,8 @@ const FEWEST_CALLS: u64 = 128;
 const MOST_CALLS: u64 = 8192;
 const MOST_TIME: Duration = Duration::from_secs(10);
 const MOST_LATE_BYTES: u64 = 256 << 20;
+/// As for the tiny blocks of several stacks together.
+const SMALL_OBJECTS: u64 = 1024;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -46,12 +50,12 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         Running::find(arguments.pid).map_err(|error| format!("process {}: {error}", arguments.pid))?;
     let path = process.path.clone();
     let stretch = Stretch::begin(File::open(&path)?, &read_header(&path)?)?;
-    let mut caller = Caller { stretch, calls: 0, spent: Duration::ZERO };
+    let mut caller = Caller { stretch, calls: 0, spent: Duration::ZERO, objects: Vec::new() };
     match arguments.calls {
         Some(calls) => caller.go_on_to(calls, 2 * ROUNDS)?,
         None => caller.go_on_until_level()?,
     }
-    let Caller { stretch, calls, spent } = caller;
+    let Caller { stretch, calls, spent, objects } = caller;
     process.ask("leak check", true).map_err(|error| format!("process {}: {error}", arguments.pid))?;
     let mut trace = read_trace(&path)?;
     stretch.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
@@ -70,6 +74,15 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     style.prepare(&mut report, &symbolizer);
     let policy = Policy { filter: Filter::default(), ..policy };
     let ruling = policy.rule(&report, None);
+    // They have no stacks, so they count only if no leak that has one, allowed or not, explains them.
+    let explained = report.groups().any(|(_, group)| group.verdict.is_leak() || group.suppression.is_some());
+    let fails =
+        policy.fail_on.is_empty() || policy.fail_on.iter().any(|each| each.covers_verdict(Verdict::Growing));
+    if let Some(gain) = growth_of(&objects, thresholds).filter(|_| fails && !explained) {
+        let advice = "Run with PYTHONMALLOC=malloc to see where they come from.";
+        to_stdout(|out| writeln!(out, "0\n{gain} small Python objects built up in {calls} calls. {advice}"))?;
+        return Ok(LEAKS);
+    }
     let (status, why) = match (breaches(&ruling), ruling.doubts.first()) {
         (Some(breaches), _) => (LEAKS, breaches),
         (None, Some(_)) => (INCONCLUSIVE, "inconclusive".into()),
@@ -82,11 +95,23 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     Ok(status)
 }
 
+/// What a count of objects gained, if it grows.
+fn growth_of(counts: &[Step], thresholds: Thresholds) -> Option<u64> {
+    let (first, calls) = (counts.first()?.value, counts.last()?.time);
+    let gains =
+        counts.iter().map(|step| Step { time: step.time * 1000, value: step.value.saturating_sub(first) });
+    let timeline = Timeline { end: calls * 1000, teardown: calls * 1000, ..Timeline::default() };
+    let rise = Rule::new(thresholds, &timeline, 0).judge(&Curve::new(gains), SMALL_OBJECTS.min(calls / 2));
+    rise.map(|rise| rise.gain)
+}
+
 /// The process that makes the calls.
 struct Caller {
     stretch: Stretch,
     calls: u64,
     spent: Duration,
+    /// By the number of calls. The shim sees only the arenas that hold these, a MiB at a time.
+    objects: Vec<Step>,
 }
 
 impl Caller {
@@ -94,7 +119,10 @@ impl Caller {
         self.go_on_to(FEWEST_CALLS, ROUNDS)?;
         while self.calls < MOST_CALLS && self.spent < MOST_TIME {
             let late = self.stretch.late_gain();
-            if late.is_empty() || late.bytes >= MOST_LATE_BYTES {
+            let objects_at =
+                |calls| self.objects.iter().rfind(|step| step.time <= calls).map_or(0, |step| step.value);
+            let objects_rise = objects_at(self.calls) >= objects_at(self.calls / 2) + self.calls / 16;
+            if late.is_empty() && !objects_rise || late.bytes >= MOST_LATE_BYTES {
                 break;
             }
             self.go_on_to(2 * self.calls, ROUNDS)?;
@@ -108,8 +136,10 @@ impl Caller {
             writeln!(io::stdout(), "{count}")?;
             let mut answer = String::new();
             io::stdin().read_line(&mut answer)?;
-            self.spent += Duration::from_nanos(answer.trim().parse().map_err(|_| "the caller gave up")?);
+            let (nanoseconds, objects) = answer.trim().split_once(' ').ok_or("the caller gave up")?;
+            self.spent += Duration::from_nanos(nanoseconds.parse()?);
             self.calls += count;
+            self.objects.push(Step { time: self.calls, value: objects.parse()? });
             self.stretch.take_reading(self.calls)?;
         }
         Ok(())

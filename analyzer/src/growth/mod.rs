@@ -15,6 +15,8 @@ pub use timeline::{Mark, Timeline, Usage};
 
 /// So many marks show that the program is in a loop.
 const LOOP_MARKS: usize = 8;
+/// For so many nanoseconds a busy machine may have kept a marked loop waiting.
+const LOOP_STALL: u64 = 250_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Thresholds {
@@ -123,6 +125,12 @@ impl<'a> Rule<'a> {
         let loop_end =
             timeline.marks.last().map(|mark| mark.time).filter(|&end| in_loop && shape.rise.risen <= end);
         let end = loop_end.unwrap_or(u64::MAX).min(timeline.teardown);
+        // A short loop's time says little, if its marks show that the rise went on to the end.
+        let marks = |from, to| timeline.marks_between(from, to) as f64;
+        let by_marks = in_loop
+            && marks(rise.start, rise.top) >= self.thresholds.share * marks(self.begin, end)
+            && marks(rise.risen, end) <= self.thresholds.rest * marks(rise.start, rise.risen);
+        let end = end.saturating_sub(if by_marks { LOOP_STALL } else { 0 });
         let long_enough = (in_loop || u128::from(shape.span) >= self.thresholds.span.as_nanos())
             && shape.span as f64 >= self.thresholds.share * end.saturating_sub(self.begin) as f64;
         long_enough && end.saturating_sub(shape.rise.risen) <= shape.rest

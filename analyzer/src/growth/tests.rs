@@ -261,6 +261,22 @@ fn a_marked_loop_may_be_short_and_be_followed_by_other_work() {
 }
 
 #[test]
+fn a_stall_decides_nothing_about_a_loop_of_a_millisecond() {
+    for stall_at in 1..160 {
+        let time = |step: u64| 1_000_000 + step * 5_000 + if step >= stall_at { 40_000_000 } else { 0 };
+        let end = time(161);
+        let timeline =
+            Timeline { end, teardown: end, marks: marks((0..160).map(time)), ..Timeline::default() };
+        let grows = |until: u64| {
+            let curve =
+                Curve::new((0..until).map(|step| Step { time: time(step), value: (step + 1) * 64 * KIB }));
+            judge(&curve, &timeline, Thresholds::DEFAULT).is_some()
+        };
+        assert!(grows(160) && !grows(80), "{stall_at}");
+    }
+}
+
+#[test]
 fn a_long_teardown_is_no_rest() {
     let (curve, mut timeline) = quiet(4.0).record(|step| step.min(STEPS * 7 / 10) * KIB);
     assert_eq!(judge(&curve, &timeline, Thresholds::DEFAULT), None);

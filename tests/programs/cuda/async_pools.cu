@@ -1,4 +1,5 @@
 // A stream-ordered pool's reserve is no leak, and a block that is lost inside it is one.
+// text: cudaMemPoolTrimTo
 // run: default
 // expect: pools memory=device reserved>=20MiB in_use=0
 // expect-on-double: pools memory=device reserved=32MiB peak_reserved=32MiB

@@ -8,7 +8,7 @@ use super::traits::{Code, PoolFrame, TraitTable, Traits};
 use crate::knowledge::Role;
 use crate::stacks::{FileId, Node, Stacks};
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Context {
     /// The innermost code that is no mere helper.
     pub owner: Option<Code>,
@@ -47,13 +47,18 @@ pub struct ObjectCall {
     file: Option<FileId>,
 }
 
-pub struct Contexts(Vec<Context>);
+pub struct Contexts {
+    /// For each node. Most share their caller's.
+    indexes: Vec<u32>,
+    contexts: Vec<Context>,
+}
 
 impl Contexts {
     pub fn new(stacks: &Stacks, table: &TraitTable) -> Contexts {
-        let mut contexts = vec![Context::default()];
+        let (mut indexes, mut contexts) = (vec![0], vec![Context::default()]);
         for (node, caller, place) in stacks.nodes() {
-            let mut context = contexts[caller.index()];
+            let inherited = indexes[caller.index()];
+            let mut context = contexts[inherited as usize];
             let frames = table.at(place.index());
             if caller == Node::ROOT {
                 context.before_main = frames[0].code == Code::Known(Role::Loader);
@@ -63,13 +68,18 @@ impl Contexts {
                 context.follow_pool(frame);
                 context.follow_owner(frame);
             }
-            contexts.push(context);
+            if context == contexts[inherited as usize] {
+                indexes.push(inherited);
+            } else {
+                indexes.push(contexts.len() as u32);
+                contexts.push(context);
+            }
         }
-        Contexts(contexts)
+        Contexts { indexes, contexts }
     }
 
     pub fn of(&self, node: Node) -> &Context {
-        &self.0[node.index()]
+        &self.contexts[self.indexes[node.index()] as usize]
     }
 }
 

@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use gpuleak_format::Site;
+use rayon::prelude::*;
 
 pub use identify::identify;
 pub use ranks::jobs;
@@ -88,7 +89,7 @@ pub fn classify(
     let find = |image| {
         growing::find(image, &verdict::judge(image, &contexts, knowledge), &contexts, stacks, thresholds)
     };
-    let growing: Vec<Growing> = images.iter().map(find).collect();
+    let growing: Vec<Growing> = images.par_iter().map(find).collect();
     // Only now is it known which other stacks are leaks, and need their lines.
     if growing.iter().any(|growing| !growing.sources.is_empty()) {
         let sources = images.iter().zip(&growing).flat_map(|(image, growing)| {
@@ -98,15 +99,16 @@ pub fn classify(
                 .flat_map(|(&index, growth)| holders::shown_with(&image.owners, index, growth))
                 .map(|index| &image.sources[index])
         });
-        stacks.find_lines(sources.map(|source| source.call.stack.node), symbolizer);
-        traits = TraitTable::new(stacks, knowledge, symbolizer);
+        let changed = stacks.find_lines(sources.map(|source| source.call.stack.node), symbolizer);
+        traits.update(&changed, stacks, knowledge, symbolizer);
+        drop(contexts);
         contexts = Contexts::new(stacks, &traits);
     }
     stacks.set_parties(|place| user_line::party(traits.at(place.index())));
     let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, suppressions, contexts, traits };
     let endings = ending::endings(&images);
     let (mut processes, objects): (Vec<_>, Vec<_>) = images
-        .into_iter()
+        .into_par_iter()
         .zip(endings)
         .zip(&growing)
         .map(|((image, ended), growing)| classifier.process(image, ended, growing))

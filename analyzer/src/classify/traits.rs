@@ -1,9 +1,12 @@
 //! What one frame is, by its names alone.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use crate::knowledge::{Knowledge, Role, plain_name};
-use crate::stacks::{FileId, Frame, Stacks};
+use crate::stacks::{FileId, Frame, PlaceId, Stacks};
 use crate::symbolize::Symbolizer;
 
 /// Whose code a frame is.
@@ -61,29 +64,49 @@ pub enum Script {
 
 /// The traits of the frames at each place, outermost first.
 pub struct TraitTable {
-    starts: Vec<usize>,
+    ranges: Vec<Range<u32>>,
     traits: Vec<Traits>,
 }
 
 impl TraitTable {
     pub fn new(stacks: &Stacks, knowledge: &Knowledge, symbolizer: &Symbolizer) -> TraitTable {
+        let places: Vec<PlaceId> = stacks.place_ids().collect();
+        let mut table = TraitTable { ranges: vec![0..0; places.len()], traits: Vec::new() };
+        table.update(&places, stacks, knowledge, symbolizer);
+        table
+    }
+
+    /// For places whose frames have changed.
+    pub fn update(
+        &mut self,
+        places: &[PlaceId],
+        stacks: &Stacks,
+        knowledge: &Knowledge,
+        symbolizer: &Symbolizer,
+    ) {
         let files: Vec<_> =
             stacks.files().iter().map(|file| of_file(&file.path, &file.name, knowledge)).collect();
-        let (mut functions, mut scripts) = (HashMap::default(), HashMap::default());
-        let mut table = TraitTable { starts: vec![0], traits: Vec::new() };
-        for place in stacks.place_ids() {
+        let native =
+            places.iter().flat_map(|&place| stacks.frames_at(place)).filter(|frame| !frame.place.python);
+        // The places of one function share its name, whose address is far quicker to hash.
+        let names: HashMap<_, _> =
+            native.filter_map(|frame| frame.function).map(|name| (identity(name), name)).collect();
+        let judge = |(key, name)| (key, of_function(&plain_name(name), knowledge));
+        let functions: HashMap<_, _> = names.into_par_iter().map(judge).collect();
+        let mut scripts = HashMap::default();
+        for &place in places {
+            let start = self.traits.len() as u32;
             for frame in stacks.frames_at(place).rev() {
                 if frame.place.python {
                     let path = frame.source.unwrap_or_default();
-                    table.traits.push(*scripts.entry(path).or_insert_with(|| of_script(path, knowledge)));
+                    self.traits.push(*scripts.entry(path).or_insert_with(|| of_script(path, knowledge)));
                     continue;
                 }
                 let generated = Traits { code: Code::Generated, ..Traits::default() };
                 let file = frame.place.file.map_or(generated, |file| files[file.index()]);
-                let (code, function) = frame.function.map_or_else(Default::default, |name| {
-                    *functions.entry(name).or_insert_with(|| of_function(&plain_name(name), knowledge))
-                });
-                table.traits.push(Traits {
+                let (code, function) =
+                    frame.function.map_or_else(Default::default, |name| functions[&identity(name)]);
+                self.traits.push(Traits {
                     code: combine(code, file.code),
                     file: frame.place.file,
                     in_shared_library: file.in_shared_library,
@@ -94,14 +117,18 @@ impl TraitTable {
                     ..function
                 });
             }
-            table.starts.push(table.traits.len());
+            self.ranges[place.index()] = start..self.traits.len() as u32;
         }
-        table
     }
 
     pub fn at(&self, place: usize) -> &[Traits] {
-        &self.traits[self.starts[place]..self.starts[place + 1]]
+        let Range { start, end } = self.ranges[place];
+        &self.traits[start as usize..end as usize]
     }
+}
+
+fn identity(name: &str) -> (usize, usize) {
+    (name.as_ptr().addr(), name.len())
 }
 
 /// A function's name says more than its file, which may have any library linked into it. But a

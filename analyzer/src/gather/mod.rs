@@ -1,6 +1,7 @@
 //! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
 //! once. Nothing here judges a frame by its name.
 
+mod facts;
 mod failures;
 mod owners;
 mod resident;
@@ -73,8 +74,11 @@ impl Call {
 
 pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Image {
     let mut calls = Calls::new(trace, stacks, symbolizer);
-    let timeline = timeline::timeline(trace);
-    let (sources, by_site) = sources::gather(&mut calls, &timeline);
+    let outline = timeline::outline(trace);
+    let ((sources, by_site), (timeline, resident)) = rayon::join(
+        || sources::gather(&mut calls, &outline),
+        || (timeline::complete(trace, &outline), resident::readings(trace, &outline)),
+    );
     let failures = failures::gather(&mut calls);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
@@ -94,7 +98,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
             .filter(|_| trace.exit_scan().is_none())
             .map(|result| result.scan),
         owners: owners::owners(trace, &by_site),
-        resident: resident::readings(trace, &timeline),
+        resident,
         timeline,
         sources,
         failures,
@@ -126,8 +130,13 @@ impl<'a> Calls<'a> {
     }
 
     fn of(&mut self, site: &Site) -> Call {
+        let stack = self.importer.stack(site.stack, site.python_stack);
+        self.at(stack, site)
+    }
+
+    fn at(&self, stack: Stack, site: &Site) -> Call {
         Call {
-            stack: self.importer.stack(site.stack, site.python_stack),
+            stack,
             memory: Memory::from_code(site.memory).unwrap_or(Memory::Host),
             api: self.names.get(&site.api).cloned(),
             pool: self.names.get(&site.pool).cloned(),

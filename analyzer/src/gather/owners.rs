@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use gpuleak_format::{Frame, FrameKind, Holder, Reach};
 
-use crate::read::{ScanResult, Trace};
+use crate::read::{IdMap, ScanResult, Trace};
 use crate::stacks::module_file;
 use crate::symbolize::ModuleFile;
 
@@ -29,7 +29,7 @@ pub struct Owners {
 }
 
 /// `sources` has the index of each site's source.
-pub(super) fn owners(trace: &Trace, sources: &HashMap<u32, usize>) -> Owners {
+pub(super) fn owners(trace: &Trace, sources: &IdMap) -> Owners {
     let modules = trace.modules.iter().map(|(&id, module)| (id, module_file(module)));
     Owners {
         at_exit: of_scan(trace, trace.exit_scan(), sources),
@@ -38,11 +38,12 @@ pub(super) fn owners(trace: &Trace, sources: &HashMap<u32, usize>) -> Owners {
     }
 }
 
-fn of_scan(trace: &Trace, scan: Option<&ScanResult>, sources: &HashMap<u32, usize>) -> HashMap<usize, Owner> {
+fn of_scan(trace: &Trace, scan: Option<&ScanResult>, sources: &IdMap) -> HashMap<usize, Owner> {
     let mut owners = HashMap::default();
+    let source_of = |site| sources.get(site).map(|index| index as usize);
     let findings = scan.iter().flat_map(|scan| &scan.findings);
     for finding in findings.filter(|finding| finding.reach == Reach::Reachable as u16) {
-        let Some(&source) = sources.get(&finding.site) else { continue };
+        let Some(source) = source_of(finding.site) else { continue };
         let id = u32::try_from(finding.holder).ok();
         let owner = match (Holder::from_code(finding.holder_kind), Frame(finding.holder).kind()) {
             (Some(Holder::Global), FrameKind::Native { module, address }) => trace
@@ -51,8 +52,8 @@ fn of_scan(trace: &Trace, scan: Option<&ScanResult>, sources: &HashMap<u32, usiz
                 .map(|file| Owner::Global { module, address: address.wrapping_sub(file.bias) }),
             (Some(Holder::Thread), _) => id.map(Owner::Thread),
             // Two sites can be one source, which is then no owner of its own.
-            (Some(Holder::Block), _) => match id.and_then(|site| sources.get(&site)) {
-                Some(&holder) => (holder != source).then_some(Owner::Block(holder)),
+            (Some(Holder::Block), _) => match id.and_then(source_of) {
+                Some(holder) => (holder != source).then_some(Owner::Block(holder)),
                 None => Some(Owner::Untraced),
             },
             (Some(Holder::Untraced), _) => Some(Owner::Untraced),

@@ -1,6 +1,7 @@
 //! Finds a run's [`Timeline`] in its trace.
 
-use foldhash::HashSet;
+use std::mem::replace;
+
 use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
 
 use crate::growth::{Mark, Timeline};
@@ -9,7 +10,8 @@ use crate::read::{Liveness, Trace, padded_text};
 /// A teardown releases at least this many sites that had been in use for long.
 const TEARDOWN_SITES: usize = 64;
 
-pub(super) fn timeline(trace: &Trace) -> Timeline {
+/// Without `places` and `usage`, which take long and which the sources don't need.
+pub(super) fn outline(trace: &Trace) -> Timeline {
     let header = &trace.header;
     let exited = header.state == State::Exit as u32 || header.exit_time != 0;
     let latest = trace.points().iter().map(|(_, point)| point.time).fold(header.checkpoint_time, u64::max);
@@ -17,8 +19,12 @@ pub(super) fn timeline(trace: &Trace) -> Timeline {
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
     let end = if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest };
     let teardown = exited.then(|| teardown(trace, end)).flatten().unwrap_or(end);
-    let usage = super::usage::usage(trace, (!exited).then_some(end));
-    Timeline { end, teardown, exited, marks: marks(trace), places: places(trace, teardown), usage }
+    Timeline { end, teardown, exited, marks: marks(trace), ..Timeline::default() }
+}
+
+pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
+    let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
+    Timeline { places: places(trace, outline.teardown), usage, ..outline.clone() }
 }
 
 /// An interpreter or a framework takes a while to free what it has, and nothing grows meanwhile.
@@ -60,14 +66,17 @@ fn places(trace: &Trace, teardown: u64) -> Vec<u64> {
         firsts[index - 1].1 = firsts[index - 1].1.min(firsts[index].1);
     }
     let frames = trace.stacks.frames();
-    let (mut passed, mut seen, mut times) = (vec![false; frames.len()], HashSet::default(), Vec::new());
+    let (mut passed, mut seen) = (vec![false; frames.len()], vec![false; trace.stacks.distinct().len()]);
+    let (mut firsts, mut times) = (firsts.into_iter().peekable(), Vec::new());
     for site in &trace.sites {
-        let Some(&(_, time)) = firsts.get(firsts.partition_point(|&(id, _)| id < site.id)) else { break };
+        while firsts.next_if(|&(id, _)| id < site.id).is_some() {}
+        let Some(&(_, time)) = firsts.peek() else { break };
         let mut new_places = 0;
-        for &stack in [site.stack, site.python_stack].iter().filter_map(|id| trace.stack_ids.get(id)) {
+        for stack in [site.stack, site.python_stack].into_iter().filter_map(|id| trace.stack_ids.get(id)) {
             let positions = trace.stacks.positions(stack);
-            let new = positions.take_while(|&position| !std::mem::replace(&mut passed[position], true));
-            new_places += new.filter(|&position| seen.insert(frames[position].0)).count();
+            let new = positions.take_while(|&position| !replace(&mut passed[position], true));
+            new_places +=
+                new.filter(|&position| !replace(&mut seen[frames[position] as usize], true)).count();
         }
         if new_places != 0 && trace.history(site.id).at(teardown - teardown / 16).is_empty() {
             times.extend(std::iter::repeat_n(time, new_places));

@@ -15,7 +15,10 @@ impl From<Vec<String>> for Patterns {
 
 impl Patterns {
     pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|parts| parts_match(parts, text))
+        // Nearly every pattern fails at its first letter, and comparing more takes a call.
+        let may_match =
+            |parts: &[String]| parts[0].bytes().next().is_none_or(|first| Some(first) == text.bytes().next());
+        self.0.iter().any(|parts| may_match(parts) && parts_match(parts, text))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a report could ask about the modules of some traces. It takes every address that they hold,
 //! so that it doesn't depend on which stacks today's rules and settings look at.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use gpuleak_format::{Frame, FrameKind, Holder};
 
 use crate::knowledge::Knowledge;
@@ -24,8 +24,8 @@ impl Addresses {
                 ask(asked, address.wrapping_sub(module.bias));
             }
         };
-        for frame in trace.stacks.frames().iter().map(|frame| frame.0).collect::<HashSet<_>>() {
-            note(Frame(frame), &|asked, address| asked.calls.extend([address.wrapping_sub(1)]));
+        for &frame in trace.stacks.distinct() {
+            note(frame, &|asked, address| asked.calls.extend([address.wrapping_sub(1)]));
         }
         let findings = trace.scans.iter().flat_map(|scan| &scan.findings);
         for finding in findings.filter(|finding| finding.holder_kind == Holder::Global as u16) {

@@ -9,7 +9,7 @@ use zerocopy::FromBytes;
 
 use super::pack::Encoder;
 use super::records::Source;
-use super::{Cause, LoadedModule, PythonCode, ScanResult, Sighting, Trace};
+use super::{Cause, IdMap, LoadedModule, PythonCode, ScanResult, Sighting, Trace};
 use crate::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -45,7 +45,9 @@ pub fn parse(
         modules: HashMap::default(),
         codes: HashMap::default(),
         stacks: Default::default(),
-        stack_ids: HashMap::default(),
+        stack_ids: IdMap::default(),
+        site_ids: IdMap::default(),
+        first_points: IdMap::default(),
         sites: Vec::new(),
         tallies: HashMap::default(),
         scans: Vec::new(),
@@ -162,14 +164,14 @@ impl Parser {
 
     fn take_stack(&mut self, payload: &[u8]) -> Result<(), Flaw> {
         let (stack, tail) = split::<Stack>(payload)?;
-        let (base, flags) = match self.trace.stack_ids.get(&stack.base) {
+        let (base, flags) = match self.trace.stack_ids.get(stack.base) {
             _ if stack.shared == 0 => (None, stack.flags),
-            Some(&base) => (Some((base, stack.shared)), stack.flags),
+            Some(base) => (Some((base, stack.shared)), stack.flags),
             None if self.changing => (None, Stack::BROKEN),
             None => return Err("builds on a stack that is not there"),
         };
         match self.trace.stacks.push(each(tail), base, flags) {
-            Ok(index) => drop(self.trace.stack_ids.insert(stack.id, index)),
+            Ok(index) => self.trace.stack_ids.insert(stack.id, index),
             // Its base may be one that was cut short above.
             Err(_) if self.changing => {}
             Err(flaw) => return Err(flaw),
@@ -205,6 +207,14 @@ impl Parser {
         let mut trace = self.trace;
         trace.sites.sort_by_key(|site| site.id);
         trace.points.sort_by_key(|(site, point)| (*site, point.time));
+        for (index, site) in (0..u32::MAX).zip(&trace.sites) {
+            trace.site_ids.insert(site.id, index);
+        }
+        let mut first = 0;
+        for points in trace.points.chunk_by(|a, b| a.0 == b.0) {
+            trace.first_points.insert(points[0].0, first);
+            first += points.len() as u32;
+        }
         // A sum is negative for an instant while threads race, and a kill can keep that instant.
         let totals = self.shares.into_iter().map(|(site, share)| {
             (site, Total { bytes: share.bytes.max(0) as u64, objects: share.objects.max(0) as u64 })
@@ -223,6 +233,9 @@ impl Parser {
 fn scale_samples(trace: &mut Trace) {
     let sampled: HashSet<u32> =
         trace.sites.iter().filter(|site| site.flags & Site::SAMPLED != 0).map(|site| site.id).collect();
+    if sampled.is_empty() {
+        return;
+    }
     let scale = |site: u32, figures: &mut [&mut u64]| {
         if sampled.contains(&site) {
             figures.iter_mut().for_each(|figure| **figure = figure.saturating_mul(Site::SAMPLING));
@@ -247,12 +260,15 @@ fn scale_samples(trace: &mut Trace) {
 /// Zeros read as unused space, so a part of the file that was wiped shows only here.
 fn check_references(trace: &Trace) -> Result<(), Cause> {
     let missing = |what: &str, id: u32| Err(Cause::damaged(format!("the record of {what} {id} is missing")));
+    let mut named = [0; 2];
     for site in &trace.sites {
         let stacks = [site.stack, site.python_stack];
-        if let Some(&stack) = stacks.iter().find(|&&id| id != 0 && !trace.stack_ids.contains_key(&id)) {
+        if let Some(&stack) = stacks.iter().find(|&&id| id != 0 && trace.stack_ids.get(id).is_none()) {
             return missing("stack", stack);
         }
-        if let Some(&name) = [site.api, site.pool].iter().find(|&&id| id != 0 && trace.name(id).is_none()) {
+        if std::mem::replace(&mut named, [site.api, site.pool]) != named
+            && let Some(&name) = named.iter().find(|&&id| id != 0 && trace.name(id).is_none())
+        {
             return missing("name", name);
         }
     }

@@ -1,7 +1,6 @@
 //! A trace's stacks, still delta-coded. Most are never expanded.
 
-use std::ops::Range;
-
+use foldhash::HashMap;
 use gpuleak_format::{Frame, Stack};
 
 /// No stack is deeper. It bounds the work that a short record can cause.
@@ -12,8 +11,10 @@ pub type StackIndex = u32;
 #[derive(Default)]
 pub struct StackTable {
     stacks: Vec<Entry>,
-    /// Each stack's own frames, outermost first.
-    frames: Vec<Frame>,
+    /// Each stack's own frames, outermost first, as indexes into `distinct`.
+    frames: Vec<u32>,
+    distinct: Vec<Frame>,
+    indexes: HashMap<u64, u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +52,12 @@ impl StackTable {
             return Err("is one too many");
         }
         let first_frame = self.frames.len() as u32;
-        self.frames.extend(frames.rev());
+        self.frames.extend(frames.rev().map(|frame| {
+            *self.indexes.entry(frame.0).or_insert_with(|| {
+                self.distinct.push(frame);
+                self.distinct.len() as u32 - 1
+            })
+        }));
         self.stacks.push(Entry { first_frame, base, shared: shared as u16, depth: depth as u16, flags });
         Ok(self.stacks.len() as u32 - 1)
     }
@@ -61,25 +67,39 @@ impl StackTable {
         self.stacks[stack as usize].flags & (Stack::TOO_DEEP | Stack::BROKEN)
     }
 
-    /// The frames of all stacks. A frame that stacks share is here once, so its position stands
-    /// for it together with all its callers.
-    pub fn frames(&self) -> &[Frame] {
+    /// Each frame that any stack has, once.
+    pub fn distinct(&self) -> &[Frame] {
+        &self.distinct
+    }
+
+    /// The frames of all stacks, as indexes into [`distinct`](Self::distinct). A frame that stacks
+    /// share is here once, so its position stands for it together with all its callers.
+    pub fn frames(&self) -> &[u32] {
         &self.frames
     }
 
     /// The positions of a stack's frames in [`frames`](Self::frames), innermost first.
-    pub fn positions(&self, stack: StackIndex) -> impl Iterator<Item = usize> {
+    pub fn positions(&self, stack: StackIndex) -> Positions<'_> {
         let entry = self.stacks[stack as usize];
-        std::iter::successors(Some((entry, entry.depth)), |(entry, _)| {
-            (entry.shared > 0).then(|| (self.stacks[entry.base as usize], entry.shared))
-        })
-        .flat_map(|(entry, depth)| entry.own_frames_up_to(depth).rev())
+        Positions { stacks: &self.stacks, entry, depth: entry.depth }
     }
 }
 
-impl Entry {
-    fn own_frames_up_to(self, depth: u16) -> Range<usize> {
-        let first = self.first_frame as usize;
-        first..first + usize::from(depth - self.shared)
+pub struct Positions<'a> {
+    stacks: &'a [Entry],
+    entry: Entry,
+    /// How many frames are left.
+    depth: u16,
+}
+
+impl Iterator for Positions<'_> {
+    type Item = usize;
+
+    fn next(&mut self) -> Option<usize> {
+        self.depth = self.depth.checked_sub(1)?;
+        if self.depth < self.entry.shared {
+            self.entry = self.stacks[self.entry.base as usize];
+        }
+        Some(self.entry.first_frame as usize + usize::from(self.depth - self.entry.shared))
     }
 }

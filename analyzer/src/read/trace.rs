@@ -7,7 +7,7 @@ use gpuleak_format::{
     Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
 };
 
-use super::{History, Liveness, PythonCode, Sighting, StackIndex, StackTable};
+use super::{History, IdMap, Liveness, PythonCode, Sighting, StackTable};
 use crate::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -22,15 +22,18 @@ pub struct Trace {
     pub modules: HashMap<u16, LoadedModule>,
     pub codes: HashMap<u32, PythonCode>,
     pub stacks: StackTable,
-    pub stack_ids: HashMap<u32, StackIndex>,
+    pub stack_ids: IdMap,
     /// Sorted by id.
     pub sites: Vec<Site>,
+    pub(super) site_ids: IdMap,
     /// The sites that have something outstanding.
     pub tallies: HashMap<u32, Total>,
     /// The finished scans, in order.
     pub scans: Vec<ScanResult>,
     /// The points of all histories, sorted by site and then by time.
     pub(super) points: Vec<(u32, Point)>,
+    /// Where each history begins among them, by the site's id.
+    pub(super) first_points: IdMap,
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
     pub shortages: Vec<Shortage>,
@@ -59,7 +62,7 @@ impl Trace {
     }
 
     pub fn site(&self, id: u32) -> Option<&Site> {
-        self.sites.binary_search_by_key(&id, |site| site.id).ok().map(|index| &self.sites[index])
+        self.site_ids.get(id).map(|index| &self.sites[index as usize])
     }
 
     pub fn name(&self, id: u32) -> Option<&str> {
@@ -76,9 +79,9 @@ impl Trace {
 
     /// A site's samples and series as one history, with its peak among the points.
     pub fn history(&self, site: u32) -> History {
-        let first = self.points.partition_point(|(each, _)| *each < site);
-        let points = self.points[first..].iter().take_while(|(each, _)| *each == site);
-        History::new(points.map(|(_, point)| *point).collect())
+        let first = self.first_points.get(site).map_or(self.points.len(), |first| first as usize);
+        let count = self.points[first..].iter().take_while(|(each, _)| *each == site).count();
+        History::new(self.points[first..][..count].iter().map(|(_, point)| *point).collect())
     }
 
     /// The points of every site's history, with the site's id.

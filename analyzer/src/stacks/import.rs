@@ -34,14 +34,19 @@ pub struct Importer<'a> {
     symbolizer: &'a Symbolizer,
     modules: HashMap<u16, (FileId, u64)>,
     biases: Biases,
-    /// For each of the trace's frames, its node, or the root while it has none.
-    nodes: Vec<Node>,
-    pending: Vec<usize>,
-    /// What each of the trace's frames is, by its position and by its value.
+    /// For each position among the trace's frames, the node that it had last, or 0, and the key of
+    /// the Python frames that were above it then.
+    nodes: Vec<[u32; 2]>,
+    /// The frames that have no node yet, innermost first.
+    pending: Vec<Pending>,
+    /// What each of the trace's distinct frames is.
     steps: Vec<Option<Step>>,
-    distinct: HashMap<u64, Step>,
-    /// The latest stack with Python frames, outermost first.
-    path: Vec<(PlaceId, Node)>,
+}
+
+struct Pending {
+    place: Option<PlaceId>,
+    /// For a native frame, its position and the key of the Python frames above it.
+    native: Option<(usize, u32)>,
 }
 
 impl<'a> Importer<'a> {
@@ -54,22 +59,16 @@ impl<'a> Importer<'a> {
             modules.insert(id, (file, module.bias));
             biases.0.entry(file).or_insert(module.bias);
         }
-        let nodes = vec![Node::ROOT; trace.stacks.frames().len()];
-        let steps = vec![None; nodes.len()];
-        let (pending, distinct, path) = Default::default();
-        Importer { trace, stacks, symbolizer, modules, biases, nodes, pending, steps, distinct, path }
+        let nodes = vec![[0; 2]; trace.stacks.frames().len()];
+        let steps = vec![None; trace.stacks.distinct().len()];
+        Importer { trace, stacks, symbolizer, modules, biases, nodes, pending: Vec::new(), steps }
     }
 
     /// The native stack with this id, with the frames of a Python stack in their places.
     pub fn stack(&mut self, id: u32, python_id: u32) -> Stack {
-        let (native, python) = (self.trace.stack_ids.get(&id), self.trace.stack_ids.get(&python_id));
-        let node = match (native, python) {
-            (_, Some(&python)) => self.mixed(native.copied(), python),
-            (Some(&native), None) => self.native(native),
-            (None, None) => Node::ROOT,
-        };
-        let cut = |id: u32, index: Option<&StackIndex>| match index.map(|&index| self.trace.stacks.cut(index))
-        {
+        let (native, python) = (self.trace.stack_ids.get(id), self.trace.stack_ids.get(python_id));
+        let node = self.paired(native, python).unwrap_or_else(|| self.unpaired(native, python));
+        let cut = |id: u32, index: Option<StackIndex>| match index.map(|index| self.trace.stacks.cut(index)) {
             None => (id != 0).then_some(Cut::Broken),
             Some(0) => None,
             Some(format::Stack::TOO_DEEP) => Some(Cut::TooDeep),
@@ -78,54 +77,64 @@ impl<'a> Importer<'a> {
         Stack { node, cut: cut(id, native).or(cut(python_id, python)) }
     }
 
-    /// It costs only the frames that no earlier stack had.
-    fn native(&mut self, index: StackIndex) -> Node {
-        let mut node = Node::ROOT;
-        for position in self.trace.stacks.positions(index) {
-            node = self.nodes[position];
-            if node != Node::ROOT {
+    /// What [`interleave`] gives, at the cost of only the frames that no earlier stack had. `None`
+    /// if Python frames are left over when each native call of the loop has had its run.
+    fn paired(&mut self, native: Option<StackIndex>, python: Option<StackIndex>) -> Option<Node> {
+        let table = &self.trace.stacks;
+        let mut python = python.map(|index| table.positions(index));
+        let mut next_python = || python.as_mut()?.next();
+        let (mut above, mut node) = (next_python(), Node::ROOT);
+        self.pending.clear();
+        for position in native.into_iter().flat_map(|index| table.positions(index)) {
+            // A position stands for all the frames above it too.
+            let key = above.map_or(0, |position| position as u32 + 1);
+            if let [known @ (1..), known_key] = self.nodes[position]
+                && known_key == key
+            {
+                (above, node) = (None, Node(known));
                 break;
             }
-            self.pending.push(position);
-        }
-        while let Some(position) = self.pending.pop() {
-            if let Some(place) = self.step(position).place {
-                node = self.stacks.add_node(node, place);
+            let step = self.step(position);
+            // The node that stands for this position and key is that of the innermost frame here.
+            let mut native = Some((position, key));
+            while let Some(position) = above.filter(|_| step.joins) {
+                let Step { place, joins } = self.step(position);
+                self.pending.push(Pending { place, native: native.take() });
+                above = next_python();
+                if joins {
+                    break;
+                }
             }
-            self.nodes[position] = node;
+            self.pending.push(Pending { place: step.place, native });
         }
-        node
+        if above.is_some() {
+            return None;
+        }
+        while let Some(Pending { place, native }) = self.pending.pop() {
+            node = place.map_or(node, |place| self.stacks.tree.add(node, place));
+            if let Some((position, key)) = native {
+                self.nodes[position] = [node.0, key];
+            }
+        }
+        Some(node)
     }
 
-    fn mixed(&mut self, native: Option<StackIndex>, python: StackIndex) -> Node {
+    fn unpaired(&mut self, native: Option<StackIndex>, python: Option<StackIndex>) -> Node {
         let table = &self.trace.stacks;
-        let mut steps =
-            |index| table.positions(index).map(|position| self.step(position)).collect::<Vec<_>>();
-        let (native, python) = (native.map(&mut steps).unwrap_or_default(), steps(python));
+        let [native, python] = [native, python].map(|index| {
+            let positions = index.into_iter().flat_map(|index| table.positions(index));
+            positions.map(|position| self.step(position)).collect::<Vec<_>>()
+        });
         let places = interleave(&native, &python);
-        // Sites that follow each other mostly share their callers.
-        let shared =
-            self.path.iter().zip(places.iter().rev()).take_while(|((old, _), new)| old == *new).count();
-        self.path.truncate(shared);
-        let mut node = self.path.last().map_or(Node::ROOT, |&(_, node)| node);
-        for &place in places.iter().rev().skip(shared) {
-            node = self.stacks.add_node(node, place);
-            self.path.push((place, node));
-        }
-        node
+        places.into_iter().rev().fold(Node::ROOT, |node, place| self.stacks.tree.add(node, place))
     }
 
     fn step(&mut self, position: usize) -> Step {
-        if let Some(step) = self.steps[position] {
-            return step;
-        }
-        let frame = self.trace.stacks.frames()[position];
-        let step = self.distinct.get(&frame.0).copied().unwrap_or_else(|| {
-            let step = self.new_step(frame.kind());
-            self.distinct.insert(frame.0, step);
-            step
-        });
-        *self.steps[position].insert(step)
+        let index = self.trace.stacks.frames()[position] as usize;
+        self.steps[index].unwrap_or_else(|| {
+            let step = self.new_step(self.trace.stacks.distinct()[index].kind());
+            *self.steps[index].insert(step)
+        })
     }
 
     fn new_step(&mut self, frame: FrameKind) -> Step {

@@ -7,6 +7,7 @@
 mod import;
 mod names;
 mod python;
+mod tree;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,6 +16,8 @@ use foldhash::HashMap;
 
 pub use import::{Biases, Importer, module_file};
 pub use python::INTERPRETER_LOOP;
+
+use tree::Tree;
 
 use crate::symbolize::{Detail, ModuleFile, Symbol};
 
@@ -98,9 +101,7 @@ pub struct Frame<'a> {
 
 #[derive(Default)]
 pub struct Stacks {
-    /// The caller and the place of each node but the root.
-    nodes: Vec<(Node, PlaceId)>,
-    node_ids: HashMap<(Node, PlaceId), Node>,
+    tree: Tree,
     places: Vec<Place>,
     place_ids: HashMap<(Option<FileId>, u64), PlaceId>,
     line_ids: HashMap<Symbol, PlaceId>,
@@ -113,7 +114,7 @@ pub struct Stacks {
 impl Stacks {
     /// Every node but the root, callers first.
     pub fn nodes(&self) -> impl Iterator<Item = (Node, Node, PlaceId)> {
-        (1..).zip(&self.nodes).map(|(number, &(caller, place))| (Node(number), caller, place))
+        self.tree.nodes()
     }
 
     pub fn place_ids(&self) -> impl Iterator<Item = PlaceId> + use<> {
@@ -136,7 +137,7 @@ impl Stacks {
 
     /// A node's caller and its own place, unless it is the root.
     pub fn split(&self, node: Node) -> Option<(Node, PlaceId)> {
-        node.index().checked_sub(1).map(|index| self.nodes[index])
+        self.tree.split(node)
     }
 
     /// A stack's places, innermost first.
@@ -187,13 +188,6 @@ impl Stacks {
             let symbols = Some((Detail::Lines, [line.clone()].into()));
             self.places.push(Place { file: None, address: 0, python: true, party: Party::Other, symbols });
             PlaceId(self.places.len() as u32 - 1)
-        })
-    }
-
-    fn add_node(&mut self, caller: Node, place: PlaceId) -> Node {
-        *self.node_ids.entry((caller, place)).or_insert_with(|| {
-            self.nodes.push((caller, place));
-            Node(self.nodes.len() as u32)
         })
     }
 }

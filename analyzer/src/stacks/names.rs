@@ -10,9 +10,13 @@ impl Stacks {
         self.resolve(unnamed, Detail::Names, symbolizer);
     }
 
-    /// Gives these stacks their files, lines and inlined frames.
-    pub fn find_lines(&mut self, stacks: impl IntoIterator<Item = Node>, symbolizer: &Symbolizer) {
-        let mut visited = vec![false; self.nodes.len() + 1];
+    /// Gives these stacks their files, lines and inlined frames. Returns the places that lacked them.
+    pub fn find_lines(
+        &mut self,
+        stacks: impl IntoIterator<Item = Node>,
+        symbolizer: &Symbolizer,
+    ) -> Vec<PlaceId> {
+        let mut visited = vec![false; self.tree.count()];
         let mut wanted = vec![false; self.places.len()];
         for mut node in stacks {
             while !std::mem::replace(&mut visited[node.index()], true) {
@@ -21,8 +25,9 @@ impl Stacks {
                 node = caller;
             }
         }
-        let places = self.place_ids().filter(|id| wanted[id.index()]).collect();
-        self.resolve(places, Detail::Lines, symbolizer);
+        let places: Vec<_> = self.place_ids().filter(|id| wanted[id.index()]).collect();
+        self.resolve(places.clone(), Detail::Lines, symbolizer);
+        places
     }
 
     fn resolve(&mut self, mut places: Vec<PlaceId>, detail: Detail, symbolizer: &Symbolizer) {

@@ -1,0 +1,100 @@
+//! Which sites matter, and what the scans and tallies say of each.
+
+use gpuleak_format::{Finding, Holder, Memory, Reach, ScanKind, Site};
+
+use super::{Outstanding, SMALLEST_HOST_CHUNK};
+use crate::read::{IdMap, Trace};
+use crate::total::Total;
+
+#[derive(Default)]
+pub struct SiteFacts {
+    pub outstanding: Outstanding,
+    pub holder: Option<u32>,
+}
+
+impl SiteFacts {
+    fn add(&mut self, finding: &Finding) {
+        let reach = Reach::from_code(finding.reach);
+        *match reach {
+            Some(Reach::Lost) => &mut self.outstanding.lost,
+            Some(Reach::Indirect) => &mut self.outstanding.indirect,
+            _ => &mut self.outstanding.held,
+        } += Total { bytes: finding.bytes, objects: finding.objects };
+        if reach == Some(Reach::Indirect) && finding.holder_kind == Holder::Block as u16 {
+            self.holder = finding.holder.try_into().ok().or(self.holder);
+        }
+    }
+}
+
+/// The facts of the sites that matter. Most have none but a history.
+pub struct Facts {
+    indexes: IdMap,
+    /// The first is shared by the sites that have none.
+    all: Vec<SiteFacts>,
+}
+
+impl Facts {
+    pub fn get(&self, site: u32) -> Option<&SiteFacts> {
+        self.indexes.get(site).map(|index| &self.all[index as usize])
+    }
+
+    fn of(&mut self, site: u32) -> &mut SiteFacts {
+        let index = self.indexes.get(site).filter(|&index| index != 0).unwrap_or_else(|| {
+            self.all.push(SiteFacts::default());
+            self.indexes.insert(site, self.all.len() as u32 - 1);
+            self.all.len() as u32 - 1
+        });
+        &mut self.all[index as usize]
+    }
+
+    fn note(&mut self, site: u32) {
+        if self.indexes.get(site).is_none() {
+            self.indexes.insert(site, 0);
+        }
+    }
+}
+
+/// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
+pub fn facts_by_site(trace: &Trace, teardown: u64) -> Facts {
+    let mut sites = Facts { indexes: IdMap::default(), all: vec![SiteFacts::default()] };
+    let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
+    for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
+        sites.of(finding.site).add(finding);
+    }
+    if trace.exit_scan().is_none() {
+        for (&site, &total) in &trace.tallies {
+            sites.of(site).outstanding.unchecked = total;
+        }
+    }
+    // A scan on request decides about as much as it saw, of what is outstanding now.
+    let mut requested: Vec<&Finding> =
+        trace.requested_scan().iter().flat_map(|scan| &scan.findings).collect();
+    requested.sort_by_key(|finding| {
+        !matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect))
+    });
+    for finding in requested {
+        let facts = sites.of(finding.site);
+        let now = facts.outstanding.unchecked;
+        let all = finding.objects >= now.objects;
+        let bytes = if all { now.bytes } else { finding.bytes.min(now.bytes) };
+        let seen = Total { bytes, objects: finding.objects.min(now.objects) };
+        facts.outstanding.unchecked = now.less(seen);
+        if !seen.is_empty() {
+            facts.add(&Finding { bytes: seen.bytes, objects: seen.objects, ..*finding });
+        }
+    }
+    // These show that a pool's blocks are traced, even if each came back between two checkpoints.
+    for site in trace.sites.iter().filter(|site| site.flags & Site::POOL_BLOCK != 0) {
+        sites.note(site.id);
+    }
+    for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
+        let Some(site) = trace.site(points[0].0) else { continue };
+        let small = site.memory == Memory::Host as u16 && site.pool == 0;
+        let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
+        let late = points[points.len() - 1].1.time >= teardown / 3;
+        if late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+            sites.note(site.id);
+        }
+    }
+    sites
+}

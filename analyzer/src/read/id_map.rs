@@ -1,0 +1,52 @@
+//! From a trace's ids to indexes.
+
+use foldhash::HashMap;
+
+/// Ids are nearly dense, and neighbours are used together, so an array is several times as fast as
+/// hashing. The ids that would make it mostly empty go to a map.
+#[derive(Default)]
+pub struct IdMap {
+    /// The index plus 1, or 0.
+    near: Vec<u32>,
+    far: HashMap<u32, u32>,
+    inserted: usize,
+}
+
+impl IdMap {
+    /// `index` is less than `u32::MAX`.
+    pub fn insert(&mut self, id: u32, index: u32) {
+        self.inserted += 1;
+        if id as usize >= 8 * self.inserted + (64 << 10) {
+            self.far.insert(id, index);
+            return;
+        }
+        if id as usize >= self.near.len() {
+            self.near.resize(id as usize + 1, 0);
+        }
+        self.near[id as usize] = index + 1;
+    }
+
+    pub fn get(&self, id: u32) -> Option<u32> {
+        self.near
+            .get(id as usize)
+            .and_then(|index| index.checked_sub(1))
+            .or_else(|| self.far.get(&id).copied())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::IdMap;
+
+    #[test]
+    fn an_id_keeps_its_latest_index_as_the_array_grows_past_it() {
+        let mut map = IdMap::default();
+        for (id, index) in [(u32::MAX, 0), (100_000, 1), (100_001, 2)].into_iter().chain((1..9000).zip(3..)) {
+            map.insert(id, index);
+        }
+        map.insert(100_001, 7);
+        let found = [0, 1, 9000, 100_000, 100_001, u32::MAX].map(|id| map.get(id));
+        assert_eq!(found, [None, Some(3), None, Some(1), Some(7), Some(0)]);
+        assert_eq!(map.near.len(), 100_002);
+    }
+}

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use foldhash::HashSet;
+
 use crate::classify::{classify, jobs, stacks_needing_lines};
 use crate::gather::{Image, gather};
 use crate::growth::Thresholds;
@@ -13,6 +15,9 @@ use crate::report::Report;
 use crate::stacks::Stacks;
 use crate::suppress::Suppressions;
 use crate::symbolize::{Options, PackedSymbols, Symbolizer};
+
+/// Past this many, which take about 250 MiB, time is traded for memory.
+const OPEN_SOURCES: usize = 1 << 20;
 
 pub struct Settings {
     pub knowledge: Knowledge,
@@ -35,17 +40,26 @@ pub fn analyze(
     settings: &Settings,
 ) -> Report {
     let mut stacks = Stacks::default();
-    let mut images = Vec::new();
+    let (mut images, mut needing_lines, mut sources) = (Vec::new(), HashSet::default(), 0);
     let entries = open(files, &mut unreadable, symbolizer);
     let progress = Progress::new("reading traces", entries.len());
     in_order(&entries, Entry::bytes, Entry::read, |entry, read| {
-        match read {
-            Ok(trace) => images.push(gather(entry.path().into(), &trace, &mut stacks, symbolizer)),
+        match read.map(|trace| gather(entry.path().into(), &trace, &mut stacks, symbolizer)) {
+            Ok(mut image) => {
+                needing_lines.extend(stacks_needing_lines(&image));
+                let shelves = sources > OPEN_SOURCES;
+                sources += image.sources.len();
+                if shelves {
+                    image.shelve();
+                }
+                images.push(image);
+            }
             Err(error) => unreadable.push(error),
         }
         progress.advance(1);
     });
     drop(progress);
+    stacks.find_lines(needing_lines, symbolizer);
     judge(images, stacks, unreadable, symbolizer, settings)
 }
 
@@ -53,9 +67,11 @@ pub fn analyze(
 pub fn analyze_trace(path: PathBuf, trace: &Trace, symbolizer: &Symbolizer, settings: &Settings) -> Report {
     let mut stacks = Stacks::default();
     let image = gather(path, trace, &mut stacks, symbolizer);
+    stacks.find_lines(stacks_needing_lines(&image), symbolizer);
     judge(vec![image], stacks, Vec::new(), symbolizer, settings)
 }
 
+/// The stacks that need their lines have them.
 fn judge(
     images: Vec<Image>,
     mut stacks: Stacks,
@@ -63,7 +79,6 @@ fn judge(
     symbolizer: &Symbolizer,
     settings: &Settings,
 ) -> Report {
-    stacks.find_lines(stacks_needing_lines(&images), symbolizer);
     stacks.find_names(symbolizer);
     let (mut processes, findings) = classify(
         images,

@@ -19,7 +19,9 @@ use proptest::sample::Index as Position;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde::{Deserialize, Serialize};
 
-const WHOLE: &[u8] = include_bytes!("../../tests/fixtures/version-1.pack");
+const FIXTURE: &[u8] = include_bytes!("../../tests/fixtures/version-1.pack");
+/// How that of the pack's glibc begins.
+const LIBC_BUILD_ID: &[u8] = &[0x93, 0xac, 0x61, 0xec];
 const PREAMBLE_BYTES: usize = 40;
 
 struct Watching;
@@ -71,11 +73,14 @@ fn deflate(plain: &[u8]) -> (Vec<u8>, Label) {
 
 /// Lets `edit` change the records (0), the symbols (1) and the index (2), and puts the checksums right.
 fn rebuilt(mut edit: impl FnMut(usize, &mut Vec<u8>)) -> Vec<u8> {
-    let index_offset = u64::from_le_bytes(WHOLE[16..24].try_into().unwrap()) as usize;
-    let mut index: Index = postcard::from_bytes(&inflate(&WHOLE[index_offset..])).unwrap();
-    let (mut rest, mut body) = (&WHOLE[PREAMBLE_BYTES..], Vec::new());
+    let index_offset = u64::from_le_bytes(FIXTURE[16..24].try_into().unwrap()) as usize;
+    let mut index: Index = postcard::from_bytes(&inflate(&FIXTURE[index_offset..])).unwrap();
+    let (mut rest, mut body) = (&FIXTURE[PREAMBLE_BYTES..], Vec::new());
     for (part, label) in [&mut index.traces[0].4, &mut index.symbols].into_iter().enumerate() {
         let mut plain = inflate(rest.split_off(..label.0 as usize).unwrap());
+        // Where symbols are lost, this machine's glibc must not stand in: its DWARF is slow to read.
+        let build_id = memchr::memmem::find(&plain, LIBC_BUILD_ID).unwrap();
+        plain[build_id] = 0;
         edit(part, &mut plain);
         let stored;
         (stored, *label) = deflate(&plain);
@@ -85,7 +90,7 @@ fn rebuilt(mut edit: impl FnMut(usize, &mut Vec<u8>)) -> Vec<u8> {
     edit(2, &mut plain);
     let (stored, (length, inflated, crc)) = deflate(&plain);
     let figures = [(PREAMBLE_BYTES + body.len()) as u64, length, inflated].map(u64::to_le_bytes).concat();
-    [&WHOLE[..12], &crc.to_le_bytes(), &figures, &body, &stored].concat()
+    [&FIXTURE[..12], &crc.to_le_bytes(), &figures, &body, &stored].concat()
 }
 
 #[test]
@@ -110,11 +115,12 @@ fn any_damage_gives_a_report_or_an_error() {
         }
         report.unreadable.is_empty()
     };
-    assert!(is_readable(&rebuilt(|_, _| {})));
+    let whole = rebuilt(|_, _| {});
+    assert!(is_readable(&whole));
 
-    for length in (0..PREAMBLE_BYTES).chain((PREAMBLE_BYTES..WHOLE.len()).step_by(97)) {
-        assert!(!is_readable(&WHOLE[..length]), "cut at {length}");
-        let mut flipped = WHOLE.to_vec();
+    for length in (0..PREAMBLE_BYTES).chain((PREAMBLE_BYTES..whole.len()).step_by(97)) {
+        assert!(!is_readable(&whole[..length]), "cut at {length}");
+        let mut flipped = whole.clone();
         flipped[length] ^= 0x40;
         assert!(!is_readable(&flipped), "flipped at {length}");
     }

@@ -60,14 +60,14 @@ struct Classifier<'a> {
 }
 
 /// The stacks whose verdict can turn on a line or an inlined frame. Names do for the rest.
-pub fn stacks_needing_lines(images: &[Image]) -> impl Iterator<Item = Node> {
+pub fn stacks_needing_lines(image: &Image) -> impl Iterator<Item = Node> {
     let matters = |source: &&Source| {
         !(source.outstanding.lost + source.outstanding.indirect).is_empty()
             || !source.call.takes_host_memory()
             || block_size(source) >= LARGE_BLOCK
     };
-    let sources = images.iter().flat_map(|image| &image.sources).filter(matters).map(|source| &source.call);
-    let failures = images.iter().flat_map(|image| &image.failures).flat_map(|failure| {
+    let sources = image.sources.iter().filter(matters).map(|source| &source.call);
+    let failures = image.failures.iter().flat_map(|failure| {
         let holders =
             failure.shortage.iter().flat_map(|shortage| &shortage.holders).map(|holder| &holder.call);
         holders.chain([&failure.call]).chain(&failure.origin)
@@ -86,20 +86,21 @@ pub fn classify(
     images.sort_by_key(|image| image.header.started);
     let mut traits = TraitTable::new(stacks, knowledge, symbolizer);
     let mut contexts = Contexts::new(stacks, &traits);
-    let find = |image| {
-        growing::find(image, &verdict::judge(image, &contexts, knowledge), &contexts, stacks, thresholds)
+    let find = |image: &Image| {
+        let judgements = verdict::judge(image, &contexts, knowledge);
+        let growing = growing::find(image, &judgements, &contexts, stacks, thresholds);
+        let shown = growing
+            .sources
+            .iter()
+            .flat_map(|(&index, growth)| holders::shown_with(&image.owners, index, growth));
+        let shown: Vec<Node> = shown.map(|index| image.sources[index].call.stack.node).collect();
+        (growing, shown)
     };
-    let growing: Vec<Growing> = images.par_iter().map(find).collect();
+    let (growing, shown): (Vec<Growing>, Vec<_>) =
+        images.par_iter_mut().map(|image| image.consult(find)).unzip();
     // Only now is it known which other stacks are leaks, and need their lines.
-    if growing.iter().any(|growing| !growing.sources.is_empty()) {
-        let sources = images.iter().zip(&growing).flat_map(|(image, growing)| {
-            growing
-                .sources
-                .iter()
-                .flat_map(|(&index, growth)| holders::shown_with(&image.owners, index, growth))
-                .map(|index| &image.sources[index])
-        });
-        let changed = stacks.find_lines(sources.map(|source| source.call.stack.node), symbolizer);
+    let changed = stacks.find_lines(shown.into_iter().flatten(), symbolizer);
+    if !changed.is_empty() {
         traits.update(&changed, stacks, knowledge, symbolizer);
         drop(contexts);
         contexts = Contexts::new(stacks, &traits);
@@ -119,6 +120,7 @@ pub fn classify(
 
 impl Classifier<'_> {
     fn process(&self, mut image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
+        image.unshelve();
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
         let pools = pools::pools(&image, &judgements, self.knowledge, self.thresholds);
         pools::leave_out_handed_out_bytes(&mut image.sources);
@@ -210,7 +212,9 @@ impl Classifier<'_> {
             Some(Part { group: index, direct: own.as_ref() == Some(&object), object })
         });
         let parts = parts.collect();
-        (groups.into_iter().map(|(group, _)| group).collect(), parts)
+        let mut groups: Vec<Group> = groups.into_iter().map(|(group, _)| group).collect();
+        groups.shrink_to_fit();
+        (groups, parts)
     }
 
     fn group(&self, call: &Call, excuse: Excuse, verdict: Verdict, total: Total) -> Group {

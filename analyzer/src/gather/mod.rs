@@ -5,6 +5,7 @@ mod facts;
 mod failures;
 mod owners;
 mod resident;
+mod shelf;
 mod sources;
 mod timeline;
 mod usage;
@@ -45,6 +46,7 @@ pub struct Image {
     /// The latest reading of each, with the name of its model.
     pub devices: Vec<(Device, Option<String>)>,
     pub notes: Vec<(Option<NoteKind>, Option<String>)>,
+    shelf: Option<shelf::Shelf>,
 }
 
 /// A site without its ids. Sites that are equal in this are one.
@@ -101,6 +103,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         resident,
         timeline,
         sources,
+        shelf: None,
         failures,
         devices: devices.into_iter().map(|device| (device, name(device.model))).collect(),
         notes: trace

@@ -2,12 +2,13 @@
 
 use foldhash::HashMap;
 use gpuleak_format::{Frame, FrameKind, Holder, Reach};
+use serde::{Deserialize, Serialize};
 
 use crate::read::{IdMap, ScanResult, Trace};
 use crate::stacks::module_file;
 use crate::symbolize::ModuleFile;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Owner {
     /// A variable, by its module's id and its address in that file.
     Global {

@@ -13,6 +13,7 @@ use crate::total::Total;
 pub const SMALLEST_HOST_CHUNK: u64 = 32 << 10;
 
 /// The sites that are one [`Call`], together.
+#[derive(Debug)]
 pub struct Source {
     pub call: Call,
     pub outstanding: Outstanding,
@@ -23,7 +24,7 @@ pub struct Source {
     pub cost: Option<Total>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Outstanding {
     pub lost: Total,
     pub indirect: Total,

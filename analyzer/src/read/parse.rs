@@ -157,6 +157,7 @@ impl Parser {
             minor: code.python_minor,
             first_line: code.first_line,
             table: Vec::new(),
+            ranges: Default::default(),
         });
         known.table.extend(prefix(tail, code.table_length)?);
         Ok(())

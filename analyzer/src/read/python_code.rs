@@ -1,6 +1,6 @@
 //! A Python code object, and the three ways in which CPython has coded its lines.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use gpuleak_format::Frame;
 
@@ -11,63 +11,66 @@ pub struct PythonCode {
     pub minor: u32,
     pub first_line: u32,
     pub table: Vec<u8>,
+    /// Where each range of instructions ends, and its line. A module's code is asked about thousands of times.
+    pub(super) ranges: OnceLock<Vec<(u32, Option<u32>)>>,
 }
 
 impl PythonCode {
     /// The line of the instruction at this offset in bytes. Some instructions have none.
     pub fn line(&self, offset: u32) -> Option<u32> {
-        let distance = match self.minor {
-            _ if offset == Frame::NOT_STARTED => 0,
-            ..=9 => by_starts(&self.table, offset.into()),
-            10 => by_ranges(&self.table, offset.into())?,
-            _ => by_locations(&self.table, offset.into())?,
-        };
-        distance.checked_add(self.first_line.into())?.try_into().ok()
+        if offset == Frame::NOT_STARTED {
+            return Some(self.first_line);
+        }
+        let ranges = self.ranges.get_or_init(|| match self.minor {
+            ..=9 => self.add_up(by_starts(&self.table)),
+            10 => self.add_up(by_ranges(&self.table)),
+            _ => self.add_up(by_locations(&self.table)),
+        });
+        ranges.get(ranges.partition_point(|&(end, _)| end <= offset))?.1
+    }
+
+    fn add_up(&self, entries: impl Iterator<Item = Entry>) -> Vec<(u32, Option<u32>)> {
+        let (mut end, mut line, mut ranges) = (0u32, i64::from(self.first_line), Vec::new());
+        for (length, change) in entries {
+            (end, line) = (end.saturating_add(length), line.saturating_add(change.unwrap_or(0)));
+            let line = change.and_then(|_| line.try_into().ok());
+            ranges.pop_if(|(_, before)| *before == line);
+            ranges.push((end, line));
+        }
+        ranges
     }
 }
 
+/// The length of a range in bytes and, if it has a line, how far that is from the one before.
+type Entry = (u32, Option<i64>);
+
 /// `co_lnotab`: each pair says how far on the next line starts, and how far that is from this one.
-fn by_starts(table: &[u8], offset: u64) -> i64 {
-    let mut start = 0;
-    let passed = table.as_chunks().0.iter().take_while(|&&[length, _]| {
-        start += u64::from(length);
-        start <= offset
-    });
-    passed.map(|&[_, change]| i64::from(change as i8)).sum()
+fn by_starts(table: &[u8]) -> impl Iterator<Item = Entry> {
+    let pairs = || table.as_chunks().0.iter();
+    let lengths = pairs().map(|&[length, _]| length.into()).chain([u32::MAX]);
+    lengths.zip([0].into_iter().chain(pairs().map(|&[_, change]| i64::from(change as i8))).map(Some))
 }
 
 /// 3.10: each pair has the length of a range, and the change of line for it.
-fn by_ranges(table: &[u8], offset: u64) -> Option<i64> {
-    let (mut end, mut line) = (0, 0);
-    for &[length, change] in table.as_chunks().0 {
-        let change = Some(change as i8).filter(|&change| change != i8::MIN);
-        line += i64::from(change.unwrap_or(0));
-        end += u64::from(length);
-        if offset < end {
-            return change.map(|_| line);
-        }
-    }
-    None
+fn by_ranges(table: &[u8]) -> impl Iterator<Item = Entry> {
+    let entry = |&[length, change]: &[u8; 2]| {
+        (length.into(), (change as i8 != i8::MIN).then_some((change as i8).into()))
+    };
+    table.as_chunks().0.iter().map(entry)
 }
 
 /// From 3.11 on: only an entry's first byte has its top bit set. It holds the entry's form, and
 /// how many instructions it covers.
-fn by_locations(table: &[u8], offset: u64) -> Option<i64> {
-    let (mut end, mut line) = (0, 0i64);
-    for entry in table.chunk_by(|_, next| next & 0x80 == 0) {
+fn by_locations(table: &[u8]) -> impl Iterator<Item = Entry> {
+    table.chunk_by(|_, next| next & 0x80 == 0).map(|entry| {
         let change = match entry[0] >> 3 & 15 {
             0..=9 => Some(0),
             form @ 10..=12 => Some(i64::from(form - 10)),
             13 | 14 => Some(signed_number(&entry[1..])),
             _ => None,
         };
-        line = line.saturating_add(change.unwrap_or(0));
-        end += 2 * (u64::from(entry[0] & 7) + 1);
-        if offset < end {
-            return change.map(|_| line);
-        }
-    }
-    None
+        (2 * (u32::from(entry[0] & 7) + 1), change)
+    })
 }
 
 /// Six bits a byte, lowest first, and the seventh says that more follow. The lowest bit is the sign.
@@ -83,8 +86,14 @@ mod tests {
     use super::*;
 
     fn lines(minor: u32, table: &[u8], offsets: &[u32]) -> Vec<Option<u32>> {
-        let code =
-            PythonCode { name: "f".into(), file: "f.py".into(), minor, first_line: 100, table: table.into() };
+        let code = PythonCode {
+            name: "f".into(),
+            file: "f.py".into(),
+            minor,
+            first_line: 100,
+            table: table.into(),
+            ranges: OnceLock::new(),
+        };
         offsets.iter().map(|&offset| code.line(offset)).collect()
     }
 

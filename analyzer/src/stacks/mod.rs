@@ -13,6 +13,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 pub use import::{Biases, Importer, module_file};
 pub use python::INTERPRETER_LOOP;
@@ -22,7 +23,7 @@ use tree::Tree;
 use crate::symbolize::{Detail, ModuleFile, Symbol};
 
 /// A node's callers have lower numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Node(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -79,7 +79,7 @@ fn rebuilt(mut edit: impl FnMut(usize, &mut Vec<u8>)) -> Vec<u8> {
     for (part, label) in [&mut index.traces[0].4, &mut index.symbols].into_iter().enumerate() {
         let mut plain = inflate(rest.split_off(..label.0 as usize).unwrap());
         // Where symbols are lost, this machine's glibc must not stand in: its DWARF is slow to read.
-        let build_id = memchr::memmem::find(&plain, LIBC_BUILD_ID).unwrap();
+        let build_id = plain.windows(4).position(|bytes| bytes == LIBC_BUILD_ID).unwrap();
         plain[build_id] = 0;
         edit(part, &mut plain);
         let stored;

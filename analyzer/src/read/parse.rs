@@ -208,14 +208,7 @@ impl Parser {
         let mut trace = self.trace;
         trace.sites.sort_by_key(|site| site.id);
         trace.points.sort_by_key(|(site, point)| (*site, point.time));
-        for (index, site) in (0..u32::MAX).zip(&trace.sites) {
-            trace.site_ids.insert(site.id, index);
-        }
-        let mut first = 0;
-        for points in trace.points.chunk_by(|a, b| a.0 == b.0) {
-            trace.first_points.insert(points[0].0, first);
-            first += points.len() as u32;
-        }
+        trace.index();
         // A sum is negative for an instant while threads race, and a kill can keep that instant.
         let totals = self.shares.into_iter().map(|(site, share)| {
             (site, Total { bytes: share.bytes.max(0) as u64, objects: share.objects.max(0) as u64 })

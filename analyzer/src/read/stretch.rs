@@ -64,6 +64,7 @@ impl Stretch {
     pub fn narrow(&self, trace: &mut Trace, pace: u64) {
         // The process's resident memory is no part of a stretch.
         trace.sites.retain(|site| site.flags & Site::GAUGE == 0);
+        trace.index();
         let (mut points, mut tallies) = (Vec::new(), HashMap::default());
         for (&id, gains) in &self.gains {
             let Some(site) = trace.site(id) else { continue };
@@ -83,6 +84,7 @@ impl Stretch {
         trace.scans.retain(|result| result.kind == ScanKind::Teardown && result.scan.time > self.began);
         trace.scans.extend(last_scan);
         (trace.points, trace.tallies, trace.failures) = (points, tallies, self.failures().collect());
+        trace.index();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
         trace.header.checkpoint_time = end;
         // It may be one of a test runner's workers.

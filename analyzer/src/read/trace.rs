@@ -57,6 +57,19 @@ pub struct ScanResult {
 }
 
 impl Trace {
+    /// Must follow any change to which sites or points it has.
+    pub(super) fn index(&mut self) {
+        (self.site_ids, self.first_points) = Default::default();
+        for (index, site) in (0..u32::MAX).zip(&self.sites) {
+            self.site_ids.insert(site.id, index);
+        }
+        let mut first = 0;
+        for points in self.points.chunk_by(|a, b| a.0 == b.0) {
+            self.first_points.insert(points[0].0, first);
+            first += points.len() as u32;
+        }
+    }
+
     pub(super) fn sighting(&self) -> Sighting {
         Sighting { liveness: self.liveness, time: self.read_at }
     }

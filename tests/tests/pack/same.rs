@@ -80,7 +80,7 @@ void *kept[64];
 FRAME void lose(int bytes) { USE(malloc(bytes)); }
 int main() {
   lose(77);
-  for (int i = 0; i < 64; i++) { kept[i] = malloc(1 << 20); USE(kept); mark("step"); }
+  for (int i = 0; i < 64; i++) { kept[i] = malloc(1 << 20); USE(kept); mark("step"); usleep(2000); }
 }"#;
     let commands = ["report %", "report --warmup 1h %", "report --suppressions rules --format json %"];
     let desk = assert_same(Program::from_text("grow.cc", source), &[], &commands);

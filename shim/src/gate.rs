@@ -1,8 +1,9 @@
 //! The one word that every hook checks.
 //!
 //! A thread may take the fast path while the gate has the value that it saw last. The value
-//! changes whenever something that threads remember has become wrong: a library was unloaded,
-//! recording stopped, or this is a forked child, where the kernel has zeroed it.
+//! changes whenever something that threads remember has become wrong: a library was unloaded, a
+//! part of a stack was hidden, recording stopped, or this is a forked child, where the kernel has
+//! zeroed it.
 
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 

@@ -15,6 +15,8 @@ pub struct Local {
     /// The pool whose bookkeeping the thread is doing, and how many times it has entered one.
     pub pool: Cell<Option<&'static &'static [u8]>>,
     pub pool_depth: Cell<u32>,
+    /// How many bytes of its stack any of its lanes takes to be readable.
+    pub home_depth: Cell<u32>,
     pub within: Cell<Within>,
     /// The thread is moving a block, which meanwhile is in no table. It must not be stopped for a scan.
     pub moving: Cell<bool>,

@@ -71,7 +71,7 @@ functions! {
         __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
     }
     jumped_to {
-        exit, _exit, __cxa_atexit,
+        exit, _exit, __cxa_atexit, mprotect,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
     }

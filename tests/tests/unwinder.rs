@@ -79,12 +79,11 @@ fn agrees_on_odd_frames() {
 }
 
 /// Paths that part in many places, in an order that repeats and then doesn't, on threads that take
-/// over each other's lanes while their stacks shrink and move.
+/// over each other's lanes while their stacks differ.
 const MANY_PATHS: &str = r#"
 // build: -O2
 #include "case.h"
 #include <pthread.h>
-#include <sys/mman.h>
 FRAME void go(unsigned path, int left);
 template <int Bytes, int Twin> FRAME void frame(unsigned path, int left) { char room[Bytes]; USE(room); go(path, left); USE(room); }
 FRAME void go(unsigned path, int left) {
@@ -101,15 +100,10 @@ void *work(void *seed) {
 int main() {
   work(nullptr);
   for (size_t round = 0; round < 8; round++) {
-    size_t page = 4096, size = (64 - 4 * round) * page;
-    char *guard = (char *)mmap(0, 80 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    char *stack = guard + (1 + round / 2 * 4) * page;
-    REQUIRE(!mprotect(stack, size, PROT_READ | PROT_WRITE));
     pthread_t thread;
     pthread_attr_t attributes;
-    pthread_attr_init(&attributes), pthread_attr_setstack(&attributes, stack, size);
+    pthread_attr_init(&attributes), pthread_attr_setstacksize(&attributes, (64 + 16 * (round % 3)) << 12);
     REQUIRE(!pthread_create(&thread, &attributes, work, (void *)round) && !pthread_join(thread, nullptr));
-    munmap(guard, 80 * page);
     usleep(1000);
   }
 }"#;

@@ -1,10 +1,11 @@
-//! `mmap`, `munmap`, `mremap` and `sbrk`. glibc's own calls don't come through here.
+//! `mmap`, `munmap`, `mremap`, `mprotect` and `sbrk`. glibc's own calls don't come through here.
 
 use super::export;
 use crate::arch::{Call, Outcome, PAGE, syscall};
 use crate::ledger::{self, Change, Object, Space};
 use crate::real::{self, Real};
 use crate::record::{self, Kind, Stamp, lane, owner_flags};
+use crate::unwind::home;
 use crate::{local, sys};
 use gpuleak_format::{Memory, Site};
 
@@ -13,6 +14,7 @@ export! {
     mmap64 => on_mmap;
     munmap => on_munmap;
     mremap => on_mremap;
+    mprotect => on_mprotect;
     sbrk => on_sbrk;
 }
 
@@ -67,6 +69,9 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
     let kind = Kind::new(b"mmap", Memory::Mapped).with(if searchable { 0 } else { Site::UNSEARCHABLE });
     let anonymous = flags & libc::MAP_ANONYMOUS != 0;
     let stamp = stamp_for(real, call, kind, anonymous);
+    if flags & libc::MAP_FIXED != 0 {
+        home::before_hiding(call.arg(0), length);
+    }
     let ticket = ledger::ticket();
     // SAFETY: the program's own call, passed on.
     let address =
@@ -91,6 +96,7 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
 extern "C" fn on_munmap(call: &Call) -> Outcome {
     let Some(real) = real::get() else { return ask_kernel(libc::SYS_munmap, call) };
     let (start, length, ticket) = (call.arg(0), call.arg(1), ledger::ticket());
+    home::before_hiding(start, length);
     local::get().while_moving(|| {
         // SAFETY: the program's own call, passed on.
         let result = unsafe { (real.munmap)(start, length) };
@@ -128,6 +134,13 @@ extern "C" fn on_mremap(call: &Call) -> Outcome {
         }
         Outcome::give(address)
     })
+}
+
+extern "C" fn on_mprotect(call: &Call) -> Outcome {
+    if call.arg(2) as i32 & libc::PROT_READ == 0 {
+        home::before_hiding(call.arg(0), call.arg(1));
+    }
+    real::get().map_or_else(|| ask_kernel(libc::SYS_mprotect, call), |real| Outcome::jump(real.mprotect))
 }
 
 /// What a program takes this way lies among the allocator's memory, and unlike that is a root.

@@ -23,8 +23,9 @@ unsafe extern "C" {
 }
 
 /// The size of the stack that glibc will map (0 if the program brings one), and whether the
-/// thread will be detached.
-fn plan(attributes: usize) -> (usize, bool) {
+/// thread will be detached and its stack guarded.
+fn plan(attributes: usize) -> (usize, bool, bool) {
+    let mut guard = 0;
     let mut defaults = MaybeUninit::uninit();
     let (mut size, mut state, mut given, mut given_size) = (0, 0, core::ptr::null_mut(), 0);
     // SAFETY: the attributes are the program's or freshly made, and these only read them.
@@ -34,9 +35,10 @@ fn plan(attributes: usize) -> (usize, bool) {
         libc::pthread_attr_getstacksize(attributes, &mut size);
         libc::pthread_attr_getstack(attributes, &mut given, &mut given_size);
         pthread_attr_getdetachstate(attributes, &mut state);
+        libc::pthread_attr_getguardsize(attributes, &mut guard);
     }
     let own_stack = (given as usize).wrapping_add(given_size) != 0;
-    (if own_stack { 0 } else { size }, state == libc::PTHREAD_CREATE_DETACHED)
+    (if own_stack { 0 } else { size }, state == libc::PTHREAD_CREATE_DETACHED, !own_stack && guard != 0)
 }
 
 extern "C" fn on_create(call: &Call) -> Outcome {
@@ -47,7 +49,10 @@ extern "C" fn on_create(call: &Call) -> Outcome {
         let kind = Kind::new(b"pthread_create", Memory::Mapped).with(owner_flags(stack, local.within.get()));
         recorder.site_of(stack, &kind)
     });
-    let ((size, detached), born) = (plan(call.arg(1)), ledger::ticket());
+    let ((size, detached, guarded), born) = (plan(call.arg(1)), ledger::ticket());
+    if !guarded {
+        crate::unwind::home::expect_unguarded_thread();
+    }
     // SAFETY: the program's own call, passed on.
     let result = local.while_within(Within::ThreadCreation, || unsafe { call.forward(real.pthread_create) });
     crate::scan::install_handler();

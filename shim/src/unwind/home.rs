@@ -1,11 +1,15 @@
-//! The part of a thread's own stack that stays readable for as long as the thread lives.
+//! The part of a thread's own stack that is known to be readable.
 
 use crate::arch::{PAGE, local_block};
+use crate::settings::arguments_address as initial_top;
 use crate::sys::memory::readable;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::{gate, local};
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// No more than this many bytes below the top count, so that 16 bits can number their words.
 const REACH: usize = 8 << 16;
+
+static UNGUARDED: AtomicBool = AtomicBool::new(false);
 
 /// A coroutine's or a signal's stack lies elsewhere, behind the guard page that ends this one.
 #[derive(Default)]
@@ -34,12 +38,15 @@ impl Home {
     pub fn extend_to(&mut self, address: usize) -> bool {
         if self.top == 0 {
             self.top = top();
+            self.bottomed = UNGUARDED.load(Relaxed) && self.top != initial_top();
         }
         let wanted = self.top.wrapping_sub(address);
         while wanted <= REACH - PAGE && self.depth < wanted && !self.bottomed {
             let page = (self.top - self.depth - 1) / PAGE * PAGE;
             if readable(page) {
                 self.depth = self.top - page;
+                let deepest = &local::get().home_depth;
+                deepest.set(deepest.get().max(self.depth as u32));
             } else {
                 self.bottomed = true;
             }
@@ -55,6 +62,22 @@ fn top() -> usize {
     let own = local_block() as usize;
     match INITIAL.compare_exchange(0, own, Relaxed, Relaxed) {
         Err(initial) if initial != own => own,
-        _ => crate::settings::arguments_address(),
+        _ => initial_top(),
+    }
+}
+
+/// A thread is about to start on a stack that may have no guard page. It can't tell that itself,
+/// so from now on no new thread has a home.
+pub fn expect_unguarded_thread() {
+    UNGUARDED.store(true, Relaxed);
+}
+
+/// The calling thread is about to make these bytes unreadable, as for the guard page of a
+/// coroutine whose stack is a local array.
+pub fn before_hiding(start: usize, length: usize) {
+    let deepest = &local::get().home_depth;
+    if deepest.get() != 0 && start < top() && start.saturating_add(length) > top() - deepest.get() as usize {
+        deepest.set(0);
+        gate::change();
     }
 }

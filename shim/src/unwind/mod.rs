@@ -7,7 +7,7 @@
 mod check;
 mod fallback;
 mod forks;
-mod home;
+pub mod home;
 mod log;
 mod memo;
 pub mod modules;
@@ -180,12 +180,13 @@ impl Tracker {
     }
 
     pub fn forget(&mut self) {
+        self.move_home();
         self.shapes.clear();
         self.memo.clear();
         self.ordinary_pages.fill(0);
     }
 
-    /// For a thread that takes over from one that has ended.
+    /// For a thread that takes over from one that has ended, or whose stack has changed.
     pub fn move_home(&mut self) {
         self.shapes.home = Default::default();
     }

@@ -111,7 +111,11 @@ impl Modules {
                     id: record.id,
                     role,
                     // Other libraries can lie between the loader's segments.
-                    range: if role == Role::System { library.range_of(libc::PF_W) } else { library.range() },
+                    range: if file_name(library.name()).starts_with(b"ld-linux") {
+                        library.range_of(libc::PF_W)
+                    } else {
+                        library.range()
+                    },
                     python: Interpreter::find(trace, library),
                     loaded_as: 0.into(),
                 })?;

@@ -138,7 +138,7 @@ impl Shapes {
     }
 
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
-    /// the number of its leaf. `None` if it is not all at home.
+    /// the number of its leaf. `None` if it is not all at home, or the tree can't tell it from another.
     pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
         let root = self.root(entry);
         let fresh = self.draft(entry, addresses, root)?;
@@ -189,9 +189,8 @@ impl Shapes {
             }
             // A fork must be on a word that this walk has read: any other holds what it happens to.
             if node.fork == 0 || common <= usize::from(node.position) {
-                let Some(position) = common.checked_sub(1).filter(|&position| position > settled) else {
-                    break;
-                };
+                // An earlier word has parted the two, on which the tree can't fork.
+                let position = common.checked_sub(1).filter(|&position| position > settled)?;
                 node = Node { fork: *ours.get(position)?, position: u16::try_from(position).ok()?, ..node };
                 self.tree.set(key, node)?;
             }

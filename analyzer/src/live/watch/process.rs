@@ -58,7 +58,7 @@ impl Watched {
     fn read(&mut self, namer: &Namer) -> Result<(), Cause> {
         let mut moment = self.follower.read()?;
         for (id, total) in &mut moment.totals {
-            if self.follower.sites.get(id).is_some_and(|site| site.flags & Site::SAMPLED != 0) {
+            if self.follower.sites.get(*id).is_some_and(|site| site.flags & Site::SAMPLED != 0) {
                 let [bytes, objects] =
                     [total.bytes, total.objects].map(|each| each.saturating_mul(Site::SAMPLING));
                 *total = Total { bytes, objects };
@@ -68,7 +68,7 @@ impl Watched {
         self.snapshot.on_cards = moment.on_cards;
         let mut rising: Vec<_> = self.movement.rising().collect();
         rising.retain(|(id, _, rate)| {
-            self.follower.sites.get(id).is_some_and(|site| {
+            self.follower.sites.get(*id).is_some_and(|site| {
                 site.flags & (Site::GAUGE | Site::IN_CALL | Site::BOOKKEEPING) == 0
                     && (rate.bytes > 0.0 || memory(site) == Memory::Handle)
             })
@@ -94,7 +94,7 @@ impl Watched {
         let mut in_use: HashMap<_, u64> = self.traced_pools.iter().map(|&pool| (pool, 0)).collect();
         snapshot.totals.clear();
         for &(id, total) in self.movement.latest() {
-            let Some(site) = follower.sites.get(&id) else { continue };
+            let Some(site) = follower.sites.get(id) else { continue };
             if site.flags & Site::GAUGE != 0 {
                 if follower.names.get(&site.api).is_some_and(|name| name == "resident") {
                     snapshot.resident = Some(total.bytes);

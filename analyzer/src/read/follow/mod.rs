@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{Device, Header, Name, Site, TALLY_SITES, Tag, Tally, UNKNOWN};
-use zerocopy::FromBytes;
+use zerocopy::{FromBytes, FromZeros};
 
 use super::file::open;
 use super::records::Record;
@@ -20,10 +20,27 @@ use tail::Tail;
 pub struct Follower {
     pub path: PathBuf,
     pub command: Vec<String>,
-    pub sites: HashMap<u32, Site>,
+    pub sites: Sites,
     pub names: HashMap<u32, String>,
     tail: Tail,
     index: Index,
+}
+
+/// In pages, since a framework has a million, and each reading goes through them in order.
+#[derive(Default)]
+pub struct Sites(HashMap<u32, Box<[Site; PAGE as usize]>>);
+
+const PAGE: u32 = 64;
+
+impl Sites {
+    pub fn get(&self, id: u32) -> Option<&Site> {
+        Some(&self.0.get(&(id / PAGE))?[(id % PAGE) as usize]).filter(|site| site.id != 0)
+    }
+
+    fn add(&mut self, site: Site) {
+        let page = self.0.entry(site.id / PAGE).or_insert_with(|| Box::new(FromZeros::new_zeroed()));
+        page[(site.id % PAGE) as usize] = site;
+    }
 }
 
 /// How things stand at one moment.
@@ -60,7 +77,9 @@ impl Follower {
                 }
                 Tag::Device => devices.extend(Device::read_from_prefix(payload).map(|(device, _)| device)),
                 Tag::Site => {
-                    self.sites.extend(Site::read_from_prefix(payload).map(|(site, _)| (site.id, site)))
+                    if let Ok((site, _)) = Site::read_from_prefix(payload) {
+                        self.sites.add(site);
+                    }
                 }
                 Tag::Name => self.names.extend(Name::read_from_prefix(payload).map(|(name, text)| {
                     (
@@ -95,7 +114,7 @@ impl Follower {
     /// A trace that has only these sites, with their stacks and without their totals.
     pub fn excerpt(&self, sites: &[u32]) -> Result<Trace, Cause> {
         let (file, header): (_, Header) = open(&self.path)?;
-        let records = self.index.excerpt(&file, sites.iter().filter_map(|id| self.sites.get(id)))?;
+        let records = self.index.excerpt(&file, sites.iter().filter_map(|&id| self.sites.get(id)))?;
         parse::parse(records, header, Sighting { liveness: Liveness::Alive, time: 0 }, None)
     }
 }

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use terminal_size::{Height, Width, terminal_size_of};
 
+use super::colour;
 use super::output::complain;
 use crate::config::Config;
 use crate::launch::trace_folder;
@@ -132,7 +133,7 @@ fn lines(watch: &Watch, processes: &[Snapshot], started: Instant, on_screen: boo
         seconds: started.elapsed().as_secs_f64(),
         width: size.map(|(Width(width), _)| width.into()),
         height: size.filter(|_| on_screen).map(|(_, Height(height))| height.into()),
-        bold: on_screen && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()),
+        bold: on_screen && colour::suits(&io::stdout()),
     };
     view.lines()
 }

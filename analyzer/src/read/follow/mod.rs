@@ -15,7 +15,7 @@ use super::records::Record;
 use super::{Cause, Liveness, Sighting, Trace, parse};
 use crate::total::{Total, saturating_sum};
 use index::Index;
-use tail::Tail;
+pub(super) use tail::Tail;
 
 pub struct Follower {
     pub path: PathBuf,
@@ -70,9 +70,7 @@ impl Follower {
                     let Ok((tally, _)) = Tally::read_from_prefix(payload) else { return };
                     if tally.shares.iter().any(|share| share.bytes != 0 || share.objects != 0) {
                         let sums = sums.entry(tally.first_site).or_insert_with(|| Box::new([[0; 2]; _]));
-                        for (sum, share) in sums.iter_mut().zip(&tally.shares) {
-                            *sum = [sum[0].wrapping_add(share.bytes), sum[1].wrapping_add(share.objects)];
-                        }
+                        add_shares(sums, &tally);
                     }
                 }
                 Tag::Device => devices.extend(Device::read_from_prefix(payload).map(|(device, _)| device)),
@@ -116,5 +114,12 @@ impl Follower {
         let (file, header): (_, Header) = open(&self.path)?;
         let records = self.index.excerpt(&file, sites.iter().filter_map(|&id| self.sites.get(id)))?;
         parse::parse(records, header, Sighting { liveness: Liveness::Alive, time: 0 }, None)
+    }
+}
+
+/// Adds one thread's bytes and objects to those of the others.
+pub(super) fn add_shares(sums: &mut [[i64; 2]; TALLY_SITES], tally: &Tally) {
+    for (sum, share) in sums.iter_mut().zip(&tally.shares) {
+        *sum = [sum[0].wrapping_add(share.bytes), sum[1].wrapping_add(share.objects)];
     }
 }

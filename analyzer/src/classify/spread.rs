@@ -54,7 +54,10 @@ pub fn spread(members: &[Member], stacks: &Stacks, rule: &Rule, least: u64) -> V
             }
             subtree.branches = vec![both];
         }
-        if let Some((caller, _)) = stacks.split(node) {
+        // No other subtree can join it at a caller whose number is above all of theirs.
+        let Some((&highest, _)) = subtrees.last_key_value() else { break };
+        let mut callers = std::iter::successors(Some(node), |&node| Some(stacks.split(node)?.0));
+        if let Some(caller) = callers.find(|&caller| caller <= highest) {
             let above = subtrees.entry(caller).or_default();
             if above.members.len() < subtree.members.len() {
                 std::mem::swap(above, &mut subtree);
@@ -69,6 +72,11 @@ pub fn spread(members: &[Member], stacks: &Stacks, rule: &Rule, least: u64) -> V
 
 fn sums(members: &[Member], numbers: &[usize]) -> [Curve; 2] {
     let curves = || numbers.iter().map(|&number| &members[number].curve);
+    if let [number] = numbers {
+        let mut both = [Curve::default(), Curve::default()];
+        both[usize::from(is_restless(&members[*number].curve))] = members[*number].curve.clone();
+        return both;
+    }
     [false, true].map(|restless| Curve::sum(curves().filter(|curve| is_restless(curve) == restless)))
 }
 

@@ -27,7 +27,7 @@ pub struct Context {
     pub for_caller: bool,
     /// The loader is starting the process, which can't happen twice.
     pub before_main: bool,
-    pub shutting_down: bool,
+    pub starting_or_ending_runtime: bool,
     pub pool: Option<PoolFrame>,
     pub object: Option<ObjectCall>,
     /// The file of the frame that set `pool`.
@@ -105,7 +105,7 @@ impl Context {
             (self.through_installed, self.initializing, self.for_caller) = Default::default();
         }
         self.one_time |= frame.one_time;
-        self.shutting_down |= frame.shuts_down;
+        self.starting_or_ending_runtime |= frame.starts_or_ends_runtime;
         self.starts_next |= frame.runs_once;
         self.importing |= frame.imports;
         self.initializing |= frame.imports;

@@ -125,7 +125,7 @@ impl Search<'_> {
         for (index, source) in self.image.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
             let call = &source.call;
             let context = self.contexts.of(call.stack.node);
-            if !context.before_main && !context.shutting_down {
+            if !context.before_main && !context.starting_or_ending_runtime {
                 kinds.entry((call.memory, call.is(Site::VIEW), &call.pool)).or_default().push(index);
             }
         }

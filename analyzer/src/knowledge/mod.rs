@@ -18,7 +18,7 @@ pub struct Knowledge {
     pub foreign_calls: Code,
     pub for_caller: Patterns,
     pub run_once: Patterns,
-    pub shutdown: Patterns,
+    pub once_in_a_process: Patterns,
     pub code_apis: Patterns,
     pub tools: Patterns,
     pub launchers: Launchers,

@@ -19,6 +19,8 @@ use crate::total::{Total, saturating_sum};
 const DEAR_OBJECTS: u64 = 8;
 /// Tiny host blocks from several stacks need this many times the count of those from one.
 const SPREAD_FACTOR: u64 = 4;
+/// A runtime's stack that rose no more often than this is in no sum.
+const START_UP_RISES: usize = 2;
 /// `malloc` maps a block of this size afresh, so its pages become resident as they are used.
 const FRESH_BLOCK: u64 = 32 << 20;
 
@@ -149,7 +151,11 @@ impl Search<'_> {
             if let Some(rise) = rule.judge(&curve, least) {
                 self.blame(index, rise, measure, 1.0, least);
             }
-            if !importing && self.lost(index).is_empty() && !curve.steps().is_empty() {
+            // A runtime that starts slowly, as on a busy machine, is many stacks that each rise once or twice.
+            let starts_up = matches!(self.judgements[index].excuse, Excuse::OneTime)
+                && source.call.memory == Memory::Host
+                && curve.new_highs(0, u64::MAX) <= START_UP_RISES;
+            if !importing && !starts_up && self.lost(index).is_empty() && !curve.steps().is_empty() {
                 members.push(Member {
                     index,
                     source,

@@ -17,28 +17,28 @@ FRAME int MPI_Init(void) {
   return 0;
 }
 
-static FRAME void *part(int path, int depth) {
+// The analyzer knows this name for a runtime's.
+FRAME void *blas_memory_alloc(int path, int depth) {
   void *block;
   if (depth == 0) {
     block = malloc(1000);
   } else if (path & 1) {
-    block = part(path >> 1, depth - 1);
+    block = blas_memory_alloc(path >> 1, depth - 1);
     __asm__ volatile("nop");
   } else {
-    block = part(path >> 1, depth - 1);
+    block = blas_memory_alloc(path >> 1, depth - 1);
   }
   USE(block);
   return block;
 }
 
-// Its name is that of a known start-up function, which may run more than once.
-FRAME void MPI_Session_init(void) {
-  for (int step = 0; step < 400; step++) kept[step] = part(step, 9), usleep(2000);
+static FRAME void set_up(void) {
+  for (int step = 0; step < 400; step++) kept[step] = blas_memory_alloc(step, 9), usleep(2000);
 }
 
 int main(int argc, char **argv) {
   if (is(argv, "init")) MPI_Init();
-  else if (is(argv, "parts")) MPI_Session_init();
+  else if (is(argv, "parts")) set_up();
   else build_up();
   USE(argc);
 }

@@ -2,6 +2,7 @@
 
 use super::findings::Holders;
 use super::graph::{Graph, Mark, Node};
+use super::links::Links;
 use super::pools;
 use super::pymalloc::{self, FreeSlots};
 use super::reader::{Pages, Reader};
@@ -24,6 +25,7 @@ pub struct Flood<'a> {
     ledger: &'a Ledger,
     reader: &'a mut Reader,
     marker: Marker<'a>,
+    links: Links,
 }
 
 /// Turns the nodes that it is shown from one mark to another, and queues them to be read.
@@ -41,6 +43,8 @@ impl Marker<'_> {
     #[inline(always)]
     fn follow(&mut self, word: usize, origin: Origin, counts: impl Fn(usize, &Node) -> bool) {
         let Marker { graph, holders, queue, from, to, .. } = self;
+        // Along a list each step waits for the block, its bucket and its node. Those misses can overlap.
+        graph.prefetch_block(word);
         graph.each_target(word, |graph, index| {
             if let Some(node) =
                 graph.nodes.get_mut(index).filter(|node| node.mark == *from && counts(index, node))
@@ -102,6 +106,7 @@ impl<'a> Flood<'a> {
     ) -> Option<Self> {
         let mut queue = Scratch::new();
         queue.reserve(graph.nodes.len() + 1)?;
+        let links = Links::new(graph);
         let marker = Marker {
             image,
             graph,
@@ -110,7 +115,7 @@ impl<'a> Flood<'a> {
             to: Mark::Reachable,
             queue,
         };
-        Some(Flood { ledger, reader, marker })
+        Some(Flood { ledger, reader, marker, links })
     }
 
     pub fn run(mut self, roots: &[Root], world: &World) -> Option<Holders> {
@@ -220,9 +225,19 @@ impl<'a> Flood<'a> {
 
     fn drain(&mut self) {
         let any_pool = self.ledger.first_from(Space::Chunk, 0).is_some();
-        while let Some(&node) =
-            self.marker.queue.pop().and_then(|index| self.marker.graph.nodes.get(index as usize))
+        while let Some(index) = self.marker.queue.pop().map(|index| index as usize)
+            && let Some(&node) = self.marker.graph.nodes.get(index)
         {
+            if let Some(targets) = self.links.of(index) {
+                for target in targets {
+                    self.links.prefetch(target);
+                    self.reach(&node, Some(target));
+                }
+                continue;
+            }
+            if self.links.step_to(index) {
+                self.links.fill(self.marker.graph, self.ledger, self.reader);
+            }
             let range = node.start..node.start + node.extent;
             match node.space {
                 None if node.stamp.is_opaque() => {}

@@ -64,6 +64,14 @@ struct Region {
     buckets: Option<u32>,
 }
 
+impl Region {
+    #[inline(always)]
+    fn bucket_of(&self, address: usize) -> Option<usize> {
+        let first = self.buckets.filter(|_| self.number == address / blocks::REGION)?;
+        Some(first as usize + address % blocks::REGION / BUCKET)
+    }
+}
+
 pub struct Graph {
     pub nodes: Scratch<Node>,
     heap: Layer,
@@ -186,27 +194,41 @@ impl Graph {
         self.nodes.get(index).filter(|node| address.wrapping_sub(node.start) < node.extent).map(|_| index)
     }
 
+    /// The index of the last region that starts at or before `address`.
+    #[inline(always)]
+    fn region_before(&self, address: usize) -> Option<usize> {
+        self.regions.partition_point(|region| region.number <= address / blocks::REGION).checked_sub(1)
+    }
+
+    /// The bucket that `address` is in, if any. It is on its way to the cache.
+    #[inline(always)]
+    pub fn bucket_of(&self, address: usize) -> Option<usize> {
+        let bucket = self.regions.get(self.region_before(address)?)?.bucket_of(address)?;
+        prefetch(self.buckets.as_ptr().wrapping_add(bucket).addr());
+        Some(bucket)
+    }
+
+    /// The nodes that start in a bucket. They are on their way to the cache.
+    #[inline(always)]
+    pub fn nodes_in(&self, bucket: usize) -> Option<Range<usize>> {
+        let among = *self.buckets.get(bucket)? as usize..*self.buckets.get(bucket + 1)? as usize;
+        let first = self.nodes.as_ptr().wrapping_add(among.start).addr();
+        (0..5).for_each(|line| prefetch(first + 64 * line));
+        Some(among)
+    }
+
     #[inline(always)]
     pub fn block_at(&self, address: usize) -> Option<usize> {
         if !self.heap.addresses.contains(&address) {
             return None;
         }
-        // Along a list each step waits for the block, its bucket and its node. Those misses can overlap.
-        prefetch(address);
-        let number = address / blocks::REGION;
-        let index = self.regions.partition_point(|region| region.number <= number).checked_sub(1)?;
+        let index = self.region_before(address)?;
         let region = self.regions.get(index)?;
         let end = || self.regions.get(index + 1).map_or(self.heap.nodes.end, |next| next.first_node as usize);
-        let among = match region.buckets {
-            _ if region.number != number => end()..end(),
-            None => region.first_node as usize..end(),
-            Some(first) => {
-                let bucket = first as usize + address % blocks::REGION / BUCKET;
-                let among = *self.buckets.get(bucket)? as usize..*self.buckets.get(bucket + 1)? as usize;
-                let first = self.nodes.as_ptr().wrapping_add(among.start) as usize;
-                (0..5).for_each(|line| prefetch(first + 64 * line));
-                among
-            }
+        let among = match region.bucket_of(address) {
+            Some(bucket) => self.nodes_in(bucket)?,
+            None if region.number == address / blocks::REGION => region.first_node as usize..end(),
+            None => end()..end(),
         };
         self.containing(address, among)
     }
@@ -272,6 +294,14 @@ impl Graph {
             None => self.block_at(key),
             Some(Space::Mapping) => self.object_at(Space::Mapping, chunk.key),
             Some(space) => self.object_at(space, key),
+        }
+    }
+
+    /// Starts to fetch what `word` points to, if that may be a heap block.
+    #[inline(always)]
+    pub fn prefetch_block(&self, word: usize) {
+        if self.heap.addresses.contains(&word) {
+            prefetch(word);
         }
     }
 

@@ -8,6 +8,7 @@ mod areas;
 mod findings;
 mod flood;
 mod graph;
+mod links;
 mod pools;
 mod pymalloc;
 mod reader;

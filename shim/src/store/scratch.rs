@@ -63,6 +63,10 @@ impl<T: Copy> Scratch<T> {
         Some(last)
     }
 
+    pub fn clear(&mut self) {
+        self.length = 0;
+    }
+
     pub fn mapping(&self) -> Range<usize> {
         let start = self.items.as_ptr() as usize;
         start..start + self.mapped

@@ -106,7 +106,6 @@ impl<'a> Flood<'a> {
     ) -> Option<Self> {
         let mut queue = Scratch::new();
         queue.reserve(graph.nodes.len() + 1)?;
-        let links = Links::new(graph);
         let marker = Marker {
             image,
             graph,
@@ -115,10 +114,14 @@ impl<'a> Flood<'a> {
             to: Mark::Reachable,
             queue,
         };
-        Some(Flood { ledger, reader, marker, links })
+        Some(Flood { ledger, reader, marker, links: Links::NEVER })
     }
 
     pub fn run(mut self, roots: &[Root], world: &World) -> Option<Holders> {
+        // A thread that still runs may move a pointer from its stack to a block, after that was looked up.
+        if world.partly_seen() == 0 {
+            self.links = Links::new(self.marker.graph);
+        }
         // Variables come first: they make the most telling holders. A stack often has only the newest block.
         for source in [0, 1, 2] {
             let rank = |root: &&Root| match root.source {
@@ -323,7 +326,11 @@ impl<'a> Flood<'a> {
                 && !node.stamp.is_exempt()
                 && node.stamp.site() >= self.marker.image.sites.first
             {
-                starts.push(index as u32)?;
+                if starts.push(index as u32).is_none() {
+                    // Memory is short, and the table only saves time.
+                    self.links = Links::NEVER;
+                    starts.push(index as u32)?;
+                }
                 self.marker.turn(index, Mark::Adrift, None);
                 self.drain();
             }

@@ -30,10 +30,13 @@ pub struct Links {
 }
 
 impl Links {
+    /// Links whose table is never filled.
+    pub const NEVER: Links = Links { table: Scratch::new(), previous: 0, far_steps_left: 0 };
+
     pub fn new(graph: &Graph) -> Links {
         // By then the waiting has cost a good part of what the table does.
         let far_steps_left = (graph.blocks().len() / 64).max(MIN_FAR_STEPS);
-        Links { table: Scratch::new(), previous: 0, far_steps_left }
+        Links { far_steps_left, ..Links::NEVER }
     }
 
     /// Notes that the flood has to read a node. True once, when it is time to [`Self::fill`] the table.

@@ -1,6 +1,7 @@
 //! Makes a runtime call and the driver call that carries it out count once.
 
 use super::hook::{Effect, Hook, Role};
+use super::meter::Use;
 use super::{arrays, contexts, driver, entry, graphs, handles, memory, meter, pools};
 use crate::arch::{Call, Outcome, Registers, peek};
 use crate::ledger::{self, Change};
@@ -36,7 +37,16 @@ pub struct Request<'a> {
     result: Cell<Option<u32>>,
 }
 
+#[inline(always)]
 pub fn run(call: &Call, hook: &'static Hook, function: usize) -> Outcome {
+    let subject = || hook.position(Role::Subject).map_or(0, |position| call.arg(position));
+    let used = matches!(hook.effect, Effect::UseKernel | Effect::LaunchGraph)
+        .then(|| Use::of(subject(), function, hook.effect));
+    if used.is_some_and(Use::is_known) { Outcome::jump(function) } else { trace(call, hook, function, used) }
+}
+
+#[inline(never)]
+fn trace(call: &Call, hook: &'static Hook, function: usize, first_use: Option<Use>) -> Outcome {
     // SAFETY: it is null, or lies in the frame of a call on this thread that has not returned.
     let outer = unsafe { local::get().cuda_call.get().as_ref() };
     // What the driver, or a tool between the shim and the driver, calls meanwhile is its own affair.
@@ -47,12 +57,7 @@ pub fn run(call: &Call, hook: &'static Hook, function: usize) -> Outcome {
     if !hook.is_runtime() && hook.effect != Effect::LookUp {
         driver::find(function);
     }
-    let subject = hook.position(Role::Subject).map_or(0, |position| call.arg(position));
-    if matches!(hook.effect, Effect::UseKernel | Effect::LaunchGraph)
-        && !meter::is_first_use(subject, function, hook.effect)
-    {
-        return Outcome::jump(function);
-    }
+    first_use.into_iter().for_each(Use::note);
 
     let serving = outer.filter(|outer| outer.hook.effect.is_served_by(hook.effect));
     // SAFETY: the outer call has not returned.

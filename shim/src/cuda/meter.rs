@@ -3,7 +3,7 @@
 //! The driver's figure is quick, but is the whole card's, so other processes and threads show in it.
 //! A change is therefore held to what the call can have caused, or to what NVML confirms.
 
-use super::contexts::Context;
+use super::contexts::{self, Context};
 use super::dispatch::Request;
 use super::driver;
 use super::hook::Effect;
@@ -101,19 +101,30 @@ fn set_of(handle: usize) -> &'static [AtomicUsize; 4] {
     &USED[(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % USED.len()]
 }
 
-/// Whether `function` has not yet been called for this kernel or graph, in this context.
-pub fn is_first_use(handle: usize, function: usize, effect: Effect) -> bool {
-    let use_ = match effect {
-        Effect::LaunchGraph => handle,
-        _ => handle ^ function.rotate_left(20) ^ driver::current_context().unwrap_or(0).rotate_left(40),
-    };
-    let set = set_of(use_);
-    let first = !set.iter().any(|slot| slot.load(Relaxed) == use_);
-    if first {
-        let victim = set.iter().find(|slot| slot.load(Relaxed) == 0);
-        victim.unwrap_or(&set[(crate::arch::ticks() >> 6) as usize % 4]).store(use_, Relaxed);
+/// A call of one function for one kernel or graph, in one context.
+#[derive(Clone, Copy)]
+pub struct Use(usize);
+
+impl Use {
+    #[inline(always)]
+    pub fn of(handle: usize, function: usize, effect: Effect) -> Use {
+        if matches!(effect, Effect::LaunchGraph) {
+            return Use(handle);
+        }
+        let context = contexts::are_several().then(driver::current_context).flatten();
+        Use(handle ^ function.rotate_left(20) ^ context.unwrap_or(0).rotate_left(40))
     }
-    first
+
+    #[inline(always)]
+    pub fn is_known(self) -> bool {
+        set_of(self.0).iter().any(|slot| slot.load(Relaxed) == self.0)
+    }
+
+    pub fn note(self) {
+        let set = set_of(self.0);
+        let victim = set.iter().find(|slot| slot.load(Relaxed) == 0);
+        victim.unwrap_or(&set[(crate::arch::ticks() >> 6) as usize % 4]).store(self.0, Relaxed);
+    }
 }
 
 /// For a graph that is gone, since another may get its handle.

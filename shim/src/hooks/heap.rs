@@ -1,7 +1,7 @@
 //! The malloc family.
 
 use super::{bootstrap, export};
-use crate::arch::{Call, Outcome, peek, prefetch};
+use crate::arch::{Call, Outcome, peek, prefetch, rarely};
 use crate::real::{self, Real};
 use crate::record::blocks::{self, Block};
 use crate::record::{self, HostApi, Recorder};
@@ -53,9 +53,10 @@ pub fn allocate(
     request: impl FnOnce(&Real) -> Result<usize, i32>,
 ) -> Result<usize, i32> {
     let Some(mut recorder) = record::enter() else {
+        rarely();
         return real::get().map_or_else(|| or_no_memory(bootstrap::allocate(size)), request);
     };
-    let real = recorder.image.real;
+    let real = recorder.real;
     let stamp = recorder.host_site(&call.entry, api, size);
     let result = request(real);
     match (result, stamp) {
@@ -145,21 +146,23 @@ pub fn release(call: &Call, api: HostApi) -> Outcome {
     // The allocator's own cache miss can overlap with the table's.
     prefetch(address.wrapping_sub(8));
     let Some(mut recorder) = record::enter() else {
+        rarely();
         let Some(real) = real::get() else { return Outcome::give(0) };
         if real.loader.contains(&call.entry.return_address) {
             crate::loader::list::loader_frees();
         }
         return Outcome::jump(real.free as usize);
     };
-    let image = recorder.image;
+    let real = recorder.real;
     recorder.keep_time();
-    if image.real.loader.contains(&call.entry.return_address) {
+    if real.loader.contains(&call.entry.return_address) {
+        rarely();
         crate::loader::list::loader_frees();
-        image.unwinder.loader_frees(address);
+        recorder.image.unwinder.loader_frees(address);
     }
     let known = recorder.freeing(&call.entry, address, api).inspect(|block| recorder.mark_freed(block));
     // SAFETY: the program's own call, passed on.
-    unsafe { (image.real.free)(address) };
+    unsafe { (real.free)(address) };
     if let Err(Some(suspicion)) = known {
         recorder.acquit(suspicion);
     }
@@ -198,7 +201,7 @@ fn reallocate(call: &Call, api: HostApi, size: usize) -> usize {
 
 #[inline(always)]
 fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> usize {
-    let (real, old) = (recorder.image.real, call.arg(0));
+    let (real, old) = (recorder.real, call.arg(0));
     let stamp = recorder.host_site(&call.entry, api, size);
     local::get().while_moving(|| {
         let known = recorder.freeing(&call.entry, old, api);

@@ -232,13 +232,20 @@ impl Ledger {
 
     /// An object that had the key before has been freed, though word of that may still be on its way.
     fn add(&mut self, space: Space, object: Object, shares: &mut Shares) -> Option<()> {
-        self.remove(space, object.key, u64::MAX, shares);
-        self.space_mut(space).set(object.key, object)
+        if let Some(old) = self.space_mut(space).replace(object.key, object)? {
+            self.settle(space, &old, shares);
+        }
+        Some(())
     }
 
     fn remove(&mut self, space: Space, key: usize, ticket: u64, shares: &mut Shares) -> Option<Object> {
-        let object = self.get(space, key).filter(|object| object.born < ticket)?;
-        self.space_mut(space).remove(key);
+        let object = self.space_mut(space).remove_if(key, |object| object.born < ticket)?;
+        self.settle(space, &object, shares);
+        Some(object)
+    }
+
+    /// Takes an object that has left its space out of the totals, with the pools in it.
+    fn settle(&mut self, space: Space, object: &Object, shares: &mut Shares) {
         shares.add(object.stamp, -(object.bytes as i64), -1);
         if let Some(container) = object.container {
             shares.add(container.stamp, object.bytes as i64, container.whole.into());
@@ -246,7 +253,6 @@ impl Ledger {
         if matches!(space, Space::Memory | Space::Placement) {
             self.vacate(object.key..object.end(), u64::MAX, shares);
         }
-        Some(object)
     }
 
     /// Changes an object that is there, and no total.

@@ -74,12 +74,15 @@ impl Ledger {
                     self.container_of(chunk.key).filter(|(container, _)| chunk.end() <= container.end());
                 self.add_chunk(chunk, found, shares)?;
             }
+            Step::Return { space: Space::Chunk, pool, address, ticket } => {
+                if let Some(chunk) = self.get(Space::Chunk, address).filter(|chunk| chunk.link == pool) {
+                    self.vacate(chunk.key..chunk.end(), ticket, shares);
+                }
+            }
             Step::Return { space, pool, address, ticket } => {
-                if let Some(object) = self.get(space, address).filter(|object| object.link == pool) {
-                    match space {
-                        Space::Chunk => self.vacate(object.key..object.end(), ticket, shares),
-                        _ => _ = self.remove(space, address, ticket, shares),
-                    }
+                let meant = |block: &Object| block.link == pool && block.born < ticket;
+                if let Some(block) = self.space_mut(space).remove_if(address, meant) {
+                    self.settle(space, &block, shares);
                 }
             }
             Step::Vacate { start, end, ticket } => self.vacate(start..end, ticket, shares),
@@ -87,9 +90,9 @@ impl Ledger {
         Some(())
     }
 
-    /// The hook has counted the block already.
-    pub(super) fn add_pool_block(&mut self, mut block: Object, shares: &mut Shares) -> Option<()> {
-        // A block may span several pieces of virtual memory.
+    /// Makes chunks of what a block lies in. It may span several pieces of virtual memory.
+    #[cold]
+    fn cover(&mut self, block: &Object, shares: &mut Shares) -> Option<()> {
         let mut covered = block.key;
         while covered < block.end() {
             covered = match self.around(Space::Chunk, covered) {
@@ -114,8 +117,18 @@ impl Ledger {
                 },
             };
         }
+        Some(())
+    }
+
+    /// The hook has counted the block already.
+    pub(super) fn add_pool_block(&mut self, mut block: Object, shares: &mut Shares) -> Option<()> {
+        let mut chunk = self.around(Space::Chunk, block.key);
+        if chunk.as_ref().is_none_or(|chunk| chunk.end() < block.end()) {
+            self.cover(&block, shares)?;
+            chunk = self.around(Space::Chunk, block.key);
+        }
         let (counted, bytes) = (block.stamp, block.bytes as i64);
-        if let Some(chunk) = self.around(Space::Chunk, block.key) {
+        if let Some(chunk) = chunk {
             if chunk.link != block.link {
                 shares.add(counted, -bytes, -1);
                 return Some(());

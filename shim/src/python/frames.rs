@@ -5,18 +5,31 @@ use super::codes::Code;
 use super::layout::{Chain, GENERATOR_OWNER, LAYOUTS, Layout, MARKER_OWNER};
 use super::objects::{byte, int, word};
 use crate::record::Image;
+use crate::store::arena::{SPARSE, Zeroed};
 use crate::store::notes::mix;
 use gpuleak_format::{Frame, Stack};
 
 /// The frames of the calling thread, for as long as it stays in the hook.
-#[derive(Clone, Copy, Default)]
 pub struct Frames {
     /// An index into [`LAYOUTS`].
     layout: usize,
     top: usize,
     /// Stands for where each frame is. It changes when an address in it may mean other code.
     pub digest: u64,
+    /// What the digest was made of: the generation of the code, and the first `length` links.
+    generation: u64,
+    links: &'static mut [Link],
+    length: usize,
 }
+
+#[derive(Clone, Copy)]
+struct Link {
+    place: u64,
+    previous: usize,
+}
+
+// SAFETY: it is integers.
+unsafe impl Zeroed for Link {}
 
 /// Frames that are left out take no room, but a chain that loops has to end too.
 fn most_steps(depth: usize) -> usize {
@@ -24,17 +37,22 @@ fn most_steps(depth: usize) -> usize {
 }
 
 impl Frames {
+    pub fn new(depth: usize) -> Option<Frames> {
+        let links = SPARSE.slice(most_steps(depth))?;
+        Some(Frames { layout: usize::MAX, top: 0, digest: 0, generation: 0, links, length: 0 })
+    }
+
     /// This runs for every allocation, and reads nothing but the frames themselves.
     #[inline(always)]
-    pub fn current(image: &Image, interpreter: &Interpreter, depth: usize) -> Frames {
-        let seed = mix(0x243f_6a88_85a3_08d3, image.scripts.codes.generation());
+    pub fn update(&mut self, image: &Image, interpreter: &Interpreter) {
+        let generation = image.scripts.codes.generation();
         // One loop a layout, so that its offsets are constants.
         macro_rules! each {
             ($($index:literal)*) => {{
                 const _: () = assert!([$($index),*].len() == LAYOUTS.len());
                 match interpreter.layout {
-                    $($index => Self::current_as($index, const { &LAYOUTS[$index] }, interpreter, seed, depth),)*
-                    _ => Frames::default(),
+                    $($index => self.update_as($index, const { &LAYOUTS[$index] }, interpreter, generation),)*
+                    _ => {}
                 }
             }};
         }
@@ -42,43 +60,49 @@ impl Frames {
     }
 
     #[inline(always)]
-    fn current_as(
-        index: usize,
-        layout: &Layout,
-        interpreter: &Interpreter,
-        seed: u64,
-        depth: usize,
-    ) -> Frames {
-        let (top, fields) = (interpreter.top_frame(layout), &layout.frame);
-        let (mut frame, mut digest, mut steps) = (top, seed, most_steps(depth));
-        while frame != 0 && steps != 0 {
-            // SAFETY: the frame is linked on this thread, which is in here, so it lives and is still.
-            unsafe {
-                let field = |offset: usize| word(frame + offset) as u64;
-                let flag = |offset: usize| u64::from(byte(frame + offset));
-                // An instruction's address tells its code too, unless each thread has a copy of that.
-                let place = match layout.chain {
-                    Chain::Objects { .. } => mix(
-                        field(fields.code).rotate_left(23),
-                        u64::from(int(frame + fields.instruction) as u32),
-                    ),
-                    Chain::Flagged { is_entry } => {
-                        field(fields.instruction) << 4 | flag(fields.owner) << 1 | flag(is_entry)
-                    }
-                    Chain::Marked if fields.copies.is_none() => {
-                        (field(fields.instruction) << 3).wrapping_add(flag(fields.owner))
-                    }
-                    Chain::Marked => mix(
-                        field(fields.code).rotate_left(23),
-                        field(fields.instruction) ^ flag(fields.owner) << 56,
-                    ),
-                };
-                digest = (digest ^ place).rotate_left(29).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                frame = word(frame + fields.previous);
-            }
-            steps -= 1;
+    fn update_as(&mut self, index: usize, layout: &Layout, interpreter: &Interpreter, generation: u64) {
+        let top = interpreter.top_frame(layout);
+        if (self.layout, self.top, self.generation) == (index, top, generation) && self.stand_still(layout) {
+            return;
         }
-        Frames { layout: index, top, digest }
+        let (mut frame, mut digest, mut length) = (top, mix(0x243f_6a88_85a3_08d3, generation), 0);
+        while frame != 0
+            && let Some(link) = self.links.get_mut(length)
+        {
+            // SAFETY: the frame is linked on this thread, which is in here, so it lives and is still.
+            let owner = unsafe {
+                *link = Link { place: place(layout, frame), previous: word(frame + layout.frame.previous) };
+                if matches!(layout.chain, Chain::Objects { .. }) {
+                    0
+                } else {
+                    byte(frame + layout.frame.owner)
+                }
+            };
+            digest = (digest ^ link.place ^ u64::from(owner) << 56)
+                .rotate_left(29)
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            (frame, length) = (link.previous, length + 1);
+        }
+        (self.layout, self.top, self.generation, self.digest, self.length) =
+            (index, top, generation, digest, length);
+    }
+
+    /// Whether the frames from the top on are as they were. One native call makes many allocations.
+    /// With their addresses at hand, no read has to wait for the one before it.
+    #[inline(always)]
+    fn stand_still(&self, layout: &Layout) -> bool {
+        let mut frame = self.top;
+        for link in self.links.get(..self.length).unwrap_or_default() {
+            // SAFETY: the frame is the top, or has just been found to be linked to the one before.
+            if unsafe {
+                place(layout, frame) != link.place || word(frame + layout.frame.previous) != link.previous
+            } {
+                return false;
+            }
+            // SAFETY: it is a reference. A plain read would let the compiler use the frame's own copy.
+            frame = unsafe { (&raw const link.previous).read_volatile() };
+        }
+        true
     }
 
     /// Fills `shown`, innermost first, and returns how many there are, with the stack's flags.
@@ -90,7 +114,7 @@ impl Frames {
             if next == 0 {
                 return (depth, 0);
             }
-            // SAFETY: as in `current_as`.
+            // SAFETY: as in `update_as`.
             let (object, offset, entry) = unsafe {
                 let found = read(layout, next);
                 next = word(next + layout.frame.previous);
@@ -117,6 +141,29 @@ impl Frames {
             (*place, depth) = (frame, depth + 1);
         }
         (depth, Stack::TOO_DEEP)
+    }
+}
+
+/// Stands for a frame's code and instruction. Its owner goes with its address: a generator's frame
+/// lies in the generator, and a marker on the native stack.
+///
+/// # Safety
+/// `frame` is a live frame with this layout.
+#[inline(always)]
+unsafe fn place(layout: &Layout, frame: usize) -> u64 {
+    let fields = &layout.frame;
+    // SAFETY: the caller vouches for the frame.
+    unsafe {
+        let field = |offset: usize| word(frame + offset) as u64;
+        // An instruction's address tells its code too, unless each thread has a copy of that.
+        match layout.chain {
+            Chain::Objects { .. } => {
+                mix(field(fields.code).rotate_left(23), u64::from(int(frame + fields.instruction) as u32))
+            }
+            Chain::Flagged { is_entry } => field(fields.instruction) << 1 | u64::from(byte(frame + is_entry)),
+            Chain::Marked if fields.copies.is_none() => field(fields.instruction),
+            Chain::Marked => mix(field(fields.code).rotate_left(23), field(fields.instruction)),
+        }
     }
 }
 

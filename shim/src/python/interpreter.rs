@@ -1,6 +1,6 @@
 //! Recognises CPython in a module, and finds the calling thread's state in it.
 
-use super::layout::{LAYOUTS, Layout};
+use super::layout::{LAYOUTS, Layout, PUBLISHED_FINALIZING};
 use crate::arch::peek;
 use crate::loader::Library;
 use crate::loader::exports::Exports;
@@ -9,12 +9,13 @@ use crate::trace::Trace;
 use gpuleak_format::NoteKind;
 
 /// It may be used while its module is loaded.
+#[derive(Clone, Copy)]
 pub struct Interpreter {
     /// An index into [`LAYOUTS`].
     pub(super) layout: usize,
     thread_state: unsafe extern "C" fn() -> usize,
-    is_finalizing: unsafe extern "C" fn() -> i32,
-    runtime: usize,
+    /// Where it notes the thread state that is finalizing it.
+    finalizing: usize,
 }
 
 impl Interpreter {
@@ -43,7 +44,6 @@ impl Interpreter {
     fn of_version(exports: &Exports, [major, minor, _, level]: [u8; 4], thread_state: usize) -> Option<Self> {
         const RELEASE_CANDIDATE: u8 = 0xc0;
         let (code_type, runtime) = (exports.find("PyCode_Type")?, exports.find("_PyRuntime")?);
-        let is_finalizing = exports.find("Py_IsFinalizing").or_else(|| exports.find("_Py_IsFinalizing"))?;
         // SAFETY: both variables are far larger than these offsets, in every version.
         let fits = |layout: &Layout| unsafe {
             layout.minor == minor.into()
@@ -51,15 +51,15 @@ impl Interpreter {
                 && layout.published().iter().flatten().all(|&(word, ours)| peek(runtime + 8 * word) == ours)
         };
         let layout = LAYOUTS.iter().position(fits).filter(|_| major == 3 && level >= RELEASE_CANDIDATE)?;
-        // SAFETY: these are the two functions' signatures.
-        unsafe {
-            Some(Interpreter {
-                layout,
-                thread_state: core::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(thread_state),
-                is_finalizing: core::mem::transmute::<usize, unsafe extern "C" fn() -> i32>(is_finalizing),
-                runtime,
-            })
-        }
+        // SAFETY: this is the function's signature.
+        let thread_state =
+            unsafe { core::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(thread_state) };
+        // SAFETY: as for `fits`.
+        let offset = LAYOUTS
+            .get(layout)?
+            .finalizing
+            .unwrap_or_else(|| unsafe { peek(runtime + PUBLISHED_FINALIZING) });
+        Some(Interpreter { layout, thread_state, finalizing: runtime.wrapping_add(offset) })
     }
 
     /// The calling thread's innermost frame, or 0.
@@ -69,11 +69,11 @@ impl Interpreter {
     /// down afterwards. The frames themselves, and their code, are never freed.
     #[inline(always)]
     pub(super) fn top_frame(&self, layout: &Layout) -> usize {
-        // SAFETY: both functions only read a word and a thread-specific value, and need no GIL.
+        // SAFETY: the function only reads a thread-specific value, and needs no GIL.
         // For the reads, see above.
         unsafe {
             let state = (self.thread_state)();
-            let is_gone = || (self.is_finalizing)() != 0 && peek(self.runtime + layout.finalizing) != state;
+            let is_gone = || matches!(peek(self.finalizing), by @ 1.. if by != state);
             if state == 0 || is_gone() {
                 return 0;
             }

@@ -22,8 +22,8 @@ pub struct Layout {
     pub minor: u32,
     /// The size of `PyObject`, whose last word is its type. Free-threaded builds have a larger one.
     pub head: usize,
-    /// In `_PyRuntime`: the thread state that is finalizing the interpreter.
-    pub finalizing: usize,
+    /// In `_PyRuntime`: the thread state that is finalizing the interpreter. `None` if it is published.
+    pub finalizing: Option<usize>,
     /// In the thread state: the innermost frame, or what holds that at `holder`.
     pub top_frame: usize,
     pub holder: Option<usize>,
@@ -68,7 +68,7 @@ pub struct TextFields {
 const V3_9: Layout = Layout {
     minor: 9,
     head: 16,
-    finalizing: 16,
+    finalizing: Some(16),
     top_frame: 24,
     holder: None,
     chain: Chain::Objects { unit: 1 },
@@ -86,7 +86,7 @@ const V3_10: Layout = Layout {
 
 const V3_11: Layout = Layout {
     minor: 11,
-    finalizing: 24,
+    finalizing: Some(24),
     top_frame: 56,
     holder: Some(8),
     chain: Chain::Flagged { is_entry: 68 },
@@ -107,7 +107,7 @@ const V3_12: Layout = Layout {
 
 const V3_13: Layout = Layout {
     minor: 13,
-    finalizing: 608,
+    finalizing: None,
     top_frame: 72,
     holder: None,
     code: CodeFields { size: 200, first_traceable: 184, ..V3_12.code },
@@ -122,7 +122,6 @@ const V3_13_FREE_THREADED: Layout = Layout {
 
 const V3_14: Layout = Layout {
     minor: 14,
-    finalizing: 784,
     frame: FrameFields { owner: 74, ..V3_13.frame },
     code: CodeFields { size: 208, first_traceable: 192, ..V3_13.code },
     ..V3_13
@@ -135,6 +134,9 @@ const V3_14_FREE_THREADED: Layout = Layout {
     text: TextFields { kind_bit: 8, ..V3_14.text },
     ..V3_14
 };
+
+/// Where [`Layout::finalizing`] stands in the table of [`Layout::published`].
+pub const PUBLISHED_FINALIZING: usize = 32;
 
 pub const LAYOUTS: [Layout; 8] =
     [V3_9, V3_10, V3_11, V3_12, V3_13, V3_13_FREE_THREADED, V3_14, V3_14_FREE_THREADED];

@@ -41,6 +41,8 @@ impl Scripts {
 
 /// One thread's means of reading frames. A thread that runs no script has none.
 pub struct Reader {
+    /// The module whose frames were read last.
+    interpreter: Option<(u16, Interpreter)>,
     shown: &'static mut [Frame],
     text: &'static mut [u8],
     encoder: Encoder,
@@ -54,19 +56,29 @@ impl Reader {
     #[inline(never)]
     pub fn new(depth: usize) -> Option<&'static mut Self> {
         SPARSE.put(Reader {
+            interpreter: None,
             shown: SPARSE.slice(depth)?,
             text: SPARSE.slice(2 * codes::MOST_TEXT_BYTES)?,
             encoder: Encoder::new(depth)?,
             answers: Notes::new(),
-
-            current: Frames::default(),
+            current: Frames::new(depth)?,
         })
     }
 
+    /// For when a library has been unloaded.
+    pub fn forget(&mut self) {
+        self.interpreter = None;
+    }
+
     /// Reads the calling thread's frames, for the other methods to answer about within this hook.
+    /// `None` if the module has no interpreter.
     #[inline(never)]
-    pub fn read(&mut self, image: &Image, interpreter: &Interpreter) {
-        self.current = Frames::current(image, interpreter, self.shown.len());
+    pub fn read(&mut self, image: &Image, module: u16) -> Option<()> {
+        if self.interpreter.is_none_or(|(known, _)| known != module) {
+            self.interpreter = Some((module, *image.unwinder.modules.interpreter(module)?));
+        }
+        self.current.update(image, &self.interpreter.as_ref()?.1);
+        Some(())
     }
 
     /// The id of their stack, or 0 if there are none.

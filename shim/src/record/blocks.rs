@@ -8,8 +8,8 @@
 //! inherited. What has to outlive the process, each site's totals, is in the file.
 
 use super::Stamp;
-use crate::arch::ADDRESS_BITS;
-use crate::store::arena::{Arena, DENSE, SPARSE, Slot, Zeroed};
+use crate::arch::{ADDRESS_BITS, rarely};
+use crate::store::arena::{DENSE, SPARSE, Slot, Zeroed};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const REGION_BITS: u32 = 20;
@@ -167,6 +167,17 @@ impl Region {
         Place { word, size: Some(size), base: address / LARGE * LARGE }
     }
 
+    /// Huge pages make a lookup cheaper, and cost memory for slots that stay empty. So a region gets
+    /// them if the one before it was filled with small blocks.
+    #[cold]
+    #[inline(never)]
+    fn add_small(&self, address: usize) -> Option<&'static [AtomicU64; REGION / SMALL]> {
+        let before = Region::of(address.wrapping_sub(REGION)).and_then(|region| region.small.get());
+        let used = |page: &[AtomicU64]| page.iter().take(64).any(|word| word.load(Relaxed) != 0);
+        let dense = before.is_some_and(|slots| slots.chunks(slots.len() / 8).all(used));
+        if dense { &DENSE } else { &SPARSE }.get_or_zeroed(&self.small)
+    }
+
     /// The first of the slots for `address` that was given to it and is `live` or not.
     #[inline(always)]
     fn find(&self, address: usize, live: bool) -> Option<Place> {
@@ -174,9 +185,11 @@ impl Region {
             let word = place.word();
             word.is_live() == live && word.offset() == address % LARGE && (live || word.0 != 0)
         };
-        (self.small.get().map(|slots| Self::narrow(slots, address)).filter(fits))
-            .or_else(|| self.large.get().map(|slots| Self::wide(slots, address)).filter(fits))
-            .or_else(|| self.tiny.get().map(|slots| Self::narrow(slots, address)).filter(fits))
+        self.small.get().map(|slots| Self::narrow(slots, address)).filter(fits).or_else(|| {
+            rarely();
+            (self.large.get().map(|slots| Self::wide(slots, address)).filter(fits))
+                .or_else(|| self.tiny.get().map(|slots| Self::narrow(slots, address)).filter(fits))
+        })
     }
 }
 
@@ -186,24 +199,14 @@ pub fn place_for(address: usize, size: usize, spaced: bool) -> Option<Place> {
     let zone = SPARSE.get_or_zeroed(ZONES.get(address >> (ZONE_BITS + REGION_BITS))?)?;
     let region = zone.get((address >> REGION_BITS) % (1 << ZONE_BITS))?;
     Some(if size >= LARGE {
+        rarely();
         Region::wide(SPARSE.get_or_zeroed(&region.large)?, address)
     } else if spaced || size >= SMALL {
-        Region::narrow(
-            region.small.get().or_else(|| arena_for(address).get_or_zeroed(&region.small))?,
-            address,
-        )
+        Region::narrow(region.small.get().or_else(|| region.add_small(address))?, address)
     } else {
+        rarely();
         Region::narrow(SPARSE.get_or_zeroed(&region.tiny)?, address)
     })
-}
-
-/// Huge pages make a lookup cheaper, and cost memory for slots that stay empty. So a region gets
-/// them if the one before it was filled with small blocks.
-#[cold]
-fn arena_for(address: usize) -> &'static Arena {
-    let before = Region::of(address.wrapping_sub(REGION)).and_then(|region| region.small.get());
-    let used = |page: &[AtomicU64]| page.iter().take(64).any(|word| word.load(Relaxed) != 0);
-    if before.is_some_and(|slots| slots.chunks(slots.len() / 8).all(used)) { &DENSE } else { &SPARSE }
 }
 
 #[inline(always)]

@@ -1,8 +1,8 @@
 //! Heap blocks coming and going.
 
-use super::blocks::{self, Block, Family};
+use super::blocks::{self, Block, Family, Place};
 use super::sampling::Choice;
-use super::{FailureRecord, Fault, Kind, Recorder, Stamp, owner_flags};
+use super::{FailureRecord, Fault, Image, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
 use crate::ledger::{self, Change, PoolStep};
 use crate::local;
@@ -69,6 +69,14 @@ fn freed_mark(address: usize) -> usize {
     address ^ 0xf4ee_d0b1_0c5a_7e11
 }
 
+/// The upper half of `question` holds flags.
+#[cold]
+#[inline(never)]
+fn new_site(image: &Image, stack: Stack, python_stack: u32, api: HostApi, question: u32) -> Option<Stamp> {
+    let flags = question >> 16 | owner_flags(stack, local::get().within.get());
+    image.site(stack, python_stack, &api.kind().with(flags))
+}
+
 impl Recorder {
     /// The site of an allocation that is about to be made. Unwinding first means that no copy of
     /// the new pointer is left deep in the stack.
@@ -79,29 +87,34 @@ impl Recorder {
         let image = self.image;
         let (within, in_pool) = (local::get().within.get(), local::get().pool.get().is_some());
         let question = api as u32 | (within as u32) << 8 | flags << 16;
-        let leaf = image.trace.or_stop(self.tracker.track(&image.unwinder, entry))?;
-        if leaf.question != question || in_pool {
-            let (stack, flags) = (leaf.stack, flags | owner_flags(leaf.stack, within));
-            if in_pool {
-                return self.site_of(stack, &api.kind().with(flags));
+        let Some(leaf) = self.tracker.track(&image.unwinder, entry) else { return self.or_stop(None) };
+        match leaf.stack {
+            _ if leaf.question == question && !in_pool => Some(Stamp(leaf.answer)),
+            stack if in_pool => self.pooled_host_site(stack, api, flags),
+            stack if stack.interpreter().is_some() => self.scripted_host_site(stack, api, question),
+            stack => {
+                let stamp = new_site(image, stack, 0, api, question)?;
+                (leaf.question, leaf.answer) = (question, stamp.0);
+                Some(stamp)
             }
-            if stack.interpreter().is_some() {
-                return self.scripted_host_site(stack, api, flags, question);
-            }
-            leaf.answer = image.site(stack, 0, &api.kind().with(flags))?.0;
-            leaf.question = question;
         }
-        Some(Stamp(leaf.answer))
+    }
+
+    #[inline(never)]
+    fn pooled_host_site(&mut self, stack: Stack, api: HostApi, flags: u32) -> Option<Stamp> {
+        self.site_of(stack, &api.kind().with(flags | owner_flags(stack, local::get().within.get())))
     }
 
     /// Python frames change beneath one native stack, so its leaf never holds the answer.
     #[inline(never)]
-    fn scripted_host_site(&mut self, stack: Stack, api: HostApi, flags: u32, question: u32) -> Option<Stamp> {
+    fn scripted_host_site(&mut self, stack: Stack, api: HostApi, question: u32) -> Option<Stamp> {
         let image = self.image;
-        let site = |python_stack| image.site(stack, python_stack, &api.kind().with(flags));
-        let Some(reader) = self.read_python(stack, flags) else { return site(0) };
+        let site = |python_stack| new_site(image, stack, python_stack, api, question);
+        let Some(reader) = self.read_python(stack, owner_flags(stack, local::get().within.get())) else {
+            return site(0);
+        };
         let stamp = reader.remembered(stack.id, question, |reader| Some(site(reader.stack(image)?)?.0));
-        image.trace.or_stop(stamp).map(Stamp)
+        self.or_stop(stamp).map(Stamp)
     }
 
     /// A refusal gets its stack in every mode.
@@ -115,17 +128,21 @@ impl Recorder {
 
     #[inline(always)]
     pub fn allocated(&mut self, block: &Block) {
-        let spaced = self.image.real.allocator.is_glibc;
-        let Some(place) = self.image.trace.or_stop(blocks::place_for(block.address, block.size, spaced))
-        else {
-            return;
-        };
-        // Its free bypassed the hooks, or the allocator made this very call to itself.
-        if let Some(stale) = place.live() {
-            self.shares.add(stale.stamp, -(stale.size as i64), -1);
+        let spaced = self.real.allocator.is_glibc;
+        let Some(place) = self.or_stop(blocks::place_for(block.address, block.size, spaced)) else { return };
+        if place.live().is_some() {
+            self.displace(place);
         }
         place.set(block);
         self.shares.add(block.stamp, block.size as i64, 1);
+    }
+
+    /// The block's free bypassed the hooks, or the allocator made this very call to itself.
+    #[cold]
+    #[inline(never)]
+    fn displace(&mut self, place: Place) {
+        let stale = place.block();
+        self.shares.add(stale.stamp, -(stale.size as i64), -1);
     }
 
     /// Takes a block out of the table, before the allocator can give its address to another thread.
@@ -139,24 +156,25 @@ impl Recorder {
         let Some(place) = blocks::find(address) else { return Err(self.suspect(entry, address, api)) };
         let block = place.block();
         if place.holds_chunks() {
-            self.vacate(&block);
+            self.vacate(block.address, block.address + block.size);
         }
         place.free();
         self.shares.add(block.stamp, -(block.size as i64), -1);
         if block.family != api.family() {
-            self.fail_at(
-                entry,
-                &api.kind(),
-                Fault::of_free(FailureKind::MismatchedFree, block.stamp, block.size as u64),
-            );
+            self.mismatch(entry, api, block.stamp, block.size);
         }
         Ok(block)
     }
 
     #[cold]
     #[inline(never)]
-    fn vacate(&mut self, block: &Block) {
-        let (start, end) = (block.address, block.address + block.size);
+    fn mismatch(&mut self, entry: &Entry, api: HostApi, origin: Stamp, size: usize) {
+        self.fail_at(entry, &api.kind(), Fault::of_free(FailureKind::MismatchedFree, origin, size as u64));
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn vacate(&mut self, start: usize, end: usize) {
         self.change(Change::Pool(PoolStep::Vacate { start, end, ticket: ledger::ticket() }));
     }
 
@@ -184,7 +202,8 @@ impl Recorder {
     /// Marks a block that is about to be freed. glibc needs no mark: it aborts on a second free.
     #[inline(always)]
     pub fn mark_freed(&self, block: &Block) {
-        if !self.image.real.allocator.is_glibc && block.size >= 16 {
+        if !self.real.allocator.is_glibc && block.size >= 16 {
+            crate::arch::rarely();
             // SAFETY: the word lies in the block, which the program has given up.
             unsafe { ((block.address + 8) as *mut usize).write_unaligned(freed_mark(block.address)) };
         }

@@ -7,6 +7,7 @@ use super::Image;
 use super::checkpoint::Pace;
 use super::sampling::Sampler;
 use super::tallies::Shares;
+use crate::real::Real;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::sys::task;
@@ -39,6 +40,8 @@ unsafe impl Sync for Lane {}
 
 pub struct Recorder {
     pub image: &'static Image,
+    /// The image's, one cache miss nearer.
+    pub real: &'static Real,
     pub(super) tracker: Tracker,
     pub(super) python: Option<&'static mut python::Reader>,
     pub shares: Shares,
@@ -85,6 +88,7 @@ fn enter_slowly() -> Option<Entered> {
     let mut entered = lane.enter(gate);
     if outdated {
         entered.tracker.forget();
+        entered.python.iter_mut().for_each(|reader| reader.forget());
     }
     Some(entered)
 }
@@ -94,6 +98,7 @@ impl Lane {
     fn new(image: &'static Image, owner: u32) -> Option<&'static Lane> {
         let recorder = Recorder {
             image,
+            real: image.real,
             tracker: Tracker::new(image.trace.settings)?,
             python: None,
             shares: Shares::new(image),
@@ -115,6 +120,22 @@ impl Lane {
         self.open_at.store(BUSY, Relaxed);
         compiler_fence(SeqCst);
         Entered { lane: self, gate }
+    }
+}
+
+impl Recorder {
+    /// [`Trace::or_stop`](crate::trace::Trace::or_stop), which looks for the trace only to stop it.
+    #[inline(always)]
+    pub fn or_stop<T>(&self, result: Option<T>) -> Option<T> {
+        #[cold]
+        #[inline(never)]
+        fn stop(image: &Image) {
+            image.trace.or_stop::<()>(None);
+        }
+        if result.is_none() {
+            stop(self.image);
+        }
+        result
     }
 }
 

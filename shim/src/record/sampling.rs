@@ -52,10 +52,10 @@ impl Recorder {
     /// The caller alone decides what the block may own.
     #[inline(always)]
     pub(super) fn stamp_without_stack(&mut self, entry: &Entry) -> Option<Stamp> {
-        let role = self.image.trace.or_stop(self.tracker.caller(&self.image.unwinder, entry))?;
-        Some(match role {
+        let role = self.tracker.caller(&self.image.unwinder, entry);
+        Some(match self.or_stop(role)? {
             Role::Driver => Stamp::UNCOUNTED,
-            _ => Stamp::without_site(role == Role::Pool || local::get().pool.get().is_some()),
+            role => Stamp::without_site(role == Role::Pool || local::get().pool.get().is_some()),
         })
     }
 }

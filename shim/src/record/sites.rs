@@ -221,12 +221,11 @@ impl Recorder {
     pub(super) fn read_python(&mut self, stack: Stack, flags: u32) -> Option<&mut Reader> {
         let image = self.image;
         let module = stack.interpreter().filter(|_| flags & Site::IN_CALL == 0)?;
-        let interpreter = image.unwinder.modules.interpreter(module)?;
         if self.python.is_none() {
             self.python = image.trace.or_stop(Reader::new(image.trace.settings.depth));
         }
         let reader = self.python.as_deref_mut()?;
-        reader.read(image, interpreter);
+        reader.read(image, module)?;
         Some(reader)
     }
 }

@@ -1,7 +1,7 @@
 //! Each site's outstanding bytes and objects, kept in the file as one share for each lane.
 
 use super::{Image, Stamp};
-use crate::arch::add_pair;
+use crate::arch::{add_pair, prefetch};
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
@@ -100,11 +100,14 @@ impl Shares {
             return;
         };
         let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
-        if let Some(tally) = tally.or_else(|| self.image.trace.or_stop(self.open(index / TALLY_SITES))) {
+        if let Some(tally) = tally.or_else(|| self.open(index / TALLY_SITES)) {
             // SAFETY: the share lies in the tally, which only this lane writes.
             unsafe {
-                add_pair((&raw mut (*tally.as_ptr()).shares[index % TALLY_SITES]).cast(), bytes, objects)
-            };
+                let share = &raw mut (*tally.as_ptr()).shares[index % TALLY_SITES];
+                add_pair(share.cast(), bytes, objects);
+                // A loop meets its sites in the order of their ids.
+                prefetch(share as usize + 64);
+            }
             field!(tally, changed).store(1, Release);
         }
     }
@@ -112,6 +115,10 @@ impl Shares {
     #[cold]
     #[inline(never)]
     fn open(&mut self, number: usize) -> Option<Live<Tally>> {
+        self.image.trace.or_stop(self.append(number))
+    }
+
+    fn append(&mut self, number: usize) -> Option<Live<Tally>> {
         if number >= self.tallies.len() {
             let longer = SPARSE.slice((number + 1).next_power_of_two().max(64))?;
             longer.iter_mut().zip(&*self.tallies).for_each(|(new, old)| *new = *old);

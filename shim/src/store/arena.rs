@@ -139,6 +139,7 @@ impl Arena {
     }
 
     #[cold]
+    #[inline(never)]
     fn fill<T: Zeroed + Sync>(&self, slot: &Slot<T>) -> Option<&'static T> {
         Some(slot.set(self.zeroed()?))
     }

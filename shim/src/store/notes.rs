@@ -1,7 +1,7 @@
 //! What one thread has worked out, by 64-bit digest. When it is full it starts afresh.
 //!
-//! The notes lie in the order in which they were made, and each names the one that was wanted after
-//! it. So a loop that repeats reads them from front to back, and never touches the index.
+//! The notes lie in the order in which they were made, and each names the last one that was wanted
+//! after it out of that order. So a loop reads them from front to back, and never touches the index.
 
 use super::arena::{Arena, Zeroed};
 use crate::arch::prefetch;
@@ -88,16 +88,25 @@ impl<V: Copy + Zeroed> Notes<V> {
     /// [`find`](Self::find), for a caller that tells of each note that it [`reach`](Self::reach)es.
     #[inline(always)]
     pub fn find_next(&self, digest: u64) -> Option<usize> {
-        if self.has(self.expected, digest) { Some(self.expected) } else { self.find(digest) }
+        if self.has(self.latest + 1, digest) {
+            Some(self.latest + 1)
+        } else if self.has(self.expected, digest) {
+            Some(self.expected)
+        } else {
+            self.find(digest)
+        }
     }
 
     /// Takes a note as the successor of the one that was reached last, whose value it returns.
     #[inline(always)]
     pub fn reach(&mut self, number: usize) -> Option<&mut V> {
         let before = core::mem::replace(&mut self.latest, number);
-        self.notes.get_mut(before)?.next = number as u32;
+        if number != before + 1 {
+            self.notes.get_mut(before)?.next = number as u32;
+        }
         self.expected = self.notes.get(number)?.next as usize;
         prefetch(self.notes.as_ptr().wrapping_add(self.expected) as usize);
+        prefetch(self.notes.as_ptr().wrapping_add(number) as usize + 64);
         self.get(before)
     }
 

@@ -4,11 +4,13 @@ use super::arena::DENSE;
 
 type Link<V> = Option<&'static mut Node<V>>;
 
+/// What a search reads lies in one cache line.
+#[repr(C, align(32))]
 struct Node<V: 'static> {
     key: usize,
-    value: V,
     left: Link<V>,
     right: Link<V>,
+    value: V,
 }
 
 pub struct Tree<V: 'static> {
@@ -44,11 +46,16 @@ impl<V: Copy> Tree<V> {
 
     /// Sets the value of `key`. `None` if memory ran out.
     pub fn set(&mut self, key: usize, value: V) -> Option<()> {
+        self.replace(key, value).map(drop)
+    }
+
+    /// [`set`](Self::set), with the value that it had.
+    #[inline(always)]
+    pub fn replace(&mut self, key: usize, value: V) -> Option<Option<V>> {
         let rank = priority(key);
         let link = Self::descend(&mut self.root, key, |other| priority(other) > rank);
         if let Some(node) = link.as_mut().filter(|node| node.key == key) {
-            node.value = value;
-            return Some(());
+            return Some(Some(core::mem::replace(&mut node.value, value)));
         }
         let node = match self.spare.take() {
             Some(node) => {
@@ -71,12 +78,13 @@ impl<V: Copy> Tree<V> {
                 above = &mut above.insert(next).left;
             }
         }
-        Some(())
+        Some(None)
     }
 
-    pub fn remove(&mut self, key: usize) -> Option<V> {
+    #[inline(always)]
+    pub fn remove_if(&mut self, key: usize, condition: impl FnOnce(&V) -> bool) -> Option<V> {
         let mut link = Self::descend(&mut self.root, key, |_| true);
-        let node = link.take()?;
+        let node = link.take_if(|node| condition(&node.value))?;
         let (mut below, mut above) = (node.left.take(), node.right.take());
         loop {
             match (below, above) {
@@ -96,11 +104,12 @@ impl<V: Copy> Tree<V> {
     }
 
     /// The entry nearest to `key`, on the side that `upward` says, or at it.
+    #[inline(always)]
     fn nearest(&self, key: usize, upward: bool) -> Option<(usize, V)> {
         let (mut link, mut best) = (&self.root, None);
         while let Some(node) = link {
             if node.key == key || (node.key > key) == upward {
-                best = Some((node.key, node.value));
+                best = Some(node);
             }
             link = match key.cmp(&node.key) {
                 core::cmp::Ordering::Less => &node.left,
@@ -108,7 +117,7 @@ impl<V: Copy> Tree<V> {
                 core::cmp::Ordering::Greater => &node.right,
             };
         }
-        best
+        best.map(|node| (node.key, node.value))
     }
 
     pub fn at_or_before(&self, key: usize) -> Option<(usize, V)> {
@@ -139,7 +148,7 @@ mod tests {
                 tree.set(key, step).unwrap();
                 model.insert(key, step);
             } else {
-                assert_eq!(tree.remove(key), model.remove(&key));
+                assert_eq!(tree.remove_if(key, |_| true), model.remove(&key));
             }
             let pair = |(key, value): (&usize, &i32)| (*key, *value);
             assert_eq!(tree.at_or_before(key + 1), model.range(..=key + 1).next_back().map(pair));

@@ -158,12 +158,12 @@ pub struct Tracker {
     context: &'static mut Context,
     /// Stands in for the leaf when a stack can't be remembered.
     passing: Leaf,
-    /// Some pages of code whose role is [`Role::Other`].
-    ordinary_pages: &'static mut [usize; ORDINARY_PAGES],
+    /// Some pages of code, each with its role in the low bits of its address.
+    callers: &'static mut [usize; CALLERS],
     checked: bool,
 }
 
-const ORDINARY_PAGES: usize = 256;
+const CALLERS: usize = 1024;
 
 impl Tracker {
     pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
@@ -175,7 +175,7 @@ impl Tracker {
             encoder: Encoder::new(depth)?,
             context: SPARSE.put(Context::new_in())?,
             passing: Leaf::default(),
-            ordinary_pages: SPARSE.zeroed()?,
+            callers: SPARSE.zeroed()?,
         })
     }
 
@@ -183,7 +183,7 @@ impl Tracker {
         self.move_home();
         self.shapes.clear();
         self.memo.clear();
-        self.ordinary_pages.fill(0);
+        self.callers.fill(0);
     }
 
     /// For a thread that takes over from one that has ended, or whose stack has changed.
@@ -195,20 +195,21 @@ impl Tracker {
     #[inline(always)]
     pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
         let page = entry.return_address / PAGE;
-        if self.ordinary_pages[page % ORDINARY_PAGES] == page {
-            return Some(Role::Other);
+        match self.callers[page % CALLERS] ^ (page * PAGE) {
+            role @ ..PAGE if page != 0 => Some(Role::from_number(role)),
+            _ => self.caller_anew(shared, entry),
         }
-        self.caller_anew(shared, entry)
     }
 
+    #[cold]
     #[inline(never)]
     fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
         let (module, page) =
             (shared.rule(entry.return_address, self.context)?.module(), entry.return_address / PAGE);
         let role = shared.modules.role(Frame::native(module, 0));
         // Generated code comes and goes unseen, and a library may take its place.
-        if role == Role::Other && module != 0 {
-            self.ordinary_pages[page % ORDINARY_PAGES] = page;
+        if module != 0 {
+            self.callers[page % CALLERS] = page * PAGE + role as usize;
         }
         Some(role)
     }
@@ -224,7 +225,7 @@ impl Tracker {
 
     #[inline(always)]
     fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
-        match self.shapes.home.holds(entry.address()).then(|| self.shapes.find(entry)).flatten() {
+        match self.shapes.find(entry) {
             Some(found) => self.shapes.leaf(found),
             None => self.find_elsewhere(shared, entry),
         }

@@ -29,6 +29,12 @@ pub enum Role {
 }
 
 impl Role {
+    #[inline(always)]
+    pub fn from_number(number: usize) -> Role {
+        let roles = [Role::System, Role::Unwinder, Role::Driver, Role::Pool];
+        roles.into_iter().find(|&role| role as usize == number).unwrap_or(Role::Other)
+    }
+
     pub fn of(path: &[u8]) -> Role {
         let named =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()));

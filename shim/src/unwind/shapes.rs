@@ -11,17 +11,30 @@
 use super::forks::{Forks, Node};
 use super::home::Home;
 use super::{Leaf, Stack};
-use crate::arch::{Entry, peek_nth, prefetch};
+use crate::arch::{Digester, Entry, Places, peek_nth, prefetch};
 use crate::store::arena::{Arena, Zeroed};
 use crate::store::notes::{Notes, fold, mix};
+use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
-const FIRST_CELLS: usize = 1 << 10;
+const FIRST_CELLS: usize = 1 << 9;
 const MOST_CELLS: usize = 1 << 20;
-/// The place of the return address, in words from the [`Entry`].
-const RETURN_ADDRESS: u16 = 1;
 
-/// Four places. The first cell of a shape holds instead how many cells follow, and a part of its root.
-type Cell = [u16; 4];
+/// A shape is a [`Head`] and three lists of places. For the digest there are the pairs of neighbours,
+/// such as a frame pointer and a return address, and the other words. For the tree there are all of
+/// them, in the walk's order. A list fills its last cell with a place that the walk has read.
+type Cell = Places;
+const PLACES: usize = size_of::<Cell>() / 2;
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct Head {
+    root: u64,
+    /// How many cells each list has, and the three with the head.
+    pairs: u16,
+    singles: u16,
+    walk: u16,
+    cells: u16,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Known {
@@ -35,6 +48,8 @@ unsafe impl Zeroed for Known {}
 
 pub struct Shapes {
     pub home: Home,
+    /// Without one no shape is kept.
+    digester: Option<Digester>,
     cells: &'static mut [Cell],
     /// Cell 0 stands for no shape.
     used: usize,
@@ -43,16 +58,18 @@ pub struct Shapes {
     expected: u32,
 }
 
-/// Tells whether an expected shape is worth trying.
-#[inline(always)]
-fn tag(root: u64) -> [u16; 3] {
-    [root as u16, (root >> 16) as u16, (root >> 32) as u16]
-}
-
 impl Shapes {
     pub fn new() -> Self {
         let (tree, known) = (Forks::default(), Notes::new());
-        Shapes { home: Home::default(), cells: &mut [], used: 1, tree, known, expected: 0 }
+        Shapes {
+            home: Home::default(),
+            digester: Digester::new(),
+            cells: &mut [],
+            used: 1,
+            tree,
+            known,
+            expected: 0,
+        }
     }
 
     pub fn clear(&mut self) {
@@ -67,23 +84,27 @@ impl Shapes {
         mix(start, entry.return_address as u64)
     }
 
-    /// The places of a shape, if it is one that starts at `root`.
     #[inline(always)]
-    fn places(&self, shape: u32, root: u64) -> Option<&[Cell]> {
-        let ([count, found @ ..], rest) = self.cells.get(shape as usize..)?.split_first()?;
-        rest.get(..usize::from(*count)).filter(|_| *found == tag(root))
+    fn head(&self, shape: u32) -> Option<(Head, &[Cell])> {
+        let (&head, lists) = self.cells.get(shape as usize..)?.split_first()?;
+        Some((transmute!(head), lists))
     }
 
+    /// The places of a shape, in the walk's order.
+    fn places(&self, shape: u32) -> Option<&[u16]> {
+        let (head, lists) = self.head(shape)?;
+        Some(lists.get(usize::from(head.pairs + head.singles)..)?.get(..head.walk.into())?.as_flattened())
+    }
+
+    /// `None` unless the shape is one that starts at `root`.
     #[inline(always)]
     fn digest(&self, entry: &Entry, shape: u32, root: u64) -> Option<u64> {
+        let (head, lists) = self.head(shape).filter(|(head, _)| head.root == root)?;
+        let (pairs, rest) = lists.split_at_checked(head.pairs.into())?;
+        let singles = rest.get(..head.singles.into())?;
         // SAFETY: the shape was made at this address and in this home, and its places lie in there.
-        let word = |place: u16| unsafe { peek_nth(entry.address(), place.into()) } as u64;
-        let (mut first, mut second) = (root, mix(root, shape.into()));
-        for &[a, b, c, d] in self.places(shape, root)? {
-            first = fold(first ^ word(a), word(b) ^ 0xd1b5_4a32_d192_ed03);
-            second = fold(second ^ word(c), word(d) ^ 0xa076_1d64_78bd_642f);
-        }
-        Some(first.wrapping_add(second))
+        let [low, high] = unsafe { self.digester?.digest(entry.address(), pairs, singles) };
+        Some(fold(low ^ root, high.wrapping_add(shape.into())))
     }
 
     #[inline(always)]
@@ -92,21 +113,21 @@ impl Shapes {
         mix(key.wrapping_add(fork.into()), unsafe { peek_nth(entry.address(), fork.into()) } as u64)
     }
 
-    /// The number of the stack's leaf. `entry` is at home.
-    #[inline(always)]
+    /// The number of the stack's leaf.
+    #[inline(never)]
     pub fn find(&mut self, entry: &Entry) -> Option<usize> {
-        let root = self.root(entry);
+        let root = self.home.holds(entry.address()).then(|| self.root(entry))?;
         let mut shape = self.expected;
-        let mut from_tree = self.places(shape, root).is_none();
         loop {
-            if from_tree {
-                shape = self.suggestion(entry, root).filter(|&shape| shape != self.expected)?;
+            if let Some(number) =
+                self.digest(entry, shape, root).and_then(|digest| self.known.find_next(digest))
+            {
+                return self.arrive(shape, number);
             }
-            match self.known.find_next(self.digest(entry, shape, root)?) {
-                Some(number) => return self.arrive(shape, number),
-                None if from_tree => return None,
-                None => from_tree = true,
+            if shape != self.expected {
+                return None;
             }
+            shape = self.suggestion(entry, root).filter(|&shape| shape != self.expected)?;
         }
     }
 
@@ -140,11 +161,11 @@ impl Shapes {
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
     /// the number of its leaf. `None` if it is not all at home, or the tree can't tell it from another.
     pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
-        let root = self.root(entry);
+        let root = self.digester.map(|_| self.root(entry))?;
         let fresh = self.draft(entry, addresses, root)?;
         let shape = self.plant(entry, root, fresh)?;
         if shape == fresh {
-            self.used += addresses.len().div_ceil(4) + 1;
+            self.used += usize::from(self.head(fresh)?.0.cells);
         }
         let known = Known { leaf: Leaf { stack, ..Leaf::default() }, ..Known::default() };
         let number = self.known.set(self.digest(entry, shape, root)?, known)?;
@@ -153,19 +174,22 @@ impl Shapes {
 
     /// Writes a shape after the last one that is in use.
     fn draft(&mut self, entry: &Entry, addresses: &[usize], root: u64) -> Option<u32> {
-        let count = u16::try_from(addresses.len().div_ceil(4)).ok()?;
-        if self.used + usize::from(count) >= self.cells.len() {
+        let most = u16::try_from(2 * addresses.len().div_ceil(PLACES) + 2).ok()?;
+        if self.used + usize::from(most) > self.cells.len() {
             self.make_room();
         }
-        let (head, cells) =
-            self.cells.get_mut(self.used..=self.used + usize::from(count))?.split_first_mut()?;
-        *cells.last_mut()? = [RETURN_ADDRESS; 4];
-        for (place, &address) in cells.as_flattened_mut().iter_mut().zip(addresses) {
-            self.home.holds(address).then_some(())?;
-            *place = (address.checked_sub(entry.address())? / 8) as u16;
-        }
-        let [a, b, c] = tag(root);
-        *head = [count, a, b, c];
+        let at_home = |&address: &usize| address >= entry.address() && self.home.holds(address);
+        addresses.iter().all(at_home).then_some(())?;
+        let place = |address: usize| ((address - entry.address()) / 8) as u16;
+        // A return address is read first, and then the frame pointer below it.
+        let groups = || addresses.chunk_by(|&high, &low| low % 16 == 0 && high == low + 8);
+        let of_length = |length| groups().filter(move |group| group.len() == length).filter_map(<[_]>::last);
+
+        let (head, room) = self.cells.get_mut(self.used..)?.split_first_mut()?;
+        let (pairs, room) = write_list(room, of_length(2).copied().map(place))?;
+        let (singles, room) = write_list(room, of_length(1).copied().map(place))?;
+        let (walk, _) = write_list(room, addresses.iter().copied().map(place))?;
+        *head = transmute!(Head { root, pairs, singles, walk, cells: 1 + pairs + singles + walk });
         Some(self.used as u32)
     }
 
@@ -180,8 +204,7 @@ impl Shapes {
     fn plant(&mut self, entry: &Entry, root: u64, fresh: u32) -> Option<u32> {
         let (mut key, mut settled) = (root, 0);
         while let Some(mut node) = self.tree.get(key) {
-            let (ours, theirs) =
-                (self.places(fresh, root)?.as_flattened(), self.places(node.shape, root)?.as_flattened());
+            let (ours, theirs) = (self.places(fresh)?, self.places(node.shape)?);
             let common = ours.iter().zip(theirs).take_while(|(ours, theirs)| ours == theirs).count();
             let equal = common == ours.len() && common == theirs.len();
             if equal && (node.fork == 0 || self.tree.get(Self::child(entry, key, node.fork)).is_none()) {
@@ -198,4 +221,17 @@ impl Shapes {
         }
         self.tree.set(key, Node { shape: fresh, ..Node::default() }).map(|_| fresh)
     }
+}
+
+/// Returns how many cells the list took, and the room that is left.
+fn write_list(room: &mut [Cell], places: impl Iterator<Item = u16>) -> Option<(u16, &mut [Cell])> {
+    let (slots, mut length) = (room.as_flattened_mut(), 0usize);
+    for place in places {
+        *slots.get_mut(length)? = place;
+        length += 1;
+    }
+    let first = slots.first().copied().unwrap_or(0);
+    slots.get_mut(length..length.next_multiple_of(PLACES))?.fill(first);
+    let cells = length.div_ceil(PLACES);
+    Some((cells as u16, room.get_mut(cells..)?))
 }

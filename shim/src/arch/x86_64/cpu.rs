@@ -59,6 +59,11 @@ pub fn prefetch(address: usize) {
     unsafe { _mm_prefetch(address as *const i8, _MM_HINT_T0) }
 }
 
+/// Has the compiler move the calling branch out of the common path's cache lines.
+#[cold]
+#[inline(always)]
+pub fn rarely() {}
+
 /// Adds to two neighbouring counters with one store, so that no kill can fall between them.
 ///
 /// # Safety

@@ -1,6 +1,7 @@
 mod call;
 mod code;
 mod cpu;
+mod digest;
 mod frame_rule;
 mod signal;
 mod wrap;
@@ -8,6 +9,7 @@ mod wrap;
 pub use call::*;
 pub use code::*;
 pub use cpu::*;
+pub use digest::*;
 pub use frame_rule::*;
 pub use signal::*;
 pub use wrap::*;

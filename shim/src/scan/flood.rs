@@ -7,6 +7,7 @@ use super::pools;
 use super::pymalloc::{self, FreeSlots};
 use super::reader::{Pages, Reader};
 use super::roots::{self, Root, Source};
+use super::sieve;
 use super::world::World;
 use crate::ledger::{Ledger, Owns, Space};
 use crate::record::{Image, Stamp};
@@ -57,28 +58,22 @@ impl Marker<'_> {
         });
     }
 
-    /// Visits those of some words that may matter, with their offsets. Most don't, in no order that
-    /// the processor could predict, so they are sifted first.
+    /// Visits those of some words that may matter and are `wanted`, with their offsets.
     #[inline(always)]
     fn sift(
         &mut self,
         words: &[usize],
-        barren: &Range<usize>,
+        wanted: impl Fn(usize) -> bool,
         mut visit: impl FnMut(&mut Self, usize, usize),
     ) {
-        for (first, words) in (0..).step_by(64).zip(words.chunks(64)) {
-            let matters =
-                |word: usize| (word.wrapping_sub(barren.start) >= barren.len()) & self.graph.may_matter(word);
-            let mut mask = words.iter().rev().fold(0u64, |mask, &word| mask << 1 | u64::from(matters(word)));
-            while let index = mask.trailing_zeros() as usize
-                && let Some(&word) = words.get(index)
-            {
-                visit(self, 8 * (first + index), word);
-                mask &= mask - 1;
+        for (number, words) in words.chunks(64).enumerate() {
+            for index in sieve::bits(self.graph.sieve.sift(words, &wanted)) {
+                visit(self, 8 * (64 * number + index), words.get(index).copied().unwrap_or(0));
             }
         }
     }
 
+    #[inline(always)]
     fn turn(&mut self, index: usize, to: Mark, origin: Option<Origin>) {
         if let Some(node) = self.graph.nodes.get_mut(index).filter(|node| node.mark == self.from) {
             node.mark = to;
@@ -161,16 +156,13 @@ impl<'a> Flood<'a> {
                 (Some(Origin::Site(stamp.site())), Some(index), Owns::of(stamp))
             }
         };
-        // A runtime's own heap points mostly into itself, where there is nothing to find.
+        // A runtime's own heap points mostly into itself. Once it is reached, the sieve knows that.
         let is_plain =
             |space| self.ledger.first_from(space, root.start).is_none_or(|object| object.key >= root.end);
-        let barren = if own.is_some()
-            && [Space::Chunk, Space::PoolBlock, Space::View, Space::Thread].into_iter().all(is_plain)
-        {
-            root.start..root.end
-        } else {
-            0..0
-        };
+        let barren = own
+            .and_then(|index| marker.graph.nodes.get(index))
+            .is_some_and(|own| own.mark != Mark::Reachable)
+            && [Space::Chunk, Space::PoolBlock, Space::View, Space::Thread].into_iter().all(is_plain);
         let pieces = pymalloc::pieces(self.reader, root.start..root.end);
         for range in pieces.flat_map(|piece| pools::outside_pools(self.ledger, piece)) {
             let free = own.and_then(|_| FreeSlots::of(self.reader, &range));
@@ -186,7 +178,15 @@ impl<'a> Flood<'a> {
                 marker.follow(word, origin.unwrap_or(Origin::Address(address)), counts);
             };
             self.reader.each_page(range, root.pages, |start, words| {
-                marker.sift(words, &barren, |marker, offset, word| follow(marker, start + offset, word))
+                let visit = |marker: &mut Marker, offset, word| follow(marker, start + offset, word);
+                match barren {
+                    true => marker.sift(
+                        words,
+                        |word| word.wrapping_sub(root.start) >= root.end - root.start,
+                        visit,
+                    ),
+                    false => marker.sift(words, |_| true, visit),
+                }
             });
         }
     }
@@ -229,15 +229,15 @@ impl<'a> Flood<'a> {
     fn drain(&mut self) {
         let any_pool = self.ledger.first_from(Space::Chunk, 0).is_some();
         while let Some(index) = self.marker.queue.pop().map(|index| index as usize)
-            && let Some(&node) = self.marker.graph.nodes.get(index)
+            && let Some(&Node { stamp, .. }) = self.marker.graph.nodes.get(index)
         {
-            if let Some(targets) = self.links.of(index) {
+            if let Some(targets) = self.links.of(index, self.marker.graph) {
                 for target in targets {
-                    self.links.prefetch(target);
-                    self.reach(&node, Some(target));
+                    self.marker.turn(target, self.marker.to, Some(Origin::Site(stamp.site())));
                 }
                 continue;
             }
+            let Some(&node) = self.marker.graph.nodes.get(index) else { continue };
             if self.links.step_to(index) {
                 self.links.fill(self.marker.graph, self.ledger, self.reader);
             }
@@ -255,9 +255,11 @@ impl<'a> Flood<'a> {
     fn read(&mut self, node: &Node, range: Range<usize>, pages: Pages, owns: Owns) {
         let origin = Origin::Site(node.stamp.site());
         self.reader.each_page(range, pages, |_, words| {
-            self.marker.sift(words, &(0..0), |marker, _, word| {
-                marker.follow(word, origin, |_, target| can_own(owns, target))
-            })
+            self.marker.sift(
+                words,
+                |_| true,
+                |marker, _, word| marker.follow(word, origin, |_, target| can_own(owns, target)),
+            )
         });
     }
 

@@ -1,11 +1,13 @@
 //! What each small heap block points to, looked up ahead of the flood.
 //!
 //! A step along a scattered list waits for the block, then for a bucket, then for a node. In order
-//! of address those waits overlap, and with the answers in a table a step waits only once.
+//! of address those waits overlap, and with the answers in a table a step waits only once. The table
+//! also tells where a list will be a few steps later, so that even this wait overlaps with others.
 
 use super::graph::{Graph, Mark, Node};
 use super::pools;
 use super::reader::{Pages, Reader};
+use super::sieve;
 use crate::arch::prefetch;
 use crate::ledger::{Ledger, Owns, Space};
 use crate::store::scratch::Scratch;
@@ -19,12 +21,19 @@ const NEAR: usize = 1024;
 const MIN_FAR_STEPS: usize = 1 << 16;
 
 const NONE: u32 = u32::MAX;
-/// The entry of a block that has to be read.
+/// The targets of a block that has to be read.
 const UNKNOWN: [u32; 2] = [NONE, 0];
 
+#[derive(Clone, Copy)]
+struct Entry {
+    /// The nodes that a heap block points to, in its words' order. Reachable ones may be left out.
+    targets: [u32; 2],
+    /// Where four steps to first targets lead.
+    ahead: u32,
+}
+
 pub struct Links {
-    /// For each heap block, the nodes that it points to and that weren't reachable yet, in its words' order.
-    table: Scratch<[u32; 2]>,
+    table: Scratch<Entry>,
     previous: usize,
     far_steps_left: usize,
 }
@@ -48,22 +57,23 @@ impl Links {
         counts && self.far_steps_left == 0
     }
 
-    /// `None` if the node has to be read.
+    /// `None` if the node has to be read. It starts to fetch what the next steps need.
     #[inline(always)]
-    pub fn of(&self, index: usize) -> Option<impl Iterator<Item = usize> + use<>> {
-        let entry = *self.table.get(index).filter(|&&entry| entry != UNKNOWN)?;
-        Some(entry.into_iter().take_while(|&target| target != NONE).map(|target| target as usize))
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, index: usize) {
-        self.table.get(index).into_iter().for_each(|entry| prefetch(core::ptr::from_ref(entry).addr()));
+    pub fn of(&self, index: usize, graph: &Graph) -> Option<impl Iterator<Item = usize> + use<>> {
+        let entry = *self.table.get(index).filter(|entry| entry.targets != UNKNOWN)?;
+        for later in [entry.ahead, entry.targets[0], entry.targets[1]].map(|later| later as usize) {
+            if let Some(entry) = self.table.get(later) {
+                prefetch(core::ptr::from_ref(entry).addr());
+                graph.prefetch_mark(later);
+            }
+        }
+        Some(entry.targets.into_iter().take_while(|&target| target != NONE).map(|target| target as usize))
     }
 
     /// Without memory for the table, every node goes on being read.
     #[cold]
     pub fn fill(&mut self, graph: &mut Graph, ledger: &Ledger, reader: &mut Reader) -> Option<()> {
-        let mut table = Scratch::filled(graph.blocks().len(), UNKNOWN)?;
+        let mut table = Scratch::filled(graph.blocks().len(), Entry { targets: UNKNOWN, ahead: NONE })?;
         let mut batch = Scratch::new();
         batch.reserve(BATCH + SMALL / 8)?;
         let any_pool = ledger.first_from(Space::Chunk, 0).is_some();
@@ -75,10 +85,11 @@ impl Links {
             {
                 continue;
             }
-            *table.get_mut(index)? = [NONE; 2];
+            table.get_mut(index)?.targets = [NONE; 2];
             reader.each_page(range, Pages::Used, |_, words| {
-                for &word in words.iter().filter(|&&word| graph.may_matter(word)) {
-                    batch.push((index, word, graph.bucket_of(word)));
+                for &word in sieve::bits(graph.sieve.sift(words, |_| true)).filter_map(|bit| words.get(bit)) {
+                    graph.starts.prefetch(word);
+                    batch.push((index, word));
                 }
             });
             if batch.len() >= BATCH {
@@ -87,8 +98,19 @@ impl Links {
         }
         look_up(&mut batch, graph, &mut table);
         self.table = table;
-        Some(())
+        look_ahead(&mut self.table)
     }
+}
+
+fn look_ahead(table: &mut [Entry]) -> Option<()> {
+    let mut halfway = Scratch::zeroed(table.len())?;
+    for (halfway, entry) in halfway.iter_mut().zip(&*table) {
+        *halfway = table.get(entry.targets[0] as usize).map_or(NONE, |next| next.targets[0]);
+    }
+    for (entry, &half) in table.iter_mut().zip(halfway.iter()) {
+        entry.ahead = halfway.get(half as usize).copied().unwrap_or(NONE);
+    }
+    Some(())
 }
 
 /// Whether a block may yet be read, and then owns whatever its few words point to.
@@ -99,21 +121,24 @@ fn is_plain(node: &Node) -> bool {
         && matches!(Owns::of(node.stamp), Owns::Anything)
 }
 
-/// Empties a batch of blocks' words, each with its bucket, into the table.
-fn look_up(batch: &mut Scratch<(usize, usize, Option<usize>)>, graph: &mut Graph, table: &mut [[u32; 2]]) {
-    batch.iter().filter_map(|&(.., bucket)| bucket).for_each(|bucket| _ = graph.nodes_in(bucket));
-    for &(index, word, _) in batch.iter() {
+/// Empties a batch of blocks' words into the table.
+fn look_up(batch: &mut Scratch<(usize, usize)>, graph: &mut Graph, table: &mut [Entry]) {
+    for &(index, word) in batch.iter() {
+        let Some(Entry { targets, .. }) = table.get_mut(index) else { continue };
         graph.each_target(word, |graph, target| {
-            if graph.nodes.get(target).is_some_and(|node| node.mark != Mark::Reachable)
-                && let Some(entry) = table.get_mut(index)
-            {
-                let target = target as u32;
-                *entry = match *entry {
-                    [NONE, NONE] => [target, NONE],
-                    [first, NONE] => [first, target],
-                    _ => UNKNOWN,
-                };
-            }
+            let target = target as u32;
+            // A look at a mark is a wait, so it is put off until there is no room.
+            let is_reached =
+                |index: u32| graph.nodes.get(index as usize).is_some_and(|node| node.mark == Mark::Reachable);
+            *targets = match *targets {
+                UNKNOWN => UNKNOWN,
+                [NONE, _] => [target, NONE],
+                [first, NONE] => [first, target],
+                both if is_reached(target) => both,
+                [first, second] if is_reached(first) => [second, target],
+                [first, second] if is_reached(second) => [first, target],
+                _ => UNKNOWN,
+            };
         });
     }
     batch.clear();

@@ -13,7 +13,9 @@ mod pools;
 mod pymalloc;
 mod reader;
 mod roots;
+mod sieve;
 mod slack;
+mod starts;
 mod world;
 
 use crate::arch::{Registers, on_stack};

@@ -23,6 +23,17 @@ impl<T: Copy> Scratch<T> {
         Some(scratch)
     }
 
+    /// Its pages cost nothing until they are touched.
+    pub fn zeroed(count: usize) -> Option<Self>
+    where
+        T: super::arena::Zeroed,
+    {
+        let mut scratch = Self::new();
+        scratch.reserve(count)?;
+        scratch.length = count;
+        Some(scratch)
+    }
+
     /// Makes room for `count` items in all.
     pub fn reserve(&mut self, count: usize) -> Option<()> {
         let wanted = count.checked_mul(size_of::<T>())?.checked_next_multiple_of(4 * PAGE)?;
@@ -78,7 +89,7 @@ impl<T: Copy> Deref for Scratch<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: the first `length` items have been written.
+        // SAFETY: the first `length` items have been written, or are zeros.
         unsafe { core::slice::from_raw_parts(self.items.as_ptr(), self.length) }
     }
 }
@@ -86,7 +97,7 @@ impl<T: Copy> Deref for Scratch<T> {
 impl<T: Copy> DerefMut for Scratch<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: the first `length` items have been written, and are ours alone.
+        // SAFETY: the first `length` items have been written or are zeros, and are ours alone.
         unsafe { core::slice::from_raw_parts_mut(self.items.as_ptr(), self.length) }
     }
 }

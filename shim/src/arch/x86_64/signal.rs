@@ -83,7 +83,7 @@ impl Interrupted {
 
     /// If the fault was in [`try_copy`], makes that return.
     pub fn abandon_copy(&mut self) -> bool {
-        let ours = self.get(REG_RIP) == copy_words as *const () as usize;
+        let ours = [copy_few as *const (), copy_many as *const ()].contains(&(self.get(REG_RIP) as _));
         if ours {
             self.set(REG_RIP, copy_failed as *const () as usize);
         }
@@ -98,12 +98,24 @@ impl Interrupted {
 #[inline]
 pub unsafe fn try_copy(address: usize, words: &mut [usize]) -> bool {
     // SAFETY: writes only `words`, and the caller's handler takes a fault on the source.
-    words.is_empty() || unsafe { copy_words(words.as_mut_ptr(), address, words.len()) }
+    unsafe {
+        match words.len() {
+            0 => true,
+            count @ ..64 => copy_few(words.as_mut_ptr(), address, count),
+            count => copy_many(words.as_mut_ptr(), address, 0, count),
+        }
+    }
+}
+
+/// The only instruction that can fault is the first. It takes its count from the fourth register.
+#[unsafe(naked)]
+unsafe extern "C" fn copy_many(to: *mut usize, from: usize, _: usize, count: usize) -> bool {
+    naked_asm!("rep movsq", "mov eax, 1", "ret")
 }
 
 /// The only instruction that can fault is the first.
 #[unsafe(naked)]
-unsafe extern "C" fn copy_words(to: *mut usize, from: usize, count: usize) -> bool {
+unsafe extern "C" fn copy_few(to: *mut usize, from: usize, count: usize) -> bool {
     naked_asm!(
         "2: mov rax, [rsi]",
         "mov [rdi], rax",

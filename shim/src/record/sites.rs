@@ -128,7 +128,7 @@ pub struct Sites {
 impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
-        Some(Sites { known: Map::new(14)?, costs: Map::new(6)?, first, next: first.into() })
+        Some(Sites { known: Map::new(16)?, costs: Map::new(6)?, first, next: first.into() })
     }
 
     /// No site has this id, or a higher one.

@@ -139,7 +139,14 @@ impl Shapes {
             let Some(child) = self.tree.get(key) else { break };
             node = child;
         }
+        self.prefetch(node.shape);
         Some(node.shape)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, shape: u32) {
+        let cells = self.cells.as_ptr().wrapping_add(shape as usize) as usize;
+        (0..3).for_each(|line| prefetch(cells + 64 * line));
     }
 
     /// Notes what followed the latest stack, and starts to fetch what is likely to follow this one.
@@ -148,8 +155,7 @@ impl Shapes {
         self.known.reach(number)?.next_shape = shape;
         let next_shape = self.known.get(number)?.next_shape;
         self.expected = next_shape;
-        let cells = self.cells.as_ptr().wrapping_add(next_shape as usize) as usize;
-        (0..4).for_each(|line| prefetch(cells + 64 * line));
+        self.prefetch(next_shape);
         Some(number)
     }
 
@@ -174,22 +180,40 @@ impl Shapes {
 
     /// Writes a shape after the last one that is in use.
     fn draft(&mut self, entry: &Entry, addresses: &[usize], root: u64) -> Option<u32> {
-        let most = u16::try_from(2 * addresses.len().div_ceil(PLACES) + 2).ok()?;
+        let longest = addresses.len().div_ceil(PLACES);
+        let most = u16::try_from(1 + 3 * longest).ok()?;
         if self.used + usize::from(most) > self.cells.len() {
             self.make_room();
         }
-        let at_home = |&address: &usize| address >= entry.address() && self.home.holds(address);
-        addresses.iter().all(at_home).then_some(())?;
-        let place = |address: usize| ((address - entry.address()) / 8) as u16;
-        // A return address is read first, and then the frame pointer below it.
-        let groups = || addresses.chunk_by(|&high, &low| low % 16 == 0 && high == low + 8);
-        let of_length = |length| groups().filter(move |group| group.len() == length).filter_map(<[_]>::last);
-
-        let (head, room) = self.cells.get_mut(self.used..)?.split_first_mut()?;
-        let (pairs, room) = write_list(room, of_length(2).copied().map(place))?;
-        let (singles, room) = write_list(room, of_length(1).copied().map(place))?;
-        let (walk, _) = write_list(room, addresses.iter().copied().map(place))?;
-        *head = transmute!(Head { root, pairs, singles, walk, cells: 1 + pairs + singles + walk });
+        let (head, room) = self.cells.get_mut(self.used..self.used + usize::from(most))?.split_first_mut()?;
+        let (pairs, rest) = room.as_flattened_mut().split_at_mut_checked(longest * PLACES)?;
+        let (singles, walk) = rest.split_at_mut_checked(longest * PLACES)?;
+        let (mut pair_count, mut single_count, mut before) = (0, 0usize, 0);
+        for (slot, &address) in walk.iter_mut().zip(addresses) {
+            self.home.holds(address).then_some(())?;
+            *slot = (address.checked_sub(entry.address())? / 8) as u16;
+            // A return address is read first, and then the frame pointer below it.
+            let paired = address % 16 == 0 && before == address + 8;
+            *pairs.get_mut(pair_count)? = *slot;
+            *singles.get_mut(single_count)? = *slot;
+            pair_count += usize::from(paired);
+            single_count = if paired { single_count.wrapping_sub(1) } else { single_count + 1 };
+            before = address;
+        }
+        let lengths = [
+            fill_cell(pairs, pair_count)?,
+            fill_cell(singles, single_count)?,
+            fill_cell(walk, addresses.len())?,
+        ];
+        let mut end = 0;
+        for (number, length) in lengths.into_iter().enumerate() {
+            for cell in 0..length {
+                *room.get_mut(end + cell)? = *room.get(number * longest + cell)?;
+            }
+            end += length;
+        }
+        let [pairs, singles, walk] = lengths.map(|length| length as u16);
+        *head = transmute!(Head { root, pairs, singles, walk, cells: 1 + end as u16 });
         Some(self.used as u32)
     }
 
@@ -223,15 +247,9 @@ impl Shapes {
     }
 }
 
-/// Returns how many cells the list took, and the room that is left.
-fn write_list(room: &mut [Cell], places: impl Iterator<Item = u16>) -> Option<(u16, &mut [Cell])> {
-    let (slots, mut length) = (room.as_flattened_mut(), 0usize);
-    for place in places {
-        *slots.get_mut(length)? = place;
-        length += 1;
-    }
-    let first = slots.first().copied().unwrap_or(0);
-    slots.get_mut(length..length.next_multiple_of(PLACES))?.fill(first);
-    let cells = length.div_ceil(PLACES);
-    Some((cells as u16, room.get_mut(cells..)?))
+/// Repeats a list's first place up to the end of its last cell, and returns how many cells it has.
+fn fill_cell(list: &mut [u16], length: usize) -> Option<usize> {
+    let first = *list.first()?;
+    list.get_mut(length..length.next_multiple_of(PLACES))?.fill(first);
+    Some(length.div_ceil(PLACES))
 }

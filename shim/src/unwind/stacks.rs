@@ -47,7 +47,7 @@ fn key(frames: &[Frame], flags: u32) -> Key {
 
 impl Stacks {
     pub fn new() -> Option<Self> {
-        Some(Stacks { known: Map::new(14)?, last_id: 0.into() })
+        Some(Stacks { known: Map::new(16)?, last_id: 0.into() })
     }
 
     pub fn find(&self, frames: &[Frame], flags: u32) -> Option<Stack> {

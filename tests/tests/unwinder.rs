@@ -114,6 +114,30 @@ fn agrees_on_paths_that_look_alike() {
 }
 
 #[test]
+fn agrees_on_them_with_frame_pointers() {
+    let text = MANY_PATHS.replace("-O2", "-O2 -fno-omit-frame-pointer");
+    assert_agrees(&mut Program::from_text("paths.cc", &text).plain(), 27_000);
+}
+
+/// Each argument on the stack gives the caller a row of unwind rules, so neighbouring calls differ.
+const MANY_ROWS: &str = r#"
+// build: -O2
+#include "case.h"
+FRAME void take(int count, ...) { void *block = malloc(8); USE(block); free(block); USE(count); }
+#define THREE(n) if (mask >> n % 16 & 1) { take(n); take(n, 1, 2, 3, 4, 5, 6); take(n, 1, 2, 3, 4, 5, 6, 7, 8, 9); }
+#define TEN(n) THREE(n##0) THREE(n##1) THREE(n##2) THREE(n##3) THREE(n##4) THREE(n##5) THREE(n##6) THREE(n##7) THREE(n##8) THREE(n##9)
+FRAME void constructor(unsigned mask) { TEN(1) TEN(2) TEN(3) TEN(4) TEN(5) TEN(6) TEN(7) TEN(8) TEN(9) USE(mask); }
+int main(void) {
+  for (unsigned mask = 0x8000; mask; mask >>= 3) constructor(mask);
+  constructor(~0u);
+}"#;
+
+#[test]
+fn agrees_on_a_function_with_many_rows() {
+    assert_agrees(&mut Program::from_text("rows.c", MANY_ROWS).plain(), 270);
+}
+
+#[test]
 fn a_stack_is_whole_up_to_the_depth_and_marked_beyond_it() {
     let text = "#include \"case.h\"\nFRAME void descend(int n) { if (n) descend(n - 1); else USE(malloc(5)); USE(n); }\n\
         int main(int argc, char **argv) { descend(atoi(argv[1])); }";

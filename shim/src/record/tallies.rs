@@ -6,18 +6,25 @@ use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::store::notes::Notes;
-use crate::trace::{Live, field};
-use core::sync::atomic::Ordering::*;
+use crate::trace::Live;
+use core::sync::atomic::{AtomicBool, Ordering::*};
 use gpuleak_format::{Amount, Site, TALLY_SITES, Tag, Tally};
 use zerocopy::IntoBytes;
 
 /// All lanes' tallies for one range of sites.
 pub struct Sheet {
     pub first_site: u32,
-    tallies: List<Live<Tally>>,
+    tallies: List<Tracked>,
     /// The sites' records in the file.
     pub sites: [Slot<Site>; TALLY_SITES],
     pub history: Slot<super::series::Page>,
+}
+
+/// One lane's tally. A checkpoint reads every flag, and in the file each would be on a page of its own.
+#[repr(align(64))]
+struct Tracked {
+    tally: Live<Tally>,
+    changed: AtomicBool,
 }
 
 pub struct Tallies {
@@ -50,9 +57,8 @@ impl Tallies {
 impl Sheet {
     /// Whether a share has changed since this was last asked.
     pub fn take_changed(&self) -> bool {
-        let changed = |tally: &&Live<Tally>| {
-            field!(tally, changed).load(Relaxed) != 0 && field!(tally, changed).swap(0, SeqCst) != 0
-        };
+        let changed =
+            |Tracked { changed, .. }: &&Tracked| changed.load(Relaxed) && changed.swap(false, SeqCst);
         self.tallies.iter().filter(changed).count() != 0
     }
 
@@ -64,8 +70,9 @@ impl Sheet {
     pub fn totals(&self) -> impl Iterator<Item = Amount> {
         (0..TALLY_SITES).map(|index| {
             // SAFETY: the index is in range, and a racing store changes whole aligned words.
-            let share =
-                |tally: &Live<Tally>| unsafe { (&raw const (*tally.as_ptr()).shares[index]).read_volatile() };
+            let share = |Tracked { tally, .. }: &Tracked| unsafe {
+                (&raw const (*tally.as_ptr()).shares[index]).read_volatile()
+            };
             let add = |(bytes, objects): (i64, i64), share: gpuleak_format::Share| {
                 (bytes.wrapping_add(share.bytes), objects + share.objects)
             };
@@ -83,7 +90,7 @@ impl Sheet {
 pub struct Shares {
     pub image: &'static Image,
     first_site: u32,
-    tallies: &'static mut [Option<Live<Tally>>],
+    tallies: &'static mut [Option<&'static Tracked>],
     /// Spares the lane a search of the shared table of sites, which an import makes very large.
     pub stamps: Notes<Stamp>,
 }
@@ -100,7 +107,7 @@ impl Shares {
             return;
         };
         let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
-        if let Some(tally) = tally.or_else(|| self.open(index / TALLY_SITES)) {
+        if let Some(Tracked { tally, changed }) = tally.or_else(|| self.open(index / TALLY_SITES)) {
             // SAFETY: the share lies in the tally, which only this lane writes.
             unsafe {
                 let share = &raw mut (*tally.as_ptr()).shares[index % TALLY_SITES];
@@ -108,17 +115,17 @@ impl Shares {
                 // A loop meets its sites in the order of their ids.
                 prefetch(share as usize + 64);
             }
-            field!(tally, changed).store(1, Release);
+            changed.store(true, Release);
         }
     }
 
     #[cold]
     #[inline(never)]
-    fn open(&mut self, number: usize) -> Option<Live<Tally>> {
+    fn open(&mut self, number: usize) -> Option<&'static Tracked> {
         self.image.trace.or_stop(self.append(number))
     }
 
-    fn append(&mut self, number: usize) -> Option<Live<Tally>> {
+    fn append(&mut self, number: usize) -> Option<&'static Tracked> {
         if number >= self.tallies.len() {
             let longer = SPARSE.slice((number + 1).next_power_of_two().max(64))?;
             longer.iter_mut().zip(&*self.tallies).for_each(|(new, old)| *new = *old);
@@ -126,7 +133,8 @@ impl Shares {
         }
         let first_site = self.first_site + (number * TALLY_SITES) as u32;
         let tally = self.image.trace.append_live(Tag::Tally, first_site.as_bytes())?;
-        self.image.tallies.sheet(first_site)?.tallies.push(tally)?;
+        let tally =
+            self.image.tallies.sheet(first_site)?.tallies.push(Tracked { tally, changed: false.into() })?;
         *self.tallies.get_mut(number)? = Some(tally);
         Some(tally)
     }

@@ -2,7 +2,7 @@
 
 use super::Unwinder;
 use super::modules::SHIM;
-use super::rules::Context;
+use super::rows::Context;
 use crate::arch::{Entry, Rule};
 use gpuleak_format::{Frame, Stack};
 

@@ -11,6 +11,7 @@ pub mod home;
 mod log;
 mod memo;
 pub mod modules;
+mod rows;
 mod rules;
 mod shapes;
 mod stacks;
@@ -24,8 +25,9 @@ use crate::trace::Trace;
 use gpuleak_format::{Frame, FrameKind};
 use memo::Memo;
 use modules::{Modules, Role};
-pub use rules::function_around;
-use rules::{Context, Rules};
+use rows::Context;
+pub use rows::function_around;
+use rules::Rules;
 use shapes::Shapes;
 pub use stacks::{Encoder, Stacks};
 use walk::Walker;
@@ -173,7 +175,7 @@ impl Tracker {
             memo: Memo::new(depth),
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
-            context: SPARSE.put(Context::new_in())?,
+            context: Context::new()?,
             passing: Leaf::default(),
             callers: SPARSE.zeroed()?,
         })

@@ -1,12 +1,12 @@
-//! One unwind rule per return address: read from `.eh_frame` once, then cached.
+//! One unwind rule per return address: [read](super::rows) once, then cached.
 
 use super::Unwinder;
+use super::rows::Context;
 use crate::arch::Rule;
 use crate::loader::Library;
 use crate::store::arena::{SPARSE, Zeroed};
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 
 const SET_BITS: u32 = 14;
 
@@ -93,59 +93,11 @@ impl Unwinder {
         let call = return_address - 1;
         // Not cached: generated code comes and goes unseen, and a library may take its place.
         let Some(library) = Library::holding(call) else { return Some(Known(Rule::Missing.pack())) };
-        let rule = read_rule(&library, call as u64, context).unwrap_or(Rule::Missing);
+        let rule = context.rule(&library, call as u64).unwrap_or(Rule::Missing);
         let known = Known(rule.pack() | u64::from(self.modules.id(self.trace, &library)?) << 48);
         // Entries are never copied: a copy could bring one back that `forget` has just removed.
         let victim = set.0.iter().find(|cached| cached.load().0 == 0);
         victim.or(set.0.get((crate::arch::ticks() >> 6) as usize % 4))?.store((return_address, known));
         Some(known)
     }
-}
-
-/// Room for gimli's work that is neither on the heap nor on the thread's stack.
-pub struct Storage;
-pub type Context = gimli::UnwindContext<usize, Storage>;
-
-impl gimli::UnwindContextStorage<usize> for Storage {
-    type Rules = [(gimli::Register, gimli::RegisterRule<usize>); 20];
-    type Stack = [gimli::UnwindTableRow<usize, Self>; 4];
-}
-
-type Section<'a> = EhFrame<gimli::EndianSlice<'a, NativeEndian>>;
-type Description<'a> = gimli::FrameDescriptionEntry<gimli::EndianSlice<'a, NativeEndian>>;
-
-/// The description of the function around `address`. The inner `None` means that the library has
-/// no index to search.
-fn describe(
-    library: &Library,
-    address: u64,
-) -> Option<(Section<'_>, BaseAddresses, Option<Description<'_>>)> {
-    let index = library.segments(libc::PT_GNU_EH_FRAME).next()?.start;
-    let bases = BaseAddresses::default().set_eh_frame_hdr(index as u64);
-    let index = EhFrameHdr::new(library.bytes_from(index)?, NativeEndian).parse(&bases, 8).ok()?;
-    let start = index.eh_frame_ptr().direct().ok()?;
-    let frames = EhFrame::new(library.bytes_from(start as usize)?, NativeEndian);
-    let bases = bases.set_eh_frame(start);
-    let found =
-        index.table().map(|table| table.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset));
-    Some((frames, bases, found.transpose().ok()?))
-}
-
-/// The code of the function around `address`. A stripped library still tells this.
-#[inline(never)]
-pub fn function_around(library: &Library, address: usize) -> Option<Range<usize>> {
-    let function = describe(library, address as u64)?.2?;
-    Some(function.initial_address() as usize..function.end_address() as usize)
-}
-
-fn read_rule(library: &Library, call: u64, context: &mut Context) -> Option<Rule> {
-    let (frames, bases, function) = describe(library, call)?;
-    let Some(function) = function else { return Some(Rule::Unsupported) };
-    if function.is_signal_trampoline() {
-        return Some(Rule::Signal);
-    }
-    let row = function.unwind_info_for_address(&frames, &bases, context, call).ok();
-    let rule =
-        row.and_then(|row| Rule::from_row(row, |expression| Some(expression.get(&frames).ok()?.0.slice())));
-    Some(rule.unwrap_or(Rule::Unsupported))
 }

@@ -2,7 +2,7 @@
 
 use super::log::{Contents, Log};
 use super::modules::{Role, SHIM};
-use super::rules::Context;
+use super::rows::Context;
 use super::{Unwinder, fallback};
 use crate::arch::{Cursor, Entry, PAGE, Rule, peek};
 use crate::store::arena::{SPARSE, Zeroed};
@@ -59,7 +59,7 @@ impl Walker {
         Some(Walker {
             frames: SPARSE.slice(depth)?,
             log: Log::new(depth)?,
-            context: SPARSE.put(Context::new_in())?,
+            context: Context::new()?,
             readable: Readable(0..0),
         })
     }

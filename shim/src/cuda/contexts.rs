@@ -26,7 +26,6 @@ pub struct Context {
 }
 
 static ALL: List<Context> = List::new();
-static LAST_NUMBER: AtomicU32 = AtomicU32::new(0);
 
 impl Context {
     pub fn device(&self) -> i16 {
@@ -38,17 +37,13 @@ pub fn alive() -> impl Iterator<Item = &'static Context> {
     ALL.iter().filter(|context| context.alive.load(Acquire))
 }
 
-/// Whether the process has had more than one.
-pub fn are_several() -> bool {
-    LAST_NUMBER.load(Relaxed) > 1
-}
-
 pub fn numbered(number: u32) -> Option<&'static Context> {
     alive().find(|context| context.number == number)
 }
 
 fn of(handle: usize, device: u32) -> Option<&'static Context> {
     static KNOWN: Slot<Map<&'static Context>> = Slot::new();
+    static LAST_NUMBER: AtomicU32 = AtomicU32::new(0);
     let add = || {
         let (card, number) = (cards::get(device)?, LAST_NUMBER.fetch_add(1, Relaxed) + 1);
         ALL.push(Context {

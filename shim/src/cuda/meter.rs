@@ -3,7 +3,7 @@
 //! The driver's figure is quick, but is the whole card's, so other processes and threads show in it.
 //! A change is therefore held to what the call can have caused, or to what NVML confirms.
 
-use super::contexts::{self, Context};
+use super::contexts::Context;
 use super::dispatch::Request;
 use super::driver;
 use super::hook::Effect;
@@ -111,7 +111,7 @@ impl Use {
         if matches!(effect, Effect::LaunchGraph) {
             return Use(handle);
         }
-        let context = contexts::are_several().then(driver::current_context).flatten();
+        let context = driver::current_context();
         Use(handle ^ function.rotate_left(20) ^ context.unwrap_or(0).rotate_left(40))
     }
 

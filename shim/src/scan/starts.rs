@@ -5,10 +5,10 @@ use crate::arch::prefetch;
 use crate::record::blocks::REGION;
 use crate::store::scratch::Scratch;
 
-/// No two blocks start within this many aligned bytes.
+/// Allocators align their blocks to this at least.
 const GRAIN: usize = 8;
 const BUCKET: usize = 64 * GRAIN;
-/// A region with fewer blocks, or with one that starts within a grain, is searched, and has no buckets.
+/// A region with fewer blocks is searched, and has no buckets.
 const CROWDED: usize = 256;
 
 /// A MiB in which blocks start.
@@ -51,8 +51,7 @@ impl Starts {
         while let Some(rest @ [lowest, ..]) = blocks.get(first..) {
             let number = lowest.start / REGION;
             let own = rest.get(..rest.partition_point(|block| block.start / REGION == number))?;
-            let crowded =
-                own.len() >= CROWDED && own.iter().all(|block| block.start % GRAIN == 0 && block.extent != 0);
+            let crowded = own.len() >= CROWDED && fit_buckets(own);
             let first_bucket = u32::try_from(buckets.len()).ok().filter(|_| crowded);
             let end = u32::try_from(first + own.len()).ok()?;
             regions.push(Region { number, first: first as u32, end, first_bucket })?;
@@ -116,6 +115,12 @@ impl Starts {
     }
 }
 
+/// A block whose free bypassed the hooks stays listed, and another may start with it or before it.
+fn fit_buckets(blocks: &[Node]) -> bool {
+    blocks.is_sorted_by(|a, b| a.start < b.start)
+        && blocks.iter().all(|block| block.start % GRAIN == 0 && block.extent != 0)
+}
+
 fn add_buckets(all: &mut Scratch<Bucket>, blocks: &[Node], mut blocks_before: u32) -> Option<()> {
     let first = all.len();
     all.extend(core::iter::repeat_n(Bucket { grains: 0, blocks_before: 0 }, REGION / BUCKET))?;
@@ -153,6 +158,7 @@ mod tests {
             let widest = [16, 600, 40_000, 8 * REGION][[0, 1, 1, 2, 1, 3][count / 500 % 6]];
             start += GRAIN + (seed >> 33) as usize % widest / GRAIN * GRAIN;
         }
+        blocks.insert(3100, blocks[3100]);
         let starts = Starts::new(&blocks).unwrap();
         for block in &blocks {
             for address in

@@ -11,6 +11,9 @@ const FEWEST_RISES: usize = 4;
 /// run, or span a tenth of it and reach into its last quarter, with less than their span to go. The
 /// second form is a loop after a long start.
 pub fn keeps_adding(history: &History, duration: u64) -> bool {
+    if history.points().len() < FEWEST_RISES {
+        return false;
+    }
     let mut highest = 0;
     let rises: Vec<u64> = history
         .points()
@@ -38,7 +41,7 @@ mod tests {
     fn adds(points: impl IntoIterator<Item = (u64, u64)>) -> bool {
         let points =
             points.into_iter().map(|(time, objects)| Point { time, bytes: objects, objects, low: 0 });
-        keeps_adding(&History::new(points.collect()), 1000)
+        keeps_adding(&History::new(points), 1000)
     }
 
     #[test]

@@ -75,7 +75,7 @@ impl Image {
                 call: Call { stack: Stack { node: item.node, ..kind.stack }, ..kind.clone() },
                 outstanding: Outstanding { lost, indirect, held, unchecked },
                 holder: item.holder,
-                history: History::new(points.collect()),
+                history: History::new(points),
                 cost: item.cost,
             });
             for (owners, owner) in

@@ -1,17 +1,23 @@
 //! How much was outstanding over time.
 
 use gpuleak_format::Point;
+use smallvec::SmallVec;
 
 use crate::total::Total;
 
 /// Points in order of time. The total is 0 before the first, and level between them.
+///
+/// Nearly all of a framework's histories have one rise, and at most one fall.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct History(Vec<Point>);
+pub struct History(SmallVec<[Point; 2]>);
 
 impl History {
-    pub fn new(mut points: Vec<Point>) -> History {
-        points.sort_by_key(|point| point.time);
-        points.dedup_by_key(|point| point.time);
+    pub fn new(points: impl IntoIterator<Item = Point>) -> History {
+        let mut points: SmallVec<[Point; 2]> = points.into_iter().collect();
+        if !points.is_sorted_by(|a, b| a.time < b.time) {
+            points.sort_by_key(|point| point.time);
+            points.dedup_by_key(|point| point.time);
+        }
         History(points)
     }
 
@@ -67,9 +73,7 @@ mod tests {
     use super::*;
 
     fn history(points: &[(u64, u64)]) -> History {
-        History::new(
-            points.iter().map(|&(time, bytes)| Point { time, bytes, objects: 1, low: bytes }).collect(),
-        )
+        History::new(points.iter().map(|&(time, bytes)| Point { time, bytes, objects: 1, low: bytes }))
     }
 
     #[test]

@@ -9,14 +9,21 @@ pub struct IdMap {
     /// The index plus 1, or 0.
     near: Vec<u32>,
     far: HashMap<u32, u32>,
-    inserted: usize,
+    /// How many ids have come, or are expected.
+    count: usize,
 }
 
 impl IdMap {
+    /// For some of about so many ids, which may come in any order.
+    pub fn among(count: usize) -> IdMap {
+        IdMap { near: vec![0; count], far: HashMap::default(), count }
+    }
+
     /// `index` is less than `u32::MAX`.
+    #[inline]
     pub fn insert(&mut self, id: u32, index: u32) {
-        self.inserted += 1;
-        if id as usize >= 8 * self.inserted + (64 << 10) {
+        self.count += 1;
+        if id as usize >= 8 * self.count + (64 << 10) {
             self.far.insert(id, index);
             return;
         }
@@ -26,6 +33,7 @@ impl IdMap {
         self.near[id as usize] = index + 1;
     }
 
+    #[inline]
     pub fn get(&self, id: u32) -> Option<u32> {
         self.near
             .get(id as usize)

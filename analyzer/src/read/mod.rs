@@ -11,6 +11,7 @@ mod liveness;
 mod meter;
 mod pack;
 mod parse;
+mod points;
 mod python_code;
 mod records;
 mod stack_table;

@@ -9,7 +9,8 @@ use zerocopy::FromBytes;
 
 use super::pack::Encoder;
 use super::records::Source;
-use super::{Cause, IdMap, LoadedModule, PythonCode, ScanResult, Sighting, Trace};
+use super::stack_table::StackList;
+use super::{Cause, IdMap, LoadedModule, PythonCode, ScanResult, Sighting, Trace, points};
 use crate::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -20,6 +21,7 @@ struct Parser {
     trace: Trace,
     /// The process may have finished a record after it was passed, so references may dangle.
     changing: bool,
+    stacks: StackList,
     shares: HashMap<u32, Share>,
     /// By scan, until its last record.
     findings: HashMap<u64, Vec<Finding>>,
@@ -59,7 +61,8 @@ pub fn parse(
         devices: Vec::new(),
         notes: Vec::new(),
     };
-    let mut parser = Parser { trace, changing, shares: HashMap::default(), findings: HashMap::default() };
+    let (stacks, shares, findings) = Default::default();
+    let mut parser = Parser { trace, changing, stacks, shares, findings };
     while let Some(record) = records.next()? {
         if let Some(copy) = &mut copy {
             copy.add(&record);
@@ -171,7 +174,7 @@ impl Parser {
             None if self.changing => (None, Stack::BROKEN),
             None => return Err("builds on a stack that is not there"),
         };
-        match self.trace.stacks.push(each(tail), base, flags) {
+        match self.stacks.push(each(tail), base, flags) {
             Ok(index) => self.trace.stack_ids.insert(stack.id, index),
             // Its base may be one that was cut short above.
             Err(_) if self.changing => {}
@@ -206,8 +209,14 @@ impl Parser {
 
     fn finish(self) -> Result<Trace, Cause> {
         let mut trace = self.trace;
-        trace.sites.sort_by_key(|site| site.id);
-        trace.points.sort_by_key(|(site, point)| (*site, point.time));
+        let sites = trace.sites.len();
+        (trace.points, trace.stacks) = rayon::join(
+            || points::sorted(std::mem::take(&mut trace.points), sites),
+            || {
+                trace.sites.sort_by_key(|site| site.id);
+                self.stacks.finish()
+            },
+        );
         trace.index();
         // A sum is negative for an instant while threads race, and a kill can keep that instant.
         let totals = self.shares.into_iter().map(|(site, share)| {

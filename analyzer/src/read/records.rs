@@ -27,14 +27,31 @@ pub struct Records {
     file: BufReader<File>,
     offset: u64,
     end: u64,
-    payload: Vec<u8>,
+    /// The length of the latest payload, if it lies at the start of the file's buffer.
+    lent: Option<usize>,
+    /// The latest payload otherwise.
+    copied: Vec<u8>,
 }
 
 impl Records {
     /// `file` stands at its first record.
     pub fn new(file: File, end: u64) -> Records {
         let file = BufReader::with_capacity(BUFFER_BYTES, file);
-        Records { file, offset: HEADER_BYTES as u64, end, payload: Vec::new() }
+        Records { file, offset: HEADER_BYTES as u64, end, lent: None, copied: Vec::new() }
+    }
+
+    /// A payload is copied only if the buffer ends inside it.
+    fn read_payload(&mut self, length: usize) -> Result<(), Cause> {
+        if self.file.buffer().len() >= length {
+            self.lent = Some(length);
+            return Ok(());
+        }
+        self.copied.resize(length, 0);
+        Ok(self.file.read_exact(&mut self.copied)?)
+    }
+
+    fn payload(&self) -> &[u8] {
+        self.lent.map_or(&self.copied, |length| &self.file.buffer()[..length])
     }
 
     /// Steps over unused space. A hole of any size takes one step.
@@ -70,6 +87,7 @@ impl Records {
 impl Source for Records {
     fn next(&mut self) -> Result<Option<Record<'_>>, Cause> {
         loop {
+            self.file.consume(self.lent.take().unwrap_or(0));
             self.skip_zeros()?;
             if self.offset >= self.end {
                 return Ok(None);
@@ -86,9 +104,8 @@ impl Source for Records {
             if length > MAX_PAYLOAD_BYTES || self.offset > self.end {
                 return Err(Cause::damaged(format!("the record at byte {offset} has an impossible length")));
             }
-            self.payload.resize(length, 0);
-            self.file.read_exact(&mut self.payload)?;
-            let is = |tag| Envelope::of(tag, &self.payload).checksum == envelope.checksum;
+            self.read_payload(length)?;
+            let is = |tag| Envelope::of(tag, self.payload()).checksum == envelope.checksum;
             let intact = match Tag::from_code(envelope.tag) {
                 Some(tag) => is(tag),
                 // A later shim may add kinds of record. One whose checksum is that of a kind
@@ -99,7 +116,7 @@ impl Source for Records {
                 return Err(Cause::damaged(format!("the record at byte {offset} fails its checksum")));
             }
             if let Some(tag) = Tag::from_code(envelope.tag).filter(|&tag| tag != Tag::Pending) {
-                return Ok(Some(Record { tag, offset, payload: &self.payload }));
+                return Ok(Some(Record { tag, offset, payload: self.payload() }));
             }
         }
     }

@@ -14,7 +14,13 @@ pub struct StackTable {
     /// Each stack's own frames, outermost first, as indexes into `distinct`.
     frames: Vec<u32>,
     distinct: Vec<Frame>,
-    indexes: HashMap<u64, u32>,
+}
+
+/// The stacks of a trace that is being parsed.
+#[derive(Default)]
+pub(super) struct StackList {
+    stacks: Vec<Entry>,
+    frames: Vec<Frame>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,9 +33,9 @@ struct Entry {
     flags: u32,
 }
 
-impl StackTable {
+impl StackList {
     /// Adds the stack of `frames`, innermost first, followed by the outermost `shared` of `base`.
-    pub(super) fn push(
+    pub fn push(
         &mut self,
         frames: impl DoubleEndedIterator<Item = Frame> + ExactSizeIterator,
         base: Option<(StackIndex, u32)>,
@@ -52,16 +58,26 @@ impl StackTable {
             return Err("is one too many");
         }
         let first_frame = self.frames.len() as u32;
-        self.frames.extend(frames.rev().map(|frame| {
-            *self.indexes.entry(frame.0).or_insert_with(|| {
-                self.distinct.push(frame);
-                self.distinct.len() as u32 - 1
-            })
-        }));
+        self.frames.extend(frames.rev());
         self.stacks.push(Entry { first_frame, base, shared: shared as u16, depth: depth as u16, flags });
         Ok(self.stacks.len() as u32 - 1)
     }
 
+    /// Frames are looked up in a loop of their own, where the waits for memory overlap.
+    pub fn finish(self) -> StackTable {
+        let (mut indexes, mut distinct) = (HashMap::default(), Vec::new());
+        let index = |&frame: &Frame| {
+            *indexes.entry(frame.0).or_insert_with(|| {
+                distinct.push(frame);
+                distinct.len() as u32 - 1
+            })
+        };
+        let frames = self.frames.iter().map(index).collect();
+        StackTable { stacks: self.stacks, frames, distinct }
+    }
+}
+
+impl StackTable {
     /// `Stack::TOO_DEEP`, `Stack::BROKEN` or 0.
     pub fn cut(&self, stack: StackIndex) -> u32 {
         self.stacks[stack as usize].flags & (Stack::TOO_DEEP | Stack::BROKEN)

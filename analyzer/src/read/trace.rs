@@ -59,7 +59,7 @@ pub struct ScanResult {
 impl Trace {
     /// Must follow any change to which sites or points it has.
     pub(super) fn index(&mut self) {
-        (self.site_ids, self.first_points) = Default::default();
+        (self.site_ids, self.first_points) = (IdMap::among(self.sites.len()), IdMap::among(self.sites.len()));
         for (index, site) in (0..u32::MAX).zip(&self.sites) {
             self.site_ids.insert(site.id, index);
         }
@@ -94,7 +94,7 @@ impl Trace {
     pub fn history(&self, site: u32) -> History {
         let first = self.first_points.get(site).map_or(self.points.len(), |first| first as usize);
         let count = self.points[first..].iter().take_while(|(each, _)| *each == site).count();
-        History::new(self.points[first..][..count].iter().map(|(_, point)| *point).collect())
+        History::new(self.points[first..][..count].iter().map(|(_, point)| *point))
     }
 
     /// The points of every site's history, with the site's id.

@@ -19,12 +19,12 @@ mod scopes;
 mod split;
 mod table;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use dashmap::DashMap;
+use foldhash::HashMap;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -81,11 +81,23 @@ pub struct Symbolizer {
     locator: Arc<Locator>,
     modules: DashMap<ModuleFile, Arc<Layers>>,
     workers: OnceLock<Option<ThreadPool>>,
+    /// One thread, so that the caller that it works ahead of keeps a core.
+    scout: OnceLock<Option<ThreadPool>>,
 }
 
 impl Symbolizer {
     pub fn new(options: Options) -> Self {
-        Self { locator: Arc::new(Locator::new(options)), modules: DashMap::new(), workers: OnceLock::new() }
+        let (modules, workers, scout) = Default::default();
+        Self { locator: Arc::new(Locator::new(options)), modules, workers, scout }
+    }
+
+    /// Begins to find these names in the background. The module then counts as asked about, so
+    /// [`resolve`](Self::resolve) must follow for each address.
+    pub fn anticipate(&self, module: &ModuleFile, addresses: Vec<u64>) {
+        if let Some(scout) = self.scout.get_or_init(|| pool(1)) {
+            let module = self.module(module);
+            scout.spawn_fifo(move || drop(module.resolve(&addresses, Detail::Names, &Progress::HIDDEN)));
+        }
     }
 
     /// Addresses are in the file (bias removed) and inside the call instruction.
@@ -94,7 +106,7 @@ impl Symbolizer {
     /// nothing is known), innermost inlined function first.
     pub fn resolve(&self, requests: &[(&ModuleFile, u64)], detail: Detail) -> Vec<Arc<[Symbol]>> {
         // Requests share few modules, and a reference is much cheaper to hash than a path.
-        let mut batches: HashMap<*const ModuleFile, (&ModuleFile, Vec<usize>)> = HashMap::new();
+        let mut batches: HashMap<*const ModuleFile, (&ModuleFile, Vec<usize>)> = HashMap::default();
         for (position, &(file, _)) in requests.iter().enumerate() {
             batches.entry(file).or_insert((file, Vec::new())).1.push(position);
         }
@@ -164,13 +176,14 @@ impl Symbolizer {
 
     /// Falls back to rayon's own threads where there is no room for the large stacks.
     fn in_workers<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        let workers = self.workers.get_or_init(|| {
-            let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-            ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
-        });
-        match workers {
+        let threads = || std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+        match self.workers.get_or_init(|| pool(threads())) {
             Some(workers) => workers.install(work),
             None => work(),
         }
     }
+}
+
+fn pool(threads: usize) -> Option<ThreadPool> {
+    ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build().ok()
 }

@@ -24,7 +24,7 @@ pub struct Module {
     functions: OnceLock<SymbolTable>,
     variables: OnceLock<SymbolTable>,
     debug_info: OnceLock<Option<Result<Mutex<DebugInfo>, String>>>,
-    answers: DashMap<(u64, Detail), Arc<[Symbol]>>,
+    lines: DashMap<u64, Arc<[Symbol]>>,
     mentions: DashMap<String, Arc<[Range<u64>]>>,
 }
 
@@ -38,7 +38,7 @@ impl Module {
             functions: OnceLock::new(),
             variables: OnceLock::new(),
             debug_info: OnceLock::new(),
-            answers: DashMap::new(),
+            lines: DashMap::new(),
             mentions: DashMap::new(),
         }
     }
@@ -47,12 +47,7 @@ impl Module {
         let functions = self.functions();
         let debug_info = if detail == Detail::Lines { self.debug_info() } else { None };
         let Some(debug_info) = debug_info else {
-            let name = |&address: &u64| {
-                self.remembered((address, Detail::Names), || {
-                    let function = functions.lookup(address).map(|(name, _)| name);
-                    Arc::new([Symbol { function, ..Symbol::default() }])
-                })
-            };
+            let name = |&address: &u64| functions.symbols(address);
             return addresses
                 .par_iter()
                 .with_min_len(256)
@@ -62,7 +57,7 @@ impl Module {
         };
         let mut debug_info = debug_info.lock().unwrap_or_else(PoisonError::into_inner);
         let lines = |&address: &u64| {
-            self.remembered((address, Detail::Lines), || {
+            self.remembered(address, || {
                 let mut frames = debug_info.frames(address);
                 // The symbol table knows the public name, and it is the one that `Names` gives.
                 let mut outer = frames.pop().unwrap_or_default();
@@ -124,12 +119,12 @@ impl Module {
         }
     }
 
-    fn remembered(&self, key: (u64, Detail), answer: impl FnOnce() -> Arc<[Symbol]>) -> Arc<[Symbol]> {
-        if let Some(known) = self.answers.get(&key) {
+    fn remembered(&self, address: u64, answer: impl FnOnce() -> Arc<[Symbol]>) -> Arc<[Symbol]> {
+        if let Some(known) = self.lines.get(&address) {
             return known.clone();
         }
         let answer = answer();
-        self.answers.entry(key).or_insert(answer).clone()
+        self.lines.entry(address).or_insert(answer).clone()
     }
 
     fn binary(&self) -> Option<&Elf> {

@@ -7,6 +7,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, Sym64};
 use object::read::elf::Sym;
 
+use super::Symbol;
 use super::bytes::Bytes;
 use super::demangle::{MAX_NAME_BYTES, demangle};
 
@@ -34,7 +35,9 @@ pub struct SymbolTable {
     /// By start, then the largest first. Of aliases, the best name comes last.
     entries: Vec<Entry>,
     strings: Vec<Bytes>,
-    demangled: Vec<OnceLock<Arc<str>>>,
+    /// For each entry, its name as an answer that all its addresses share.
+    answers: Vec<OnceLock<Arc<[Symbol]>>>,
+    nameless: Arc<[Symbol]>,
 }
 
 impl SymbolTable {
@@ -60,29 +63,47 @@ impl SymbolTable {
             entries[index].outer = open.last().copied();
             open.push(index as u32);
         }
-        Self { demangled: vec![OnceLock::new(); entries.len()], entries, strings }
+        let answers = vec![OnceLock::new(); entries.len()];
+        Self { entries, strings, answers, nameless: Arc::new([Symbol::default()]) }
     }
 
     /// The innermost symbol whose size covers the address.
-    fn find(&self, address: u64) -> Option<usize> {
+    fn around(&self, address: u64) -> Option<usize> {
         let last = self.entries.partition_point(|entry| entry.start <= address).checked_sub(1);
         let outwards = std::iter::successors(last, |&index| Some(self.entries[index].outer? as usize));
-        let index = outwards.take(MAX_CANDIDATES).find(|&index| address < self.entries[index].end)?;
-        (!self.entries[index].name(&self.strings).is_empty()).then_some(index)
+        outwards.take(MAX_CANDIDATES).find(|&index| address < self.entries[index].end)
+    }
+
+    /// The same, unless its name is damaged.
+    fn find(&self, address: u64) -> Option<usize> {
+        self.around(address).filter(|&index| !self.entries[index].name(&self.strings).is_empty())
     }
 
     fn mangled(&self, index: usize) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(self.entries[index].name(&self.strings))
     }
 
-    fn demangled(&self, index: usize) -> &Arc<str> {
-        self.demangled[index].get_or_init(|| demangle(&self.mangled(index)).into())
+    fn answer(&self, index: usize) -> &Arc<[Symbol]> {
+        self.answers[index].get_or_init(|| {
+            let mangled = self.mangled(index);
+            let function = (!mangled.is_empty()).then(|| demangle(&mangled).into());
+            Arc::new([Symbol { function, ..Symbol::default() }])
+        })
+    }
+
+    fn demangled(&self, index: usize) -> Option<&Arc<str>> {
+        self.answer(index)[0].function.as_ref()
+    }
+
+    /// One symbol, with no more than the name of the function at the address.
+    pub fn symbols(&self, address: u64) -> Arc<[Symbol]> {
+        self.around(address).map_or(&self.nameless, |index| self.answer(index)).clone()
     }
 
     /// The name of the symbol at the address, and the offset in it.
     pub fn lookup(&self, address: u64) -> Option<(Arc<str>, u64)> {
-        let index = self.find(address)?;
-        Some((self.demangled(index).clone(), address - self.entries[index].start))
+        let index = self.around(address)?;
+        Some((self.demangled(index)?.clone(), address - self.entries[index].start))
     }
 
     pub fn mangled_name(&self, address: u64) -> Option<String> {
@@ -97,9 +118,10 @@ impl SymbolTable {
         let as_good = |&index: &usize| {
             self.entries[index].is_alias_of(&self.entries[best]) && privacy(index) == privacy(best)
         };
-        let mut names = (0..=best).rev().take(MAX_CANDIDATES).take_while(as_good).map(|i| self.demangled(i));
+        let aliases = (0..=best).rev().take(MAX_CANDIDATES).take_while(as_good);
+        let mut names = aliases.filter_map(|index| self.demangled(index));
         let preferred = in_dwarf.and_then(|wanted| names.find(|name| ***name == *wanted));
-        Some(preferred.unwrap_or(self.demangled(best)).clone())
+        preferred.or_else(|| self.demangled(best)).cloned()
     }
 }
 

@@ -56,7 +56,7 @@ impl Facts {
 
 /// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
 pub fn facts_by_site(trace: &Trace, teardown: u64) -> Facts {
-    let mut sites = Facts { indexes: IdMap::default(), all: vec![SiteFacts::default()] };
+    let mut sites = Facts { indexes: IdMap::among(trace.sites.len()), all: vec![SiteFacts::default()] };
     let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
     for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
         sites.of(finding.site).add(finding);

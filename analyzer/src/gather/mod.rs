@@ -1,6 +1,7 @@
 //! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
 //! once. Nothing here judges a frame by its name.
 
+mod alike;
 mod facts;
 mod failures;
 mod owners;

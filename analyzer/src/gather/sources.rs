@@ -1,9 +1,9 @@
 //! What each way of allocating has outstanding.
 
-use foldhash::{HashMap, HashMapExt};
 use gpuleak_format::{Site, UNKNOWN};
 
-use super::facts::{SiteFacts, facts_by_site};
+use super::alike::Alike;
+use super::facts::facts_by_site;
 use super::{Call, Calls};
 use crate::growth::Timeline;
 use crate::read::{History, IdMap};
@@ -45,57 +45,39 @@ pub(super) fn gather(calls: &mut Calls, timeline: &Timeline) -> (Vec<Source>, Id
     let trace = calls.trace;
     let facts = facts_by_site(trace, timeline.teardown);
     let sites = trace.sites.iter().filter(|site| site.flags & (Site::IN_CALL | Site::GAUGE) == 0);
-    let mut sites: Vec<(&Site, &SiteFacts)> =
-        sites.filter_map(|site| Some((site, facts.get(site.id)?))).collect();
-    sites.dedup_by_key(|(site, _)| site.id);
-    // A call's texts are slow to hash, so one of the ids that each has stands for it.
-    let ids: HashMap<&str, u32> = trace.names.iter().map(|(&id, name)| (name.as_str(), id)).collect();
-    let texts: HashMap<u32, u32> = trace.names.iter().map(|(&id, name)| (id, ids[name.as_str()])).collect();
-    let mut sources: Vec<Source> = Vec::with_capacity(sites.len());
-    let mut by_call = HashMap::with_capacity(sites.len());
-    let (mut by_site, mut members) = (IdMap::default(), Vec::with_capacity(sites.len()));
-    for (site, facts) in sites {
-        let stack = calls.importer.stack(site.stack, site.python_stack);
-        let names = [site.api, site.pool].map(|id| texts.get(&id).copied().unwrap_or(0));
-        let key = (stack, names, site.context, site.flags, site.memory, site.device.max(-1));
-        let index = *by_call.entry(key).or_insert_with(|| {
-            let (outstanding, history) = Default::default();
-            sources.push(Source {
-                call: calls.at(stack, site),
-                outstanding,
-                holder: None,
-                history,
-                cost: None,
-            });
-            sources.len() as u32 - 1
-        });
-        by_site.insert(site.id, index);
-        members.push((index, site.id));
-        let sum = &mut sources[index as usize].outstanding;
-        sum.lost += facts.outstanding.lost;
-        sum.indirect += facts.outstanding.indirect;
-        sum.held += facts.outstanding.held;
-        sum.unchecked += facts.outstanding.unchecked;
+    let mut alike = Alike::new(trace);
+    let mut last = None;
+    for site in sites.filter(|site| facts.get(site.id).is_some() && last.replace(site.id) != Some(site.id)) {
+        alike.add(site, calls.importer.stack(site.stack, site.python_stack));
+        calls.importer.anticipate_names();
     }
-    drop(by_call);
-    sources.shrink_to_fit();
-    members.sort_unstable();
-    let source_of = |site| by_site.get(site).map(|index| index as usize);
-    for (source, sites) in sources.iter_mut().zip(members.chunk_by(|a, b| a.0 == b.0)) {
-        source.holder = sites.iter().find_map(|&(_, site)| source_of(facts.get(site)?.holder?));
-        source.history = match sites {
-            [(_, site)] => trace.history(*site),
-            _ => History::sum(&sites.iter().map(|(_, site)| trace.history(*site)).collect::<Vec<_>>()),
+    let source_of = |site| alike.index_of(site).map(|index| index as usize);
+    let source = |index| {
+        let (stack, first) = alike.first(index);
+        let ids = || alike.sites(index);
+        let mut outstanding = Outstanding::default();
+        for facts in ids().filter_map(|site| facts.get(site)) {
+            outstanding.lost += facts.outstanding.lost;
+            outstanding.indirect += facts.outstanding.indirect;
+            outstanding.held += facts.outstanding.held;
+            outstanding.unchecked += facts.outstanding.unchecked;
+        }
+        let mut history = match ids().nth(1) {
+            None => trace.history(first.id),
+            Some(_) => History::sum(&ids().map(|site| trace.history(site)).collect::<Vec<_>>()),
         };
         if !timeline.exited {
-            let now = sites.iter().filter_map(|(_, site)| trace.tallies.get(site).copied()).sum();
-            source.history.end_with(timeline.end.saturating_add(1), now);
+            let now = ids().filter_map(|site| trace.tallies.get(&site).copied()).sum();
+            history.end_with(timeline.end.saturating_add(1), now);
         }
-    }
+        let holder = ids().find_map(|site| source_of(facts.get(site)?.holder?));
+        Source { call: calls.at(stack, first), outstanding, holder, history, cost: None }
+    };
+    let mut sources: Vec<Source> = (0..alike.count()).map(source).collect();
     for cost in trace.costs.iter().filter(|cost| cost.calls != 0 && cost.bytes != UNKNOWN) {
         if let Some(index) = cost.site.try_into().ok().and_then(source_of) {
             *sources[index].cost.get_or_insert_default() += Total { bytes: cost.bytes, objects: cost.calls };
         }
     }
-    (sources, by_site)
+    (sources, alike.into_indexes())
 }

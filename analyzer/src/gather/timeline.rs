@@ -35,8 +35,8 @@ fn teardown(trace: &Trace, end: u64) -> Option<u64> {
             .then_some(freed.time)
     });
     let mut times: Vec<u64> = released.collect();
-    times.sort_unstable();
-    (times.len() >= TEARDOWN_SITES).then(|| times[times.len() / 10])
+    let count = times.len();
+    (count >= TEARDOWN_SITES).then(|| *times.select_nth_unstable(count / 10).1)
 }
 
 fn marks(trace: &Trace) -> Vec<Mark> {

@@ -30,6 +30,10 @@ pub(super) fn usage(trace: &Trace, now: Option<u64>) -> Vec<Usage> {
         let amount = |bytes, objects| i128::from(if memory == Memory::Handle { objects } else { bytes });
         let points = histories.iter().take_while(|(id, _)| *id == site.id);
         let latest = now.map(|time| (time, trace.tallies.get(&site.id).copied().unwrap_or_default()));
+        let is_level = points.clone().next().is_none() && latest.is_none_or(|(_, total)| total.is_empty());
+        if is_level && share(site) == Share::Plain {
+            continue;
+        }
         let steps = points
             .map(|(_, point)| (point.time, amount(point.bytes, point.objects)))
             .chain(latest.map(|(time, total)| (time, amount(total.bytes, total.objects))));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use crate::knowledge::{Knowledge, Role, plain_name};
@@ -10,7 +10,7 @@ use crate::stacks::{FileId, Frame, PlaceId, Stacks};
 use crate::symbolize::Symbolizer;
 
 /// Whose code a frame is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Code {
     #[default]
     User,
@@ -22,7 +22,7 @@ pub enum Code {
 }
 
 /// An index into the knowledge's pools, and what the frame does for that pool.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PoolFrame {
     pub pool: u16,
     pub refills: bool,
@@ -91,8 +91,13 @@ impl TraitTable {
         // The places of one function share its name, whose address is far quicker to hash.
         let names: HashMap<_, _> =
             native.filter_map(|frame| frame.function).map(|name| (identity(name), name)).collect();
-        let judge = |(key, name)| (key, of_function(&plain_name(name), knowledge));
-        let functions: HashMap<_, _> = names.into_par_iter().map(judge).collect();
+        let names: Vec<_> = names.into_par_iter().map(|(key, name)| (key, plain_name(name))).collect();
+        // A template's instances have one plain name.
+        let plain: HashSet<&str> = names.iter().map(|(_, name)| name.as_str()).collect();
+        let judged: HashMap<_, _> =
+            plain.into_par_iter().map(|name| (name, of_function(name, knowledge))).collect();
+        let functions: HashMap<_, _> =
+            names.iter().map(|(key, name)| (*key, judged[name.as_str()])).collect();
         let mut scripts = HashMap::default();
         for &place in places {
             let start = self.traits.len() as u32;

@@ -1,33 +1,55 @@
 //! Names with wildcards.
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
 
 /// A list of patterns. Each matches a whole text, and a `*` in it stands for any run of characters.
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Vec<String>")]
-pub struct Patterns(Vec<Vec<String>>);
+pub struct Patterns(Vec<Pattern>);
+
+/// The texts before, between and after the stars.
+#[derive(Debug)]
+struct Pattern {
+    head: String,
+    middle: Vec<Finder<'static>>,
+    /// `None` if there is no star.
+    tail: Option<String>,
+}
 
 impl From<Vec<String>> for Patterns {
     fn from(patterns: Vec<String>) -> Self {
-        Patterns(patterns.iter().map(|pattern| pattern.split('*').map(String::from).collect()).collect())
+        Patterns(patterns.iter().map(|pattern| Pattern::new(pattern)).collect())
     }
 }
 
 impl Patterns {
     pub fn matches(&self, text: &str) -> bool {
-        // Nearly every pattern fails at its first letter, and comparing more takes a call.
-        let may_match =
-            |parts: &[String]| parts[0].bytes().next().is_none_or(|first| Some(first) == text.bytes().next());
-        self.0.iter().any(|parts| may_match(parts) && parts_match(parts, text))
+        self.0.iter().any(|pattern| pattern.matches(text.as_bytes()))
     }
 }
 
-fn parts_match(parts: &[String], text: &str) -> bool {
-    let [first, middle @ .., last] = parts else { return parts.first().is_some_and(|only| only == text) };
-    let rest = text.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
-    let after = |rest: &str, part: &String| rest.find(part.as_str()).map(|found| found + part.len());
-    rest.and_then(|rest| middle.iter().try_fold(rest, |rest, part| Some(&rest[after(rest, part)?..])))
-        .is_some()
+impl Pattern {
+    fn new(pattern: &str) -> Pattern {
+        let mut parts = pattern.split('*');
+        let (head, tail) = (parts.next().unwrap_or_default().into(), parts.next_back().map(String::from));
+        Pattern { head, middle: parts.map(|part| Finder::new(part).into_owned()).collect(), tail }
+    }
+
+    fn matches(&self, text: &[u8]) -> bool {
+        let Some(rest) = without(&self.head, text.split_at_checked(self.head.len())) else { return false };
+        let Some(tail) = &self.tail else { return rest.is_empty() };
+        let end = rest.len().checked_sub(tail.len()).map(|start| (&rest[start..], &rest[..start]));
+        let Some(rest) = without(tail, end) else { return false };
+        let mut parts = self.middle.iter();
+        parts.try_fold(rest, |rest, part| Some(&rest[part.find(rest)? + part.needle().len()..])).is_some()
+    }
+}
+
+/// The second of two pieces, if the first is `part`, whose length it has.
+fn without<'a>(part: &str, pieces: Option<(&[u8], &'a [u8])>) -> Option<&'a [u8]> {
+    // Nearly every part fails within a few letters, which is sooner than a call of `memcmp` returns.
+    pieces.filter(|(piece, _)| part.bytes().zip(*piece).all(|(a, b)| a == *b)).map(|(_, rest)| rest)
 }
 
 /// A function's name as the patterns expect it: without template arguments, ABI tags, anonymous
@@ -38,16 +60,22 @@ pub fn plain_name(function: &str) -> String {
     let function = function.strip_prefix('<').unwrap_or(function);
     let mut name = String::with_capacity(function.len().min(128));
     let mut depth = 0usize;
-    for character in function.chars() {
-        match character {
-            '<' | '>' if depth == 0 && name.trim_end_matches(['<', '>', '-']).ends_with("operator") => {
-                name.push(character);
-            }
-            '<' => depth += 1,
-            '>' => depth = depth.saturating_sub(1),
-            _ if depth == 0 => name.push(character),
-            _ => {}
+    let mut start = 0;
+    for bracket in memchr::memchr2_iter(b'<', b'>', function.as_bytes()) {
+        if depth == 0 {
+            name.push_str(&function[start..bracket]);
         }
+        start = bracket + 1;
+        match &function[bracket..start] {
+            sign if depth == 0 && name.trim_end_matches(['<', '>', '-']).ends_with("operator") => {
+                name.push_str(sign);
+            }
+            "<" => depth += 1,
+            _ => depth = depth.saturating_sub(1),
+        }
+    }
+    if depth == 0 {
+        name.push_str(&function[start..]);
     }
     for suffix in [" [clone", "[abi:", ".", "@"] {
         name.truncate(name.find(suffix).unwrap_or(name.len()));

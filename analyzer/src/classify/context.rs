@@ -4,11 +4,13 @@
 //! one pass. The user's code wipes out what the frames above it said: a callback beneath a pool,
 //! a constructor or an import allocates for the user.
 
+use foldhash::HashMap;
+
 use super::traits::{Code, PoolFrame, TraitTable, Traits};
 use crate::knowledge::Role;
 use crate::stacks::{FileId, Node, Stacks};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Context {
     /// The innermost code that is no mere helper.
     pub owner: Option<Code>,
@@ -37,7 +39,7 @@ pub struct Context {
 }
 
 /// The frame through which a library was asked for an object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ObjectCall {
     pub node: Node,
     /// Which of the node's frames it is, from the outermost.
@@ -48,32 +50,38 @@ pub struct ObjectCall {
 }
 
 pub struct Contexts {
-    /// For each node. Most share their caller's.
+    /// For each node.
     indexes: Vec<u32>,
+    /// The distinct ones, which are few.
     contexts: Vec<Context>,
 }
 
 impl Contexts {
     pub fn new(stacks: &Stacks, table: &TraitTable) -> Contexts {
         let (mut indexes, mut contexts) = (vec![0], vec![Context::default()]);
+        let mut known = HashMap::from_iter([(Context::default(), 0)]);
+        // For each place, the context that it was last reached in, and what it made of that.
+        let mut latest = vec![[u32::MAX; 2]; stacks.place_ids().count()];
         for (node, caller, place) in stacks.nodes() {
             let inherited = indexes[caller.index()];
-            let mut context = contexts[inherited as usize];
-            let frames = table.at(place.index());
-            if caller == Node::ROOT {
-                context.before_main = frames[0].code == Code::Known(Role::Loader);
+            let [before, after] = latest[place.index()];
+            if before == inherited && caller != Node::ROOT {
+                indexes.push(after);
+                continue;
             }
-            for (index, frame) in frames.iter().enumerate() {
-                context.follow_object(frame, node, index as u16);
-                context.follow_pool(frame);
-                context.follow_owner(frame);
+            let above = contexts[inherited as usize];
+            let context = above.beneath(table.at(place.index()), node, caller);
+            let index = match context == above {
+                true => inherited,
+                false => *known.entry(context).or_insert_with(|| {
+                    contexts.push(context);
+                    contexts.len() as u32 - 1
+                }),
+            };
+            if caller != Node::ROOT && context.object.is_none_or(|object| object.node != node) {
+                latest[place.index()] = [inherited, index];
             }
-            if context == contexts[inherited as usize] {
-                indexes.push(inherited);
-            } else {
-                indexes.push(contexts.len() as u32);
-                contexts.push(context);
-            }
+            indexes.push(index);
         }
         Contexts { indexes, contexts }
     }
@@ -84,6 +92,19 @@ impl Contexts {
 }
 
 impl Context {
+    /// The context of `node`, which has these frames, if this is its caller's.
+    fn beneath(mut self, frames: &[Traits], node: Node, caller: Node) -> Context {
+        if caller == Node::ROOT {
+            self.before_main = frames[0].code == Code::Known(Role::Loader);
+        }
+        for (index, frame) in frames.iter().enumerate() {
+            self.follow_object(frame, node, index as u16);
+            self.follow_pool(frame);
+            self.follow_owner(frame);
+        }
+        self
+    }
+
     fn follow_owner(&mut self, frame: &Traits) {
         // Once its module is imported, binding glue runs the user's functions, often inlined.
         let glue = frame.code == Code::Known(Role::Binding) && !self.initializing;

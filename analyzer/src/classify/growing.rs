@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Memory, Site};
+use rayon::prelude::*;
 
+use super::SOURCES_A_TASK;
 use super::context::Contexts;
 use super::excuse::Excuse;
 use super::spread::{Member, spread};
@@ -62,43 +64,60 @@ pub fn find(
         image.sources[index].call.is(Site::CHUNK)
             || matches!(judgements[index].excuse, Excuse::Pool { reserve: true, .. })
     };
-    search
-        .among(|index| matches!(judgements[index].excuse, Excuse::None | Excuse::OneTime | Excuse::FirstUse));
+    let is_plain =
+        |index: usize| matches!(judgements[index].excuse, Excuse::None | Excuse::OneTime | Excuse::FirstUse);
+    search.among(select(image, |index| is_plain(index) && !search.is_idle(index)));
 
     // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
-    let blocks = || image.sources.iter().enumerate().filter(|(_, source)| source.call.is(Site::POOL_BLOCK));
+    let is_driver = |index: usize| matches!(judgements[index].excuse, Excuse::Driver);
+    let involved = select(image, |index| {
+        let call = &image.sources[index].call;
+        is_reserve(index) || is_driver(index) || call.is(Site::POOL_BLOCK) || !call.takes_host_memory()
+    });
+    let involved = || involved.iter().copied();
+    let sources = || involved().map(|index| (index, &image.sources[index]));
+    let blocks = || sources().filter(|(_, source)| source.call.is(Site::POOL_BLOCK));
     let traced: HashSet<_> =
         blocks().map(|(_, source)| (source.call.pool.as_deref(), source.call.memory)).collect();
     let leaking: HashSet<Memory> =
         blocks().filter(|&(index, _)| search.leaks(index)).map(|(_, source)| source.call.memory).collect();
-    search.among(|index| {
+    search.among(involved().filter(|&index| {
         let call = &image.sources[index].call;
         let pool = match judgements[index].excuse {
             Excuse::Pool { pool, .. } => Some(pool.name.as_str()),
             _ => call.pool.as_deref(),
         };
         is_reserve(index) && !traced.contains(&(pool, call.memory)) && !leaking.contains(&call.memory)
-    });
-    if !(0..judgements.len())
-        .any(|index| !image.sources[index].call.takes_host_memory() && search.leaks(index))
-    {
-        search.among(|index| matches!(judgements[index].excuse, Excuse::Driver) && !is_reserve(index));
+    }));
+    if !sources().any(|(index, source)| !source.call.takes_host_memory() && search.leaks(index)) {
+        search.among(involved().filter(|&index| is_driver(index) && !is_reserve(index)));
     }
     let (unsettled, sources): (HashMap<_, _>, _) =
         search.found.into_iter().partition(|(_, growth)| growth.rise.unsettled);
     Growing { sources, unsettled: saturating_sum(unsettled.values().map(|growth| growth.total.bytes)) }
 }
 
+/// The indexes of some of the image's sources, in order.
+fn select(image: &Image, chosen: impl Fn(usize) -> bool + Sync) -> Vec<usize> {
+    (0..image.sources.len())
+        .into_par_iter()
+        .with_min_len(SOURCES_A_TASK)
+        .filter(|&index| chosen(index))
+        .collect()
+}
+
 /// When nearly all the stacks of imports and constructors had appeared.
 fn started_up(image: &Image, contexts: &Contexts) -> u64 {
-    let starting = image.sources.iter().filter(|source| {
+    let starting = image.sources.par_iter().with_min_len(SOURCES_A_TASK).filter(|source| {
         let context = contexts.of(source.call.stack.node);
         context.importing || context.before_main
     });
     let mut times: Vec<u64> =
         starting.filter_map(|source| Some(source.history.points().first()?.time)).collect();
-    times.sort_unstable();
-    times.get(times.len() * 9 / 10).copied().unwrap_or(0)
+    match times.len() {
+        0 => 0,
+        count => *times.select_nth_unstable(count * 9 / 10).1,
+    }
 }
 
 struct Search<'a> {
@@ -122,10 +141,26 @@ impl Search<'_> {
         shares.into_iter().filter(|(verdict, _)| verdict.is_leak()).map(|(_, total)| total).sum()
     }
 
-    fn among(&mut self, chosen: impl Fn(usize) -> bool) {
+    /// Whether it is plainly in no sum, and too small to grow alone. Most of a framework's sources are.
+    fn is_idle(&self, index: usize) -> bool {
+        let source = &self.image.sources[index];
+        let (points, thresholds) = (source.history.points(), &self.rule.thresholds);
+        let stands_alone = self.is_runtimes(index) && points.len() <= START_UP_RISES
+            || self.contexts.of(source.call.stack.node).importing;
+        stands_alone
+            && source.call.memory == Memory::Host
+            && points.iter().all(|point| point.bytes < thresholds.bytes && point.objects < thresholds.blocks)
+    }
+
+    fn is_runtimes(&self, index: usize) -> bool {
+        matches!(self.judgements[index].excuse, Excuse::OneTime)
+            && self.image.sources[index].call.memory == Memory::Host
+    }
+
+    fn among(&mut self, chosen: impl IntoIterator<Item = usize>) {
         let mut kinds = BTreeMap::<_, Vec<usize>>::new();
-        for (index, source) in self.image.sources.iter().enumerate().filter(|&(index, _)| chosen(index)) {
-            let call = &source.call;
+        for index in chosen {
+            let call = &self.image.sources[index].call;
             let context = self.contexts.of(call.stack.node);
             if !context.before_main && !context.starting_or_ending_runtime {
                 kinds.entry((call.memory, call.is(Site::VIEW), &call.pool)).or_default().push(index);
@@ -152,9 +187,7 @@ impl Search<'_> {
                 self.blame(index, rise, measure, 1.0, least);
             }
             // A runtime that starts slowly, as on a busy machine, is many stacks that each rise once or twice.
-            let starts_up = matches!(self.judgements[index].excuse, Excuse::OneTime)
-                && source.call.memory == Memory::Host
-                && curve.new_highs(0, u64::MAX) <= START_UP_RISES;
+            let starts_up = self.is_runtimes(index) && curve.new_highs(0, u64::MAX) <= START_UP_RISES;
             if !importing && !starts_up && self.lost(index).is_empty() && !curve.steps().is_empty() {
                 members.push(Member {
                     index,

@@ -48,6 +48,8 @@ use verdict::Judgement;
 
 /// A host block of this size is worth the search for an inlined pool function above it.
 const LARGE_BLOCK: u64 = 1 << 20;
+/// A pass over fewer sources than this is not worth sharing between threads.
+const SOURCES_A_TASK: usize = 1 << 15;
 
 struct Classifier<'a> {
     stacks: &'a Stacks,
@@ -204,7 +206,8 @@ impl Classifier<'_> {
                 }
             }
         }
-        groups.sort_by_key(|(group, _)| (group.verdict, Reverse(group.weight()), Reverse(group.total)));
+        groups
+            .sort_by_cached_key(|(group, _)| (group.verdict, Reverse(group.weight()), Reverse(group.total)));
         let leaks = groups.iter().enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
         let parts = leaks.filter_map(|(index, (group, root))| {
             let own = self.object(group.location.stack);

@@ -1,7 +1,9 @@
 //! Gives the blocks of each source their verdicts.
 
 use gpuleak_format::{Header, Site};
+use rayon::prelude::*;
 
+use super::SOURCES_A_TASK;
 use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
 use super::recurrence::keeps_adding;
@@ -25,26 +27,24 @@ pub struct Judgement<'k> {
     /// The source of a lost block from which pointers lead to this one's indirect blocks.
     pub root: Option<usize>,
     recurs: bool,
+    has_lost: bool,
 }
 
 /// One for each of the image's sources.
 pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Vec<Judgement<'k>> {
-    let sources = &image.sources;
     let is_tool = is_tool(image, knowledge);
+    let sources = image.sources.par_iter().with_min_len(SOURCES_A_TASK);
     let mut judgements: Vec<_> =
-        sources.iter().map(|source| alone(source, image, is_tool, contexts, knowledge)).collect();
-    let leaks = |source: &Source, judgement: &Judgement| {
-        !source.outstanding.lost.is_empty() && judgement.lost.is_leak()
-    };
-    let any_lost = sources.iter().any(|source| !source.outstanding.lost.is_empty());
-    let any_leak = sources.iter().zip(&judgements).any(|(source, judgement)| leaks(source, judgement));
-    for (index, root) in roots(sources).into_iter().enumerate() {
-        let owner_leaks = match root {
-            Some(root) => Some(leaks(&sources[root], &judgements[root])),
-            None => (any_lost && !any_leak).then_some(false),
+        sources.map(|source| alone(source, image, is_tool, contexts, knowledge)).collect();
+    let leaks = |judgement: &Judgement| judgement.has_lost && judgement.lost.is_leak();
+    let all_excused = judgements.iter().any(|judgement| judgement.has_lost) && !judgements.iter().any(leaks);
+    find_roots(&mut judgements);
+    for index in 0..judgements.len() {
+        let owner_leaks = match judgements[index].root {
+            Some(root) => Some(leaks(&judgements[root])),
+            None => all_excused.then_some(false),
         };
         let judgement = &mut judgements[index];
-        judgement.root = root;
         judgement.indirect = match (owner_leaks, judgement.excuse) {
             (_, Excuse::Driver | Excuse::Tool) => Verdict::Runtime,
             (Some(true), _) => Verdict::Indirect,
@@ -63,7 +63,7 @@ fn is_tool(image: &Image, knowledge: &Knowledge) -> bool {
         || knowledge.launchers.part_of(&image.command).is_some()
 }
 
-/// The verdicts that a source's own stack and history give.
+/// The verdicts that a source's own stack and history give. Its `root` is only its holder so far.
 fn alone<'k>(
     source: &Source,
     image: &Image,
@@ -105,8 +105,9 @@ fn alone<'k>(
         indirect: if_lost.unwrap_or(Verdict::Indirect),
         held: otherwise.unwrap_or(Verdict::Reachable),
         unchecked: otherwise.unwrap_or(Verdict::Unknown),
-        root: None,
+        root: source.holder,
         recurs,
+        has_lost: !source.outstanding.lost.is_empty(),
     }
 }
 
@@ -118,25 +119,24 @@ fn is_own_chunk(call: &Call, knowledge: &Knowledge) -> bool {
         && !known.map(|pool| pool.name.as_str()).any(|name| call.pool.as_deref() == Some(name))
 }
 
-/// For each source, the first one with lost blocks along its chain of holders.
-fn roots(sources: &[Source]) -> Vec<Option<usize>> {
-    let mut roots = vec![None; sources.len()];
-    let mut visited = vec![false; sources.len()];
+/// Replaces each source's holder by the first one with lost blocks along its chain of holders.
+fn find_roots(judgements: &mut [Judgement]) {
+    let mut visited = vec![false; judgements.len()];
     let mut chain = Vec::new();
-    for mut index in 0..sources.len() {
+    for mut index in 0..judgements.len() {
         let root = loop {
             if std::mem::replace(&mut visited[index], true) {
-                break roots[index];
+                break judgements[index].root;
             }
             chain.push(index);
-            match sources[index].holder {
-                Some(holder) if sources[holder].outstanding.lost.is_empty() => index = holder,
+            // A chain that comes back to it finds no root.
+            match judgements[index].root.take() {
+                Some(holder) if !judgements[holder].has_lost => index = holder,
                 holder => break holder,
             }
         };
         for index in chain.drain(..) {
-            roots[index] = root;
+            judgements[index].root = root;
         }
     }
-    roots
 }

@@ -1,6 +1,7 @@
 //! `gpuleak check`
 
 use std::ffi::OsString;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use super::UNUSABLE;
@@ -81,8 +82,9 @@ pub fn check(arguments: Arguments) -> u8 {
 
 fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
     let (files, unreadable) = select(&arguments.paths, &arguments.selection.get());
-    let symbolizer = settings.symbolizer();
-    let mut report = analyze(files, unreadable, &symbolizer, settings);
+    // The process ends next, which frees these far sooner than dropping them would.
+    let symbolizer = ManuallyDrop::new(settings.symbolizer());
+    let mut report = ManuallyDrop::new(analyze(files, unreadable, &symbolizer, settings));
     report.expect_only(&arguments.selection.get());
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
@@ -91,17 +93,17 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
         text_to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
     let decision = terms.decide(&report, gate.failed);
-    conclude(arguments, report, &decision, &symbolizer, |cause| {
+    conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
         matches!(cause, Cause::NoTraces | Cause::NotSelected(_))
     })
 }
 
 fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
     match record_and_report(&arguments.command, arguments.output.clone(), arguments.all, settings) {
-        Ok((ended, report, symbolizer)) => {
+        Ok((ended, mut report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             let decision = terms.decide(&report, failed);
-            conclude(arguments, report, &decision, &symbolizer, |cause| {
+            conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))
             })
         }
@@ -113,12 +115,12 @@ fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u
 /// to be from bad input.
 fn conclude(
     arguments: &Arguments,
-    mut report: Report,
+    report: &mut Report,
     decision: &Decision,
     symbolizer: &Symbolizer,
     is_no_evidence: fn(&Cause) -> bool,
 ) -> u8 {
-    let written = arguments.files.write(&mut report, decision, arguments.all, symbolizer);
+    let written = arguments.files.write(report, decision, arguments.all, symbolizer);
     let unreadable: Vec<_> = report.unreadable.iter().filter(|each| !is_no_evidence(&each.cause)).collect();
     if !unreadable.is_empty() {
         unreadable.into_iter().for_each(say);

@@ -1,6 +1,7 @@
 //! `gpuleak report`
 
 use std::io::{self, IsTerminal, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use super::UNUSABLE;
@@ -63,8 +64,9 @@ pub fn report(arguments: Arguments) -> u8 {
     if let Err(error) = fit {
         return complain(error);
     }
-    let symbolizer = settings.symbolizer();
-    let mut report = analyze(files, unreadable, &symbolizer, &settings);
+    // The process ends next, which frees these far sooner than dropping them would.
+    let symbolizer = ManuallyDrop::new(settings.symbolizer());
+    let mut report = ManuallyDrop::new(analyze(files, unreadable, &symbolizer, &settings));
     report.expect_only(&arguments.selection.get());
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {

@@ -2,11 +2,13 @@
 
 use foldhash::HashMap;
 
+/// A fresh page of zeros would fault twice, being read before it is written.
+const ABSENT: u32 = u32::MAX;
+
 /// Ids are nearly dense, and neighbours are used together, so an array is several times as fast as
 /// hashing. The ids that would make it mostly empty go to a map.
 #[derive(Default)]
 pub struct IdMap {
-    /// The index plus 1, or 0.
     near: Vec<u32>,
     far: HashMap<u32, u32>,
     /// How many ids have come, or are expected.
@@ -16,7 +18,7 @@ pub struct IdMap {
 impl IdMap {
     /// For some of about so many ids, which may come in any order.
     pub fn among(count: usize) -> IdMap {
-        IdMap { near: vec![0; count], far: HashMap::default(), count }
+        IdMap { near: vec![ABSENT; count], far: HashMap::default(), count }
     }
 
     /// `index` is less than `u32::MAX`.
@@ -28,17 +30,14 @@ impl IdMap {
             return;
         }
         if id as usize >= self.near.len() {
-            self.near.resize(id as usize + 1, 0);
+            self.near.resize(id as usize + 1, ABSENT);
         }
-        self.near[id as usize] = index + 1;
+        self.near[id as usize] = index;
     }
 
     #[inline]
     pub fn get(&self, id: u32) -> Option<u32> {
-        self.near
-            .get(id as usize)
-            .and_then(|index| index.checked_sub(1))
-            .or_else(|| self.far.get(&id).copied())
+        self.near.get(id as usize).filter(|&&index| index != ABSENT).or_else(|| self.far.get(&id)).copied()
     }
 }
 

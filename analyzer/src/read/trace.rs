@@ -59,15 +59,24 @@ pub struct ScanResult {
 impl Trace {
     /// Must follow any change to which sites or points it has.
     pub(super) fn index(&mut self) {
-        (self.site_ids, self.first_points) = (IdMap::among(self.sites.len()), IdMap::among(self.sites.len()));
+        (self.site_ids, self.first_points) = rayon::join(|| self.site_ids(), || self.first_points());
+    }
+
+    fn site_ids(&self) -> IdMap {
+        let mut ids = IdMap::among(self.sites.len());
         for (index, site) in (0..u32::MAX).zip(&self.sites) {
-            self.site_ids.insert(site.id, index);
+            ids.insert(site.id, index);
         }
-        let mut first = 0;
+        ids
+    }
+
+    fn first_points(&self) -> IdMap {
+        let (mut firsts, mut first) = (IdMap::among(self.sites.len()), 0);
         for points in self.points.chunk_by(|a, b| a.0 == b.0) {
-            self.first_points.insert(points[0].0, first);
+            firsts.insert(points[0].0, first);
             first += points.len() as u32;
         }
+        firsts
     }
 
     pub(super) fn sighting(&self) -> Sighting {

@@ -11,6 +11,9 @@ use crate::symbolize::{ModuleFile, Symbol, Symbolizer};
 /// Fewer places than this are not worth waking a thread for.
 const ANNOUNCED_TOGETHER: usize = 2048;
 
+/// No position has this key. A fresh page of zeros would fault twice, being read before it is written.
+const NO_KEY: u32 = u32::MAX;
+
 /// Where one process first loaded each file.
 #[derive(Clone, Debug, Default)]
 pub struct Biases(HashMap<FileId, u64>);
@@ -37,8 +40,8 @@ pub struct Importer<'a> {
     symbolizer: &'a Symbolizer,
     modules: HashMap<u16, (FileId, u64)>,
     biases: Biases,
-    /// For each position among the trace's frames, the node that it had last, or 0, and the key of
-    /// the Python frames that were above it then.
+    /// For each position among the trace's frames, the node that it had last, and the key of the
+    /// Python frames that were above it then.
     nodes: Vec<[u32; 2]>,
     /// The frames that have no node yet, innermost first.
     pending: Vec<Pending>,
@@ -64,7 +67,7 @@ impl<'a> Importer<'a> {
             modules.insert(id, (file, module.bias));
             biases.0.entry(file).or_insert(module.bias);
         }
-        let nodes = vec![[0; 2]; trace.stacks.frames().len()];
+        let nodes = vec![[0, NO_KEY]; trace.stacks.frames().len()];
         let steps = vec![None; trace.stacks.distinct().len()];
         let unannounced = stacks.places.len();
         Importer {
@@ -113,9 +116,8 @@ impl<'a> Importer<'a> {
         for position in native.into_iter().flat_map(|index| table.positions(index)) {
             // A position stands for all the frames above it too.
             let key = above.map_or(0, |position| position as u32 + 1);
-            if let [known @ (1..), known_key] = self.nodes[position]
-                && known_key == key
-            {
+            let [known, known_key] = self.nodes[position];
+            if known_key == key {
                 (above, node) = (None, Node(known));
                 break;
             }

@@ -6,12 +6,11 @@ use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Memory, Site};
 use rayon::prelude::*;
 
-use super::SOURCES_A_TASK;
 use super::context::Contexts;
 use super::excuse::Excuse;
 use super::spread::{Member, spread};
 use super::verdict::Judgement;
-use crate::gather::{Image, Source};
+use crate::gather::{Image, SOURCES_A_TASK, Source};
 use crate::growth::{Curve, Rise, Rule, Thresholds};
 use crate::report::Trend;
 use crate::stacks::Stacks;

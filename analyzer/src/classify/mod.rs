@@ -6,6 +6,7 @@ mod ending;
 mod excuse;
 mod failures;
 mod findings;
+mod grouping;
 mod growing;
 mod holders;
 mod identify;
@@ -20,17 +21,15 @@ mod traits;
 mod user_line;
 mod verdict;
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use gpuleak_format::Site;
 use rayon::prelude::*;
 
 pub use identify::identify;
 pub use ranks::jobs;
 
-use crate::gather::{Call, Image, Source};
+use crate::gather::{Call, Image, SOURCES_A_TASK, Source};
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
 use crate::report::{Device, Ended, Finding, Group, Location, Process, Verdict};
@@ -40,6 +39,7 @@ use crate::symbolize::Symbolizer;
 use crate::total::Total;
 use context::Contexts;
 use excuse::{Excuse, block_size};
+use grouping::Grouping;
 use growing::Growing;
 use holders::Paths;
 use objects::{LeakedObjects, Part};
@@ -48,8 +48,6 @@ use verdict::Judgement;
 
 /// A host block of this size is worth the search for an inlined pool function above it.
 const LARGE_BLOCK: u64 = 1 << 20;
-/// A pass over fewer sources than this is not worth sharing between threads.
-const SOURCES_A_TASK: usize = 1 << 15;
 
 struct Classifier<'a> {
     stacks: &'a Stacks,
@@ -68,13 +66,14 @@ pub fn stacks_needing_lines(image: &Image) -> impl Iterator<Item = Node> {
             || !source.call.takes_host_memory()
             || block_size(source) >= LARGE_BLOCK
     };
-    let sources = image.sources.iter().filter(matters).map(|source| &source.call);
+    let sources = image.sources.par_iter().with_min_len(SOURCES_A_TASK).filter(matters);
+    let sources: Vec<&Call> = sources.map(|source| &source.call).collect();
     let failures = image.failures.iter().flat_map(|failure| {
         let holders =
             failure.shortage.iter().flat_map(|shortage| &shortage.holders).map(|holder| &holder.call);
         holders.chain([&failure.call]).chain(&failure.origin)
     });
-    sources.chain(failures).map(|call| call.stack.node)
+    sources.into_iter().chain(failures).map(|call| call.stack.node)
 }
 
 pub fn classify(
@@ -125,7 +124,7 @@ impl Classifier<'_> {
         image.unshelve();
         let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
         let pools = pools::pools(&image, &judgements, self.knowledge, self.thresholds);
-        pools::leave_out_handed_out_bytes(&mut image.sources);
+        pools::leave_out_handed_out_bytes(&mut image.sources, &judgements);
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image.sources, &judgements, growing, &mut paths);
         let (parts, left_behind) = objects::excuse_code_left_behind(parts, &mut groups, self.knowledge);
@@ -167,10 +166,14 @@ impl Classifier<'_> {
         growing: &Growing,
         paths: &mut Paths,
     ) -> (Vec<Group>, Vec<Part>) {
-        let mut groups: Vec<(Group, Option<usize>)> = Vec::new();
-        let mut indexes = HashMap::default();
+        let mut groups =
+            Grouping::expecting(judgements.iter().filter(|judgement| judgement.has_blocks).count());
         for (index, (source, judgement)) in sources.iter().zip(judgements).enumerate() {
-            let (outstanding, growth) = (source.outstanding, growing.sources.get(&index));
+            let growth = growing.sources.get(&index);
+            if !judgement.has_blocks && growth.is_none() {
+                continue;
+            }
+            let outstanding = source.outstanding;
             let shares = [
                 (judgement.lost, outstanding.lost),
                 (judgement.indirect, outstanding.indirect),
@@ -190,33 +193,17 @@ impl Classifier<'_> {
                         .map(|growth| growth.trend(source).into()),
                     ..self.group(&source.call, judgement.excuse, verdict, total)
                 };
-                let Group { memory, view, device, context, location, .. } = group;
-                let key =
-                    (verdict, memory, view, device, context, location, group.api.clone(), group.pool.clone());
-                let index = *indexes.entry(key).or_insert(groups.len());
-                match groups.get_mut(index) {
-                    Some((same, _)) => {
-                        same.total += total;
-                        if let Some((sum, trend)) = same.trend.as_mut().zip(group.trend) {
-                            sum.add(&trend);
-                        }
-                        same.cost = [same.cost, group.cost].into_iter().flatten().reduce(u64::saturating_add);
-                    }
-                    None => groups.push((group, judgement.root.filter(|_| verdict == Verdict::Indirect))),
-                }
+                groups.add(group, judgement.root.filter(|_| verdict == Verdict::Indirect));
             }
         }
-        groups
-            .sort_by_cached_key(|(group, _)| (group.verdict, Reverse(group.weight()), Reverse(group.total)));
-        let leaks = groups.iter().enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
+        let (groups, roots) = groups.finish();
+        let leaks = groups.iter().zip(roots).enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
         let parts = leaks.filter_map(|(index, (group, root))| {
             let own = self.object(group.location.stack);
             let object = root.and_then(|root| self.object(sources[root].call.stack)).or(own.clone())?;
             Some(Part { group: index, direct: own.as_ref() == Some(&object), object })
         });
         let parts = parts.collect();
-        let mut groups: Vec<Group> = groups.into_iter().map(|(group, _)| group).collect();
-        groups.shrink_to_fit();
         (groups, parts)
     }
 

@@ -31,7 +31,11 @@ pub fn pools(
     thresholds: Thresholds,
 ) -> Vec<Pool> {
     let mut parts = BTreeMap::<(&str, Memory), Parts>::new();
-    for (source, judgement) in image.sources.iter().zip(judgements) {
+    let of_pool =
+        |judgement: &Judgement| judgement.is_pooled || matches!(judgement.excuse, Excuse::Pool { .. });
+    for (source, judgement) in
+        image.sources.iter().zip(judgements).filter(|(_, judgement)| of_pool(judgement))
+    {
         let call = &source.call;
         match (judgement.excuse, call.pool.as_deref()) {
             (Excuse::Pool { pool, reserve: true }, _) => {
@@ -103,10 +107,10 @@ fn fragmentation(reserve: &History, used: &History, rule: &Rule) -> Option<u64> 
 ///
 /// The trace doesn't say which chunk a block lies in. But one that the program reaches lies in a
 /// chunk that it reaches, so the other chunks account for the other blocks first.
-pub fn leave_out_handed_out_bytes(sources: &mut [Source]) {
+pub fn leave_out_handed_out_bytes(sources: &mut [Source], judgements: &[Judgement]) {
     type Shares<'a> = [Vec<&'a mut u64>; 2];
     let mut pools = BTreeMap::<_, (Shares, Shares)>::new();
-    for source in sources.iter_mut().filter(|source| source.call.is(Site::CHUNK | Site::POOL_BLOCK)) {
+    for (source, _) in sources.iter_mut().zip(judgements).filter(|(_, judgement)| judgement.is_pooled) {
         let call = &source.call;
         let (chunks, blocks) = pools.entry((&call.pool, call.memory, call.device)).or_default();
         let [adrift, kept] = if call.is(Site::CHUNK) { chunks } else { blocks };

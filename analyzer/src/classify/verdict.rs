@@ -3,11 +3,10 @@
 use gpuleak_format::{Header, Site};
 use rayon::prelude::*;
 
-use super::SOURCES_A_TASK;
 use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
 use super::recurrence::keeps_adding;
-use crate::gather::{Call, Image, Source};
+use crate::gather::{Call, Image, SOURCES_A_TASK, Source};
 use crate::knowledge::Knowledge;
 use crate::report::Verdict;
 
@@ -26,6 +25,10 @@ pub struct Judgement<'k> {
     pub unchecked: Verdict,
     /// The source of a lost block from which pointers lead to this one's indirect blocks.
     pub root: Option<usize>,
+    /// Whether the source has any blocks now. A pass that asks this first need not load the source.
+    pub has_blocks: bool,
+    /// Likewise, whether it is a chunk or a block of a pool that the shim traced.
+    pub is_pooled: bool,
     recurs: bool,
     has_lost: bool,
 }
@@ -106,6 +109,8 @@ fn alone<'k>(
         held: otherwise.unwrap_or(Verdict::Reachable),
         unchecked: otherwise.unwrap_or(Verdict::Unknown),
         root: source.holder,
+        has_blocks: !source.outstanding.total().is_empty(),
+        is_pooled: source.call.is(Site::CHUNK | Site::POOL_BLOCK),
         recurs,
         has_lost: !source.outstanding.lost.is_empty(),
     }

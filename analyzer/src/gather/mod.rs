@@ -20,7 +20,7 @@ use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
 pub use failures::{FailedCall, Holder, Shortage};
 pub use owners::{Owner, Owners};
 pub use resident::{Reading, Readings};
-pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
+pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, SOURCES_A_TASK, Source};
 
 use crate::growth::Timeline;
 use crate::read::{Liveness, Trace};

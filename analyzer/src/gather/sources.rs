@@ -1,6 +1,7 @@
 //! What each way of allocating has outstanding.
 
 use gpuleak_format::{Site, UNKNOWN};
+use rayon::prelude::*;
 
 use super::alike::Alike;
 use super::facts::facts_by_site;
@@ -11,6 +12,8 @@ use crate::total::Total;
 
 /// Smaller blocks of host memory are never taken for a pool's reserve.
 pub const SMALLEST_HOST_CHUNK: u64 = 32 << 10;
+/// A pass over fewer sources than this is not worth sharing between threads.
+pub const SOURCES_A_TASK: usize = 1 << 15;
 
 /// The sites that are one [`Call`], together.
 #[derive(Debug)]
@@ -73,7 +76,8 @@ pub(super) fn gather(calls: &mut Calls, timeline: &Timeline) -> (Vec<Source>, Id
         let holder = ids().find_map(|site| source_of(facts.get(site)?.holder?));
         Source { call: calls.at(stack, first), outstanding, holder, history, cost: None }
     };
-    let mut sources: Vec<Source> = (0..alike.count()).map(source).collect();
+    let mut sources: Vec<Source> =
+        (0..alike.count()).into_par_iter().with_min_len(SOURCES_A_TASK).map(source).collect();
     for cost in trace.costs.iter().filter(|cost| cost.calls != 0 && cost.bytes != UNKNOWN) {
         if let Some(index) = cost.site.try_into().ok().and_then(source_of) {
             *sources[index].cost.get_or_insert_default() += Total { bytes: cost.bytes, objects: cost.calls };

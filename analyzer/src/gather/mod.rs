@@ -1,6 +1,7 @@
 //! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
 //! once. Nothing here judges a frame by its name.
 
+mod alike;
 mod facts;
 mod failures;
 mod owners;
@@ -19,7 +20,7 @@ use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
 pub use failures::{FailedCall, Holder, Shortage};
 pub use owners::{Owner, Owners};
 pub use resident::{Reading, Readings};
-pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, Source};
+pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, SOURCES_A_TASK, Source};
 
 use crate::growth::Timeline;
 use crate::read::{Liveness, Trace};

@@ -8,6 +8,12 @@ use super::{Cut, FileId, Node, Place, PlaceId, Stack, Stacks};
 use crate::read::{LoadedModule, StackIndex, Trace};
 use crate::symbolize::{ModuleFile, Symbol, Symbolizer};
 
+/// Fewer places than this are not worth waking a thread for.
+const ANNOUNCED_TOGETHER: usize = 2048;
+
+/// No position has this key. A fresh page of zeros would fault twice, being read before it is written.
+const NO_KEY: u32 = u32::MAX;
+
 /// Where one process first loaded each file.
 #[derive(Clone, Debug, Default)]
 pub struct Biases(HashMap<FileId, u64>);
@@ -34,13 +40,15 @@ pub struct Importer<'a> {
     symbolizer: &'a Symbolizer,
     modules: HashMap<u16, (FileId, u64)>,
     biases: Biases,
-    /// For each position among the trace's frames, the node that it had last, or 0, and the key of
-    /// the Python frames that were above it then.
+    /// For each position among the trace's frames, the node that it had last, and the key of the
+    /// Python frames that were above it then.
     nodes: Vec<[u32; 2]>,
     /// The frames that have no node yet, innermost first.
     pending: Vec<Pending>,
     /// What each of the trace's distinct frames is.
     steps: Vec<Option<Step>>,
+    /// The first place that the symbolizer has not been told of.
+    unannounced: usize,
 }
 
 struct Pending {
@@ -59,9 +67,29 @@ impl<'a> Importer<'a> {
             modules.insert(id, (file, module.bias));
             biases.0.entry(file).or_insert(module.bias);
         }
-        let nodes = vec![[0; 2]; trace.stacks.frames().len()];
+        let nodes = vec![[0, NO_KEY]; trace.stacks.frames().len()];
         let steps = vec![None; trace.stacks.distinct().len()];
-        Importer { trace, stacks, symbolizer, modules, biases, nodes, pending: Vec::new(), steps }
+        let unannounced = stacks.places.len();
+        Importer {
+            trace,
+            stacks,
+            symbolizer,
+            modules,
+            biases,
+            nodes,
+            pending: Vec::new(),
+            steps,
+            unannounced,
+        }
+    }
+
+    /// Lets another core name the new places, once there are enough. It is for a caller that will
+    /// ask for every place's name or lines.
+    pub fn anticipate_names(&mut self) {
+        if self.stacks.places.len() - self.unannounced >= ANNOUNCED_TOGETHER {
+            self.stacks.anticipate_names(self.unannounced, self.symbolizer);
+            self.unannounced = self.stacks.places.len();
+        }
     }
 
     /// The native stack with this id, with the frames of a Python stack in their places.
@@ -88,9 +116,8 @@ impl<'a> Importer<'a> {
         for position in native.into_iter().flat_map(|index| table.positions(index)) {
             // A position stands for all the frames above it too.
             let key = above.map_or(0, |position| position as u32 + 1);
-            if let [known @ (1..), known_key] = self.nodes[position]
-                && known_key == key
-            {
+            let [known, known_key] = self.nodes[position];
+            if known_key == key {
                 (above, node) = (None, Node(known));
                 break;
             }

@@ -20,7 +20,7 @@ use crate::total::{Total, saturating_sum};
 const DEAR_OBJECTS: u64 = 8;
 /// Tiny host blocks from several stacks need this many times the count of those from one.
 const SPREAD_FACTOR: u64 = 4;
-/// A runtime's stack that rose no more often than this is in no sum.
+/// A runtime's or the driver's stack that rose no more often than this is in no sum.
 const START_UP_RISES: usize = 2;
 /// `malloc` maps a block of this size afresh, so its pages become resident as they are used.
 const FRESH_BLOCK: u64 = 32 << 20;
@@ -152,7 +152,7 @@ impl Search<'_> {
     }
 
     fn is_runtimes(&self, index: usize) -> bool {
-        matches!(self.judgements[index].excuse, Excuse::OneTime)
+        matches!(self.judgements[index].excuse, Excuse::OneTime | Excuse::Driver)
             && self.image.sources[index].call.memory == Memory::Host
     }
 

@@ -129,6 +129,7 @@ CUresult cuCtxGetDevice(CUdevice *device) {
 
 CUresult cuCtxSynchronize() {
   ENTER_CONTEXT;
+  first_use();
   TRY(refuse_during_capture());
   call.wait_for_host_functions();
   trim_pools();

@@ -39,6 +39,7 @@ class Call {
   void wait_for_host_functions();
 };
 void enqueue_host_function(CUhostFn function, void *argument);
+void first_use();
 // The number in an environment variable.
 size_t setting(const char *name, size_t otherwise);
 

@@ -38,7 +38,16 @@ void serve() {
   }
 }
 
+// Each part comes from a stack of its own.
+__attribute__((noinline)) void set_up_part(unsigned path, int depth) {
+  if (depth == 0) forever<std::deque<void *>>().push_back(malloc(1000));
+  else if (path & 1) set_up_part(path >> 1, depth - 1), usleep(0);
+  else set_up_part(path >> 1, depth - 1);
+  __asm__ volatile("");
+}
+
 void start(Life &life) {
+  for (size_t part = setting("DOUBLE_SLOW_INIT", 0); part; part--) set_up_part(0, 0), usleep(2000);
   life.state = CUDA_SUCCESS;
   life.doorbell = eventfd(0, EFD_CLOEXEC);
   address_space();
@@ -75,6 +84,11 @@ void enqueue_host_function(CUhostFn function, void *argument) {
 size_t setting(const char *name, size_t otherwise) {
   const char *text = getenv(name);
   return text ? strtoull(text, nullptr, 10) : otherwise;
+}
+
+void first_use() {
+  static size_t part = setting("DOUBLE_SLOW_FIRST_USE", 0);
+  for (; part; part--) set_up_part(part, 10), usleep(2000);
 }
 
 CUresult cuInit(unsigned flags) {

@@ -148,6 +148,7 @@ fn start() -> Option<&'static Real> {
     if STARTED.swap(true, SeqCst) {
         return None;
     }
+    crate::arch::detect_features();
     loader::prepare();
     Some(REAL.set(SPARSE.put(look_up()?)?))
 }

@@ -80,8 +80,8 @@ impl Shapes {
 
     #[inline(always)]
     fn root(&self, entry: &Entry) -> u64 {
-        let start = mix((self.home.top() as u64).rotate_left(32), entry.address() as u64);
-        mix(start, entry.return_address as u64)
+        let start = (self.home.top() as u64).rotate_left(32) ^ entry.address() as u64;
+        fold(start, entry.return_address as u64 ^ 0x9e37_79b9_7f4a_7c15)
     }
 
     #[inline(always)]
@@ -117,18 +117,17 @@ impl Shapes {
     #[inline(never)]
     pub fn find(&mut self, entry: &Entry) -> Option<usize> {
         let root = self.home.holds(entry.address()).then(|| self.root(entry))?;
-        let mut shape = self.expected;
-        loop {
-            if let Some(number) =
-                self.digest(entry, shape, root).and_then(|digest| self.known.find_next(digest))
-            {
-                return self.arrive(shape, number);
-            }
-            if shape != self.expected {
-                return None;
-            }
-            shape = self.suggestion(entry, root).filter(|&shape| shape != self.expected)?;
-        }
+        self.find_as(entry, self.expected, root).or_else(|| self.find_by_tree(entry, root))
+    }
+
+    #[inline(never)]
+    fn find_by_tree(&mut self, entry: &Entry, root: u64) -> Option<usize> {
+        self.find_as(entry, self.suggestion(entry, root).filter(|&shape| shape != self.expected)?, root)
+    }
+
+    #[inline(always)]
+    fn find_as(&mut self, entry: &Entry, shape: u32, root: u64) -> Option<usize> {
+        self.arrive(shape, self.known.find_next(self.digest(entry, shape, root)?)?)
     }
 
     #[inline(always)]

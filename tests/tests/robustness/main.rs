@@ -5,6 +5,7 @@ mod doctor;
 mod faults;
 mod launchers;
 mod privacy;
+mod processors;
 mod real_programs;
 
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ fn main() -> ExitCode {
         doctor::a_script_is_judged_by_its_interpreter,
         doctor::a_setuid_program_is_refused,
         doctor::an_unwritable_folder_is_found,
+        processors::the_first_x86_64_gets_right_stacks_and_a_wiped_one,
         faults::a_kill_loses_no_block,
         faults::a_full_disk,
         faults::a_file_size_limit,

@@ -145,6 +145,22 @@ impl Registers {
     }
 }
 
+/// The end of a stub without AVX.
+#[unsafe(naked)]
+pub unsafe extern "C" fn wipe_narrowly() {
+    naked_asm!(
+        ".cfi_startproc",
+        "xorps xmm0, xmm0",
+        ".set .Lbelow, 0",
+        ".rept 29",
+        ".set .Lbelow, .Lbelow + 16",
+        "movups [rsp - .Lbelow], xmm0",
+        ".endr",
+        "ret",
+        ".cfi_endproc",
+    )
+}
+
 /// The body of a stub for `handler: extern "C" fn(&Call) -> Outcome`.
 ///
 /// Before it returns it wipes the stack that the handler and the allocator used. A pointer left
@@ -172,10 +188,15 @@ macro_rules! stub {
             ".cfi_remember_state",
             "add rsp, 72 + {bytes}",
             ".cfi_def_cfa_offset 8",
-            "mov [rsp - 8], rdx",
-            "xorps xmm0, xmm0",
-            ".irp line, 1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28",
-            "movups [rsp - 8 - 16 * \\line], xmm0",
+            "cmp byte ptr [rip + {wide}], dl",
+            "je {narrow}",
+            // Stores leave the upper halves clean, so SSE code pays nothing for them.
+            "vpxor xmm0, xmm0, xmm0",
+            "vmovups [rsp - 32], ymm0",
+            "mov rcx, rsp",
+            "and rcx, -32",
+            ".irp line, 1,2,3,4,5,6,7,8,9,10,11,12,13,14",
+            "vmovaps [rcx - 32 * \\line], ymm0",
             ".endr",
             "ret",
             ".cfi_restore_state",
@@ -198,6 +219,8 @@ macro_rules! stub {
             ".cfi_endproc",
             handler = sym $handler,
             bytes = const $bytes,
+            wide = sym $crate::arch::HAS_AVX,
+            narrow = sym $crate::arch::wipe_narrowly,
         )
     };
 }

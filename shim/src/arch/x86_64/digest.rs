@@ -4,8 +4,9 @@
 //! spreads any difference over all 16 bytes before another could cancel it.
 
 use core::arch::asm;
-use core::arch::x86_64::{__cpuid, __m128i};
+use core::arch::x86_64::__m128i;
 use core::mem::transmute;
+use core::sync::atomic::Ordering::Relaxed;
 
 /// Places, in words from a start.
 pub type Places = [u16; 8];
@@ -28,13 +29,8 @@ const FIRST: [__m128i; 4] = [
 ];
 
 impl Digester {
-    /// `cpuid` is slow in a virtual machine, so it is asked once.
     pub fn new() -> Option<Digester> {
-        const AES: u32 = 1 << 25;
-        static PRESENT: once_cell::race::OnceBool = once_cell::race::OnceBool::new();
-        #[allow(unused_unsafe, reason = "older compilers need it")]
-        // SAFETY: every x86-64 processor has this leaf.
-        PRESENT.get_or_init(|| unsafe { __cpuid(1) }.ecx & AES != 0).then_some(Digester(()))
+        super::HAS_AES.load(Relaxed).then_some(Digester(()))
     }
 
     /// Of the two words at each of `pairs`, and the one at each of `singles`.
@@ -113,6 +109,7 @@ mod tests {
 
     #[test]
     fn it_depends_on_the_words_at_its_places_and_on_no_other() {
+        crate::arch::detect_features();
         let Some(digester) = Digester::new() else { return eprintln!("skipped: the processor has no AES") };
         // Words 0 to 31 are in pairs, and the odd ones of the rest are singles.
         let cells =

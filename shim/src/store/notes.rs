@@ -23,7 +23,6 @@ pub fn fold(first: u64, second: u64) -> u64 {
 
 #[derive(Clone, Copy)]
 struct Note<V> {
-    /// 0 if it is not in use.
     digest: u64,
     next: u32,
     value: V,
@@ -56,15 +55,14 @@ impl<V: Copy + Zeroed> Notes<V> {
     }
 
     pub fn clear(&mut self) {
-        if let used @ 1.. = core::mem::take(&mut self.used) {
-            self.notes.iter_mut().take(used).for_each(|note| note.digest = 0);
+        if core::mem::take(&mut self.used) != 0 {
             self.index.fill(0);
         }
     }
 
     #[inline(always)]
     fn has(&self, number: usize, digest: u64) -> bool {
-        self.notes.get(number).is_some_and(|note| note.digest == digest)
+        number < self.used && self.notes.get(number).is_some_and(|note| note.digest == digest)
     }
 
     /// The number of the note with this digest, or else the empty entry of the index where it belongs.

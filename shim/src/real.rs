@@ -148,7 +148,8 @@ fn start() -> Option<&'static Real> {
     if STARTED.swap(true, SeqCst) {
         return None;
     }
-    crate::arch::detect_features();
     loader::prepare();
-    Some(REAL.set(SPARSE.put(look_up()?)?))
+    let real = SPARSE.put(look_up()?)?;
+    crate::arch::set_up_stubs(&real.loader);
+    Some(REAL.set(real))
 }

@@ -10,8 +10,8 @@ use crate::{local, sys};
 export! {
     malloc => on_malloc;
     calloc => on_calloc;
-    realloc => on_realloc;
-    reallocarray => on_reallocarray;
+    realloc => on_realloc, deep;
+    reallocarray => on_reallocarray, deep;
     free => on_free;
     free_sized => on_free;
     free_aligned_sized => on_free;
@@ -195,14 +195,14 @@ fn reallocate(call: &Call, api: HostApi, size: usize) -> usize {
     match record::enter() {
         Some(mut recorder) => resize(&mut recorder, call, api, size),
         // SAFETY: the program's own call, passed on.
-        None => real::get().map_or(0, |real| unsafe { (real.realloc)(old, size) }),
+        None => real::get().map_or(0, |real| unsafe { (real.realloc)(call.reread(0), size) }),
     }
 }
 
 #[inline(always)]
 fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> usize {
-    let (real, old) = (recorder.real, call.arg(0));
     let stamp = recorder.host_site(&call.entry, api, size);
+    let (real, old) = (recorder.real, call.reread(0));
     local::get().while_moving(|| {
         let known = recorder.freeing(&call.entry, old, api);
         known.iter().for_each(|block| local::get().moved_from.set([old, old + block.size]));

@@ -13,12 +13,12 @@ mod threads;
 
 /// Exports each name as a stub for its handler. Unit tests run without any.
 macro_rules! export {
-    ($($name:ident => $handler:path $(, $registers:ident)?;)*) => {$(
+    ($($name:ident => $handler:path $(, $kind:ident)?;)*) => {$(
         #[cfg_attr(not(test), unsafe(no_mangle))]
         #[unsafe(naked)]
         #[allow(non_snake_case)]
         unsafe extern "C" fn $name() {
-            $crate::arch::stub!($handler $(, $registers)?)
+            $crate::arch::stub!($handler $(, $kind)?)
         }
     )*};
 }

@@ -7,16 +7,17 @@ use gpuleak_tests::{Program, finish, shim};
 use crate::{Ran, Skipped};
 
 pub fn the_first_x86_64_gets_right_stacks_and_a_wiped_one() -> Ran {
-    let mut emulator = Command::new("qemu-x86_64");
-    Command::new(emulator.get_program())
-        .arg("--version")
-        .output()
-        .map_err(|_| Skipped("no qemu-x86_64".into()))?;
-    let program = Program::from_file("hazards/wiped_stack.cc");
-    emulator.args(["-cpu", "qemu64", "-E", &format!("LD_PRELOAD={}", shim().display())]).arg(program.path());
-    let ended =
-        finish(emulator.env("GPULEAK_OUT", program.folder().join("out")).env("GPULEAK_CHECK_UNWINDER", "1"));
-    assert!(ended.status.success(), "{ended:?}");
-    assert!(ended.stderr.contains("compared with libgcc's, and 0 differed"), "{ended:?}");
+    const EMULATOR: &str = "qemu-x86_64";
+    Command::new(EMULATOR).arg("--version").output().map_err(|_| Skipped(format!("no {EMULATOR}")))?;
+    for file in ["hazards/wiped_stack.cc", "hazards/tls_descriptor.c"] {
+        let (program, mut emulator) = (Program::from_file(file), Command::new(EMULATOR));
+        emulator
+            .args(["-cpu", "qemu64", "-E", &format!("LD_PRELOAD={}", shim().display())])
+            .arg(program.path());
+        emulator.env("GPULEAK_OUT", program.folder().join("out")).env("GPULEAK_CHECK_UNWINDER", "1");
+        let ended = finish(emulator.current_dir(program.folder()));
+        assert!(ended.status.success(), "{file}: {ended:?}");
+        assert!(ended.stderr.contains("compared with libgcc's, and 0 differed"), "{file}: {ended:?}");
+    }
     Ok(())
 }

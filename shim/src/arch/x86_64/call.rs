@@ -1,4 +1,4 @@
-//! The stubs through which the program enters a hook.
+//! A call of the program's, as a hook sees it.
 //!
 //! A stub saves the arguments as a [`Call`] and hands that to Rust, which answers with an
 //! [`Outcome`]: return a value, or jump on to another function as if the program had called it.
@@ -35,6 +35,14 @@ impl Call {
             // SAFETY: stack arguments follow the return address, inside the caller's frame.
             None => unsafe { super::peek(self.entry.caller_stack() + 8 * (index - 6)) },
         }
+    }
+
+    /// [`arg`](Self::arg) for one of the first six, which the compiler then needn't keep in a register.
+    /// From there a pointer would be saved deeper in the stack than a stub wipes.
+    #[inline(always)]
+    pub fn reread(&self, index: usize) -> usize {
+        // SAFETY: it is a reference.
+        self.args.get(index).map_or(0, |arg| unsafe { core::ptr::from_ref(arg).read_volatile() })
     }
 
     /// Calls `function` with this call's integer arguments, however many it has.
@@ -144,128 +152,6 @@ impl Registers {
         Registers { stack: call.entry.caller_stack(), saved }
     }
 }
-
-/// The end of a stub without AVX.
-#[unsafe(naked)]
-pub unsafe extern "C" fn wipe_narrowly() {
-    naked_asm!(
-        ".cfi_startproc",
-        "xorps xmm0, xmm0",
-        ".set .Lbelow, 0",
-        ".rept 29",
-        ".set .Lbelow, .Lbelow + 16",
-        "movups [rsp - .Lbelow], xmm0",
-        ".endr",
-        "ret",
-        ".cfi_endproc",
-    )
-}
-
-/// The body of a stub for `handler: extern "C" fn(&Call) -> Outcome`.
-///
-/// Before it returns it wipes the stack that the handler and the allocator used. A pointer left
-/// there could show through a later frame, and hide the loss of its block.
-macro_rules! stub {
-    ($handler:path) => { $crate::arch::stub!($handler, "", 0) };
-    ($handler:path, registers) => {
-        $crate::arch::stub!($handler, "push rbx; push rbp; push r12; push r13; push r14; push r15", 48)
-    };
-    ($handler:path, $more:literal, $bytes:literal) => {
-        core::arch::naked_asm!(
-            ".cfi_startproc",
-            ".irp register, rbp,rax,r10,r9,r8,rcx,rdx,rsi,rdi",
-            "push \\register",
-            ".cfi_adjust_cfa_offset 8",
-            ".endr",
-            "mov rdi, rsp",
-            $more,
-            ".cfi_adjust_cfa_offset {bytes}",
-            "test spl, 8",
-            "jnz 3f",
-            "call {handler}",
-            "4: test rdx, rdx",
-            "jnz 2f",
-            ".cfi_remember_state",
-            "add rsp, 72 + {bytes}",
-            ".cfi_def_cfa_offset 8",
-            "cmp byte ptr [rip + {wide}], dl",
-            "je {narrow}",
-            // Stores leave the upper halves clean, so SSE code pays nothing for them.
-            "vpxor xmm0, xmm0, xmm0",
-            "vmovups [rsp - 32], ymm0",
-            "mov rcx, rsp",
-            "and rcx, -32",
-            ".irp line, 1,2,3,4,5,6,7,8,9,10,11,12,13,14",
-            "vmovaps [rcx - 32 * \\line], ymm0",
-            ".endr",
-            "ret",
-            ".cfi_restore_state",
-            "2: mov r11, rdx",
-            "add rsp, {bytes}",
-            ".cfi_adjust_cfa_offset -{bytes}",
-            ".irp register, rdi,rsi,rdx,rcx,r8,r9,r10,rax,rbp",
-            "pop \\register",
-            ".cfi_adjust_cfa_offset -8",
-            ".endr",
-            "jmp r11",
-            // The caller's stack was misaligned, which the real function may put up with.
-            ".cfi_def_cfa_offset 80 + {bytes}",
-            "3: push rax",
-            ".cfi_adjust_cfa_offset 8",
-            "call {handler}",
-            "pop rcx",
-            ".cfi_adjust_cfa_offset -8",
-            "jmp 4b",
-            ".cfi_endproc",
-            handler = sym $handler,
-            bytes = const $bytes,
-            wide = sym $crate::arch::HAS_AVX,
-            narrow = sym $crate::arch::wipe_narrowly,
-        )
-    };
-}
-
-/// The body of a stub that enters the stub `shared` with a [`Call::datum`].
-macro_rules! numbered_stub {
-    ($shared:path, $datum:expr) => {
-        core::arch::naked_asm!(
-            ".cfi_startproc",
-            "mov r10d, {datum}",
-            "jmp {shared}",
-            ".cfi_endproc",
-            datum = const $datum,
-            shared = sym $shared,
-        )
-    };
-}
-
-/// The distance between the entry points of a [`stub_row`].
-pub const ROW_STRIDE: usize = 16;
-
-/// The body of `count` numbered stubs in a row, with the data from `first` on.
-macro_rules! stub_row {
-    ($shared:path, $first:expr, $count:expr) => {
-        core::arch::naked_asm!(
-            ".cfi_startproc",
-            ".set .Ldatum, {first}",
-            ".rept {count}",
-            // `mov r10d, datum` and `jmp shared`, spelled out so that their length is fixed.
-            ".byte 0x41, 0xba",
-            ".long .Ldatum",
-            ".byte 0xe9",
-            ".long {shared} - . - 4",
-            ".fill 5, 1, 0xcc",
-            ".set .Ldatum, .Ldatum + 1",
-            ".endr",
-            ".cfi_endproc",
-            first = const $first,
-            count = const $count,
-            shared = sym $shared,
-        )
-    };
-}
-
-pub(crate) use {numbered_stub, stub, stub_row};
 
 /// Runs `action` on the stack that ends at `top`.
 ///

@@ -5,6 +5,7 @@ mod digest;
 mod features;
 mod frame_rule;
 mod signal;
+mod stubs;
 mod wrap;
 
 pub use call::*;
@@ -14,4 +15,5 @@ pub use digest::*;
 pub use features::*;
 pub use frame_rule::*;
 pub use signal::*;
+pub use stubs::*;
 pub use wrap::*;

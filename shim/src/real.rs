@@ -1,5 +1,6 @@
 //! The functions that the hooks stand in front of, looked up once.
 
+use crate::loader::initial::Initial;
 use crate::loader::{self, Library};
 use crate::store::arena::{SPARSE, Slot};
 use crate::sys::text::{contains, file_name};
@@ -33,16 +34,16 @@ macro_rules! functions {
             pub libc: Range<usize>,
         }
 
-        fn look_up() -> Option<Real> {
+        fn look_up(initial: &Initial) -> Option<Real> {
             let libc = Library::holding(libc::gnu_get_libc_version as *const () as usize)?.range();
-            let dynamic_loader = Library::holding(loader::next(c"__tls_get_addr")?)?;
+            let dynamic_loader = Library::holding(initial.next(c"__tls_get_addr")?)?;
             Some(Real {
                 // SAFETY: these are the functions' signatures, with pointers as integers.
                 $($called: unsafe {
-                    core::mem::transmute::<usize, unsafe extern "C" fn($($arg),*) $(-> $result)?>(loader::next(c_name!($called))?)
+                    core::mem::transmute::<usize, unsafe extern "C" fn($($arg),*) $(-> $result)?>(initial.next(c_name!($called))?)
                 },)*
-                $($jumped: loader::next(c_name!($jumped)).unwrap_or(unavailable as *const () as usize),)*
-                allocator: Allocator::find(&libc)?,
+                $($jumped: initial.next(c_name!($jumped)).unwrap_or(unavailable as *const () as usize),)*
+                allocator: Allocator::find(initial, &libc)?,
                 loader: dynamic_loader.range_of(libc::PF_X),
                 loader_data: dynamic_loader.range_of(libc::PF_W),
                 libc,
@@ -66,6 +67,7 @@ functions! {
         mmap(usize, usize, usize, usize, usize, usize) -> usize;
         munmap(usize, usize) -> i32;
         mremap(usize, usize, usize, usize, usize) -> usize;
+        dlsym(usize, usize) -> usize;
         sbrk(isize) -> usize;
         on_exit(extern "C" fn(i32, usize), usize) -> i32;
         __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
@@ -97,19 +99,19 @@ pub struct Allocator {
 }
 
 impl Allocator {
-    fn find(libc: &Range<usize>) -> Option<Allocator> {
-        let library = Library::holding(loader::next(c"malloc")?)?;
+    fn find(initial: &Initial, libc: &Range<usize>) -> Option<Allocator> {
+        let library = Library::holding(initial.next(c"malloc")?)?;
         let replaced = |name: &&CStr| {
             let plain = |home: Library| home.range() == library.range() || is_cxx_runtime(&home);
-            loader::is_taken(name)
-                || loader::next(name).and_then(Library::holding).is_some_and(|home| !plain(home))
+            initial.is_taken(name)
+                || initial.next(name).and_then(Library::holding).is_some_and(|home| !plain(home))
         };
         Some(Allocator {
             own_operators: REPLACEABLE.iter().any(replaced),
             is_glibc: library.range() == *libc,
             home: library.range(),
             dedicated: if contains(file_name(library.name()), b"alloc") { library.range() } else { 0..0 },
-            bypassed: loader::is_taken(c"malloc"),
+            bypassed: initial.is_taken(c"malloc"),
         })
     }
 }
@@ -134,7 +136,7 @@ fn is_cxx_runtime(library: &Library) -> bool {
 
 static REAL: Slot<Real> = Slot::new();
 
-/// `None` while they are being looked up, which itself allocates. That is over before the
+/// `None` if libc lacks one, or if the process has no memory at all. They are looked up before the
 /// program has a second thread, since `pthread_create` is one of them.
 #[inline(always)]
 pub fn get() -> Option<&'static Real> {
@@ -148,8 +150,7 @@ fn start() -> Option<&'static Real> {
     if STARTED.swap(true, SeqCst) {
         return None;
     }
-    loader::prepare();
-    let real = SPARSE.put(look_up()?)?;
+    let real = SPARSE.put(crate::sys::keeping_errno(|| look_up(loader::prepare()?))?)?;
     crate::arch::set_up_stubs(&real.loader);
     Some(REAL.set(real))
 }

@@ -44,7 +44,7 @@ fn exports_its_hooks_and_nothing_else() {
 #[test]
 fn needs_no_dynamic_tls_no_allocator_and_no_cuda() {
     let imports = symbols("--undefined-only");
-    for name in ["__tls_get_addr", "malloc", "free", "pthread_mutex_lock"] {
+    for name in ["__tls_get_addr", "malloc", "free", "pthread_mutex_lock", "dlvsym", "dladdr1"] {
         assert!(!imports.contains(name), "{name} is imported");
     }
     for line in listed("readelf", &["-d"]).lines().filter(|line| line.contains("NEEDED")) {

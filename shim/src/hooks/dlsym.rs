@@ -19,7 +19,8 @@ const HEAP: [&CStr; 7] =
 
 extern "C" fn on_dlsym(call: &Call) -> Outcome {
     let (handle, caller) = (call.arg(0), call.entry.return_address);
-    let pass_on = Outcome::jump(loader::real_dlsym());
+    let Some(real) = crate::real::get() else { return Outcome::give(0) };
+    let pass_on = Outcome::jump(real.dlsym as usize);
     if call.arg(1) == 0 {
         return pass_on;
     }

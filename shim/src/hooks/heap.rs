@@ -1,6 +1,6 @@
 //! The malloc family.
 
-use super::{bootstrap, export};
+use super::export;
 use crate::arch::{Call, Outcome, peek, prefetch, rarely};
 use crate::real::{self, Real};
 use crate::record::blocks::{self, Block};
@@ -54,7 +54,7 @@ pub fn allocate(
 ) -> Result<usize, i32> {
     let Some(mut recorder) = record::enter() else {
         rarely();
-        return real::get().map_or_else(|| or_no_memory(bootstrap::allocate(size)), request);
+        return real::get().map_or(Err(libc::ENOMEM), request);
     };
     let real = recorder.real;
     let stamp = recorder.host_site(&call.entry, api, size);
@@ -140,7 +140,7 @@ extern "C" fn on_free(call: &Call) -> Outcome {
 #[inline(always)]
 pub fn release(call: &Call, api: HostApi) -> Outcome {
     let address = call.arg(0);
-    if address == 0 || bootstrap::size_of(address).is_some() {
+    if address == 0 {
         return Outcome::give(0);
     }
     // The allocator's own cache miss can overlap with the table's.
@@ -181,16 +181,10 @@ extern "C" fn on_reallocarray(call: &Call) -> Outcome {
 #[inline(always)]
 fn reallocate(call: &Call, api: HostApi, size: usize) -> usize {
     let old = call.arg(0);
-    let early = bootstrap::size_of(old);
-    if old == 0 || early.is_some() {
+    if old == 0 {
         // SAFETY: a request for a new block.
-        let new =
-            allocate(call, api, size, |real| or_no_memory(unsafe { (real.realloc)(0, size) })).unwrap_or(0);
-        if let Some(old_size) = early.filter(|_| new != 0) {
-            // SAFETY: both blocks have that many bytes.
-            unsafe { core::ptr::copy_nonoverlapping(old as *const u8, new as *mut u8, old_size.min(size)) };
-        }
-        return new;
+        return allocate(call, api, size, |real| or_no_memory(unsafe { (real.realloc)(0, size) }))
+            .unwrap_or(0);
     }
     match record::enter() {
         Some(mut recorder) => resize(&mut recorder, call, api, size),
@@ -250,8 +244,5 @@ extern "C" fn on_usable_size(call: &Call) -> Outcome {
     if let Some(place) = blocks::find(address) {
         place.note_slack();
     }
-    match (bootstrap::size_of(address), real::get()) {
-        (None, Some(real)) => Outcome::jump(real.malloc_usable_size as usize),
-        (size, _) => Outcome::give(size.unwrap_or(0)),
-    }
+    real::get().map_or(Outcome::give(0), |real| Outcome::jump(real.malloc_usable_size as usize))
 }

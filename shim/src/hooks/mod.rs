@@ -1,6 +1,5 @@
 //! The functions that the shim exports, apart from CUDA's.
 
-mod bootstrap;
 mod dlsym;
 mod exec;
 mod exit;

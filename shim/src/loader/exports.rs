@@ -13,12 +13,14 @@ const DT_RELACOUNT: u64 = 0x6fff_fff9;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
+const DT_VERSYM: u64 = 0x6fff_fff0;
 
 /// Each table runs on to the end of its segment, so every read is checked against mapped memory.
 pub struct Exports<'a> {
     bias: usize,
     symbols: &'a [u8],
     names: &'a [u8],
+    versions: Option<&'a [u8]>,
     gnu_hash: Option<&'a [u8]>,
     hash: Option<&'a [u8]>,
     relocations: [Option<&'a [u8]>; 2],
@@ -54,17 +56,34 @@ impl<'a> Exports<'a> {
             bias: library.bias,
             symbols: table(DT_SYMTAB)?,
             names: table(DT_STRTAB)?,
+            versions: table(DT_VERSYM),
             gnu_hash: table(DT_GNU_HASH),
             hash: table(DT_HASH),
             relocations: [part(DT_RELA, relative, DT_RELASZ), part(DT_JMPREL, 0, DT_PLTRELSZ)],
         })
     }
 
-    /// The address of what the library itself defines under this name.
+    /// The address of what the library itself defines under this name, in its default version.
     pub fn find(&self, name: &str) -> Option<usize> {
+        const INDIRECT_FUNCTION: u64 = 10;
+        let [head, value, _size] = item::<[u64; 3]>(self.symbols, self.index_of(name)?)?;
+        let address = self.bias.wrapping_add(value as usize);
+        if head >> 32 & 15 != INDIRECT_FUNCTION {
+            return Some(address);
+        }
+        // SAFETY: such a symbol is a function without arguments that returns the address.
+        Some(unsafe { core::mem::transmute::<usize, extern "C" fn() -> usize>(address) }())
+    }
+
+    /// Where in the library's memory the definition's `st_info` is, which holds its binding.
+    pub fn info_of(&self, name: &str) -> Option<usize> {
+        Some(self.symbols.as_ptr() as usize + self.index_of(name)? * size_of::<[u64; 3]>() + 4)
+    }
+
+    fn index_of(&self, name: &str) -> Option<usize> {
         match self.gnu_hash {
-            Some(table) => self.find_by_gnu_hash(table, name),
-            None => (0..word(self.hash?, 1)?).find_map(|index| self.defined_as(index, name)),
+            Some(table) => self.index_by_gnu_hash(table, name),
+            None => (0..word(self.hash?, 1)?).find(|&index| self.defines(index, name)),
         }
     }
 
@@ -83,25 +102,27 @@ impl<'a> Exports<'a> {
         (head >> 48 != 0 && head >> 32 & 15 == OBJECT).then(|| self.bias.wrapping_add(value as usize))
     }
 
-    fn find_by_gnu_hash(&self, table: &[u8], name: &str) -> Option<usize> {
+    fn index_by_gnu_hash(&self, table: &[u8], name: &str) -> Option<usize> {
         let hash = name.bytes().fold(5381u32, |hash, byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
         let (bucket_count, first_symbol) = (word(table, 0)?, word(table, 1)?);
         let buckets = 4 + 2 * word(table, 2)?;
         let mut index = word(table, buckets + (hash as usize).checked_rem(bucket_count)?)?;
         loop {
             let link = word(table, buckets + bucket_count + index.checked_sub(first_symbol)?)?;
-            match self.defined_as(index, name) {
-                None if link & 1 == 0 => index += 1,
-                found => return found,
+            match self.defines(index, name) {
+                false if link & 1 == 0 => index += 1,
+                found => return found.then_some(index),
             }
         }
     }
 
-    fn defined_as(&self, index: usize, name: &str) -> Option<usize> {
-        let [head, value, _size] = item::<[u64; 3]>(self.symbols, index)?;
+    fn defines(&self, index: usize, name: &str) -> bool {
+        const OLD_VERSION: u16 = 0x8000;
+        let Some([head, ..]) = item::<[u64; 3]>(self.symbols, index) else { return false };
         let (name_offset, section) = (head as u32 as usize, head >> 48);
-        let rest = self.names.get(name_offset..)?.strip_prefix(name.as_bytes())?;
-        (section != 0 && rest.first() == Some(&0)).then(|| self.bias.wrapping_add(value as usize))
+        let rest = self.names.get(name_offset..).and_then(|names| names.strip_prefix(name.as_bytes()));
+        let version = self.versions.and_then(|versions| item::<u16>(versions, index)).unwrap_or(0);
+        section != 0 && rest.and_then(<[u8]>::first) == Some(&0) && version & OLD_VERSION == 0
     }
 }
 

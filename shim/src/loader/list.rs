@@ -1,4 +1,5 @@
-//! The loader's list of libraries, read without its lock, for a glibc that lacks `_dl_find_object`.
+//! The loader's list of libraries, read without its lock: at start-up, and for a glibc that lacks
+//! `_dl_find_object`.
 //!
 //! Waiting for that lock can hang a program: its holder may be waiting for this thread, and in a
 //! forked child it may never come back.
@@ -17,7 +18,6 @@ struct Entry {
     name: usize,
     dynamic: usize,
     next: usize,
-    previous: usize,
 }
 
 struct Start {
@@ -31,18 +31,33 @@ static FREES: AtomicUsize = AtomicUsize::new(0);
 
 /// Call this while the process has one thread.
 pub fn prepare() {
-    const LINK_MAP: i32 = 2;
+    unsafe extern "C" {
+        /// The head of `struct r_debug`: a version, and the first entry.
+        static _r_debug: [usize; 2];
+    }
     START.get_or_set(|| {
-        let (mut info, mut entry) = (core::mem::MaybeUninit::uninit(), core::ptr::null::<Entry>());
-        // SAFETY: `dladdr1` gives the shim's own entry, and those before it are never unloaded.
+        // SAFETY: the loader has filled in all of these before any code runs. The first entry is the
+        // program's, and the auxiliary vector describes the program even under `ld.so ./app`.
         unsafe {
-            libc::dladdr1(prepare as _, info.as_mut_ptr(), (&raw mut entry).cast(), LINK_MAP);
-            while entry.as_ref()?.previous != 0 {
-                entry = (*entry).previous as _;
-            }
+            let first_entry = _r_debug[1];
+            let entry = (first_entry as *const Entry).as_ref()?;
+            let (place, count) = (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM));
+            let headers = core::slice::from_raw_parts(place as *const _, count as usize);
+            Some(Start {
+                first_entry,
+                program: Library { bias: entry.bias, name_address: entry.name, headers },
+            })
         }
-        Some(Start { first_entry: entry as usize, program: Library::first_where(&mut |_| true)? })
     });
+}
+
+/// Every library, the program first. Call this while the process has one thread.
+pub fn libraries() -> impl Iterator<Item = Library> {
+    // SAFETY: no other thread can change the list.
+    let follow = |link: usize| unsafe { (link as *const Entry).as_ref() };
+    let first = START.get().and_then(|start| follow(start.first_entry));
+    core::iter::successors(first, move |entry| follow(entry.next))
+        .filter_map(|entry| Library::holding(entry.dynamic))
 }
 
 /// The loader is about to free something, which may be an entry that it has taken off the list.

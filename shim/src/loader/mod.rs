@@ -2,12 +2,13 @@
 
 pub mod bindings;
 pub mod exports;
+pub mod initial;
 pub mod list;
 
-use crate::arch::{BASE_GLIBC_VERSION, PAGE};
+use crate::arch::PAGE;
 use crate::sys::memory::readable;
 use crate::sys::text::c_bytes;
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::{CStr, c_int, c_void};
 use core::ops::Range;
 use libc::{Elf64_Ehdr, Elf64_Phdr};
 use once_cell::race::OnceNonZeroUsize;
@@ -33,15 +34,14 @@ struct FoundObject {
 }
 
 static FIND_OBJECT: OnceNonZeroUsize = OnceNonZeroUsize::new();
-static DLSYM: OnceNonZeroUsize = OnceNonZeroUsize::new();
 
-/// Looks up what the rest of this module needs. It may allocate.
-pub fn prepare() {
-    if let Some(found) = next(c"_dl_find_object").and_then(core::num::NonZero::new) {
+/// Looks up what the rest of this module needs.
+pub fn prepare() -> Option<&'static initial::Initial> {
+    let initial = initial::get()?;
+    if let Some(found) = initial.next(c"_dl_find_object").and_then(core::num::NonZero::new) {
         let _ = FIND_OBJECT.set(found);
-    } else {
-        list::prepare();
     }
+    Some(initial)
 }
 
 impl Library {
@@ -222,24 +222,13 @@ pub fn is_shim(address: usize) -> bool {
     shim_range().contains(&address)
 }
 
-/// The `dlsym` that the shim's own stands in front of.
-pub fn real_dlsym() -> usize {
-    // SAFETY: both names are C strings.
-    let find = || unsafe { libc::dlvsym(libc::RTLD_NEXT, c"dlsym".as_ptr(), BASE_GLIBC_VERSION.as_ptr()) };
-    DLSYM.get_or_try_init(|| core::num::NonZero::new(find() as usize).ok_or(())).map_or(0, usize::from)
-}
-
 /// `dlsym` as the shim, leaving its error for `dlerror`.
 ///
 /// # Safety
 /// `handle` is one that `dlsym` takes.
 pub unsafe fn symbol_or_error(handle: usize, name: &CStr) -> Option<usize> {
-    // SAFETY: that is `dlsym`'s signature, and the caller vouches for the handle.
-    let address = unsafe {
-        let dlsym: Option<unsafe extern "C" fn(usize, *const c_char) -> usize> =
-            core::mem::transmute(real_dlsym());
-        dlsym?(handle, name.as_ptr())
-    };
+    // SAFETY: the name is a C string, and the caller vouches for the handle.
+    let address = unsafe { (crate::real::get()?.dlsym)(handle, name.as_ptr() as usize) };
     (address != 0).then_some(address)
 }
 
@@ -265,20 +254,6 @@ pub fn next(name: &CStr) -> Option<usize> {
 pub fn first(name: &CStr) -> Option<usize> {
     // SAFETY: `dlsym` takes this handle.
     unsafe { symbol(libc::RTLD_DEFAULT as usize, name) }
-}
-
-/// Whether another definition comes before the shim's. A program without position-independent code
-/// that takes a function's address lists its own jump to that, which is no definition.
-pub fn is_taken(name: &CStr) -> bool {
-    const SYMBOL_ENTRY: c_int = 1;
-    first(name).filter(|&address| !is_shim(address)).is_some_and(|address| {
-        let (mut info, mut entry) = (core::mem::MaybeUninit::uninit(), core::ptr::null::<libc::Elf64_Sym>());
-        // SAFETY: `dladdr1` fills both, the second with a pointer into a loaded symbol table or null.
-        unsafe {
-            libc::dladdr1(address as _, info.as_mut_ptr(), (&raw mut entry).cast(), SYMBOL_ENTRY);
-            entry.as_ref().is_none_or(|entry| entry.st_shndx != 0)
-        }
-    })
 }
 
 /// The definition that code at `caller` would have been bound to without the shim.

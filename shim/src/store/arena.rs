@@ -124,6 +124,19 @@ impl Arena {
         Some(unsafe { core::slice::from_raw_parts_mut(place.as_ptr().cast(), count) })
     }
 
+    /// The first `count` of `items`, or all if they are fewer.
+    pub fn collect<T>(&self, count: usize, items: impl Iterator<Item = T>) -> Option<&'static [T]> {
+        let place = self.take(size_of::<T>().checked_mul(count)?, align_of::<T>())?.cast::<T>();
+        let mut written = 0;
+        for item in items.take(count) {
+            // SAFETY: the place fits `count` of them, and is ours alone.
+            unsafe { place.add(written).write(item) };
+            written += 1;
+        }
+        // SAFETY: so many are written, and they are never freed.
+        Some(unsafe { core::slice::from_raw_parts(place.as_ptr(), written) })
+    }
+
     /// The successor of a table that is full: four times as long, empty, and within `lengths`.
     pub fn larger<T: Zeroed>(table: &[T], lengths: RangeInclusive<usize>) -> Option<&'static mut [T]> {
         /// From this many bytes on it is worth huge pages.

@@ -10,8 +10,6 @@ pub const ADDRESS_BITS: u32 = 47;
 pub const LOCAL_BYTES: usize = 64;
 /// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
-/// The version of `dlsym` that every glibc for this processor has.
-pub const BASE_GLIBC_VERSION: &core::ffi::CStr = c"GLIBC_2.2.5";
 
 /// `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
 pub const SLOT_RELOCATIONS: [u32; 2] = [6, 7];

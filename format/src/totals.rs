@@ -106,7 +106,8 @@ codes! {
 
 codes! {
     NoteKind: u32 {
-        /// The program replaces `operator new`, which is traced only where it calls `malloc`.
+        /// The program replaces `operator new`, which is traced only where it calls `malloc`. The
+        /// subject, if any, is the plug-in that does.
         OwnOperatorNew = 1,
         /// Some allocations bypassed the hooks. The subject, if known, is the library that made them.
         UnseenAllocations = 2,

@@ -22,6 +22,9 @@ pub struct Local {
     pub moving: Cell<bool>,
     /// The start and the end of that block's old place, for a scan that can't wait.
     pub moved_from: Cell<[usize; 2]>,
+    /// The loader's entry for the library that this thread is mapping, inverted so that it holds
+    /// no block. Otherwise 0.
+    pub loading: Cell<usize>,
 }
 
 /// The traced call whose implementation is running.

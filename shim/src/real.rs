@@ -1,5 +1,6 @@
 //! The functions that the hooks stand in front of, looked up once.
 
+use crate::loader::exports::Exports;
 use crate::loader::initial::Initial;
 use crate::loader::{self, Library};
 use crate::store::arena::{SPARSE, Slot};
@@ -96,6 +97,8 @@ pub struct Allocator {
     /// Some form of `new` or `delete` is not known to be plain `malloc` or `free`. The standard
     /// forms call each other, so then the shim must stand in for none of them.
     pub own_operators: bool,
+    /// The process began with an `operator new` besides the shim's, which comes before any plug-in's.
+    pub global_operators: bool,
 }
 
 impl Allocator {
@@ -108,6 +111,7 @@ impl Allocator {
         };
         Some(Allocator {
             own_operators: REPLACEABLE.iter().any(replaced),
+            global_operators: REPLACEABLE.iter().all(|name| initial.next(name).is_some()),
             is_glibc: library.range() == *libc,
             home: library.range(),
             dedicated: if contains(file_name(library.name()), b"alloc") { library.range() } else { 0..0 },
@@ -127,6 +131,14 @@ const REPLACEABLE: [&CStr; 8] = [
     c"_ZdlPvSt11align_val_t",
     c"_ZdaPvSt11align_val_t",
 ];
+
+/// It runs none of the library's code, so the loader need not have bound that yet.
+pub fn replaces_operators(library: &Library) -> bool {
+    let defines = |exports: Exports| {
+        REPLACEABLE.iter().any(|name| name.to_str().is_ok_and(|name| exports.info_of(name).is_some()))
+    };
+    !is_cxx_runtime(library) && Exports::of(library).is_some_and(defines)
+}
 
 fn is_cxx_runtime(library: &Library) -> bool {
     ["libstdc++.", "libc++.", "libc++abi."]

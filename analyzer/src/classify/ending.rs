@@ -73,7 +73,8 @@ fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
     let (unnamed, subject) = (subject.is_none(), subject.unwrap_or("(unnamed)"));
     match kind {
         Some(NoteKind::OwnOperatorNew) => {
-            "The program has its own operator new, which is traced only where it calls malloc.".into()
+            let whose = if unnamed { "The program" } else { subject };
+            format!("{whose} has its own operator new, which is traced only where it calls malloc.")
         }
         Some(NoteKind::UnseenAllocations) => {
             let whose = if unnamed { "Some".into() } else { format!("{subject}'s") };

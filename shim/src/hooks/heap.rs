@@ -101,7 +101,14 @@ macro_rules! allocating {
     ($handler:ident, $api:ident, $check:ident, $real:ident($($index:literal),*), |$call:ident| $size:expr) => {
         extern "C" fn $handler($call: &Call) -> Outcome {
             // SAFETY: the program's own call, passed on.
-            let request = |real: &Real| $check(unsafe { (real.$real)($($call.arg($index)),*) });
+            let block = |real: &Real| unsafe { (real.$real)($($call.arg($index)),*) };
+            let request = |real: &Real| {
+                let block = block(real);
+                if real.loader.contains(&$call.entry.return_address) {
+                    super::plugins::loader_allocated(real, $call, HostApi::$api, block);
+                }
+                $check(block)
+            };
             Outcome::give(allocate($call, HostApi::$api, $size, request).unwrap_or(0))
         }
     };
@@ -149,7 +156,7 @@ pub fn release(call: &Call, api: HostApi) -> Outcome {
         rarely();
         let Some(real) = real::get() else { return Outcome::give(0) };
         if real.loader.contains(&call.entry.return_address) {
-            crate::loader::list::loader_frees();
+            crate::loader::list::loader_frees(address);
         }
         return Outcome::jump(real.free as usize);
     };
@@ -157,7 +164,7 @@ pub fn release(call: &Call, api: HostApi) -> Outcome {
     recorder.keep_time();
     if real.loader.contains(&call.entry.return_address) {
         rarely();
-        crate::loader::list::loader_frees();
+        crate::loader::list::loader_frees(address);
         recorder.image.unwinder.loader_frees(address);
     }
     let known = recorder.freeing(&call.entry, address, api).inspect(|block| recorder.mark_freed(block));

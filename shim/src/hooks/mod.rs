@@ -7,6 +7,7 @@ mod heap;
 mod mappings;
 mod operators;
 pub mod original;
+pub mod plugins;
 mod start;
 mod threads;
 

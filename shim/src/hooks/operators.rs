@@ -13,8 +13,9 @@ use core::ffi::CStr;
 use once_cell::race::OnceNonZeroUsize;
 
 macro_rules! operators {
-    ($($name:ident => $action:ident($($argument:expr),*);)*) => {$(
-        const _: () = {
+    ($($name:ident => $action:ident($($argument:expr),*);)*) => {
+        pub const NAMES: &[&str] = &[$(stringify!($name)),*];
+        $(const _: () = {
             #[cfg_attr(not(test), unsafe(no_mangle))]
             #[unsafe(naked)]
             #[allow(non_snake_case)]
@@ -30,8 +31,8 @@ macro_rules! operators {
                 }
                 .unwrap_or_else(|| $action(call, &NEXT, $($argument),*))
             }
-        };
-    )*};
+        };)*
+    };
 }
 
 const ALIGNED: bool = true;
@@ -68,9 +69,8 @@ struct Operator {
 impl Operator {
     #[cold]
     fn function(&self, call: &Call) -> Option<usize> {
-        let global = self
-            .global
-            .get_or_try_init(|| loader::next(self.name).and_then(core::num::NonZero::new).ok_or(()));
+        let find = || loader::initial::get()?.next(self.name).and_then(core::num::NonZero::new);
+        let global = self.global.get_or_try_init(|| find().ok_or(()));
         global.ok().map(usize::from).or_else(|| loader::meant_by(call.entry.return_address, self.name))
     }
 }

@@ -20,6 +20,17 @@ struct Entry {
     next: usize,
 }
 
+impl Entry {
+    /// `None` for one that doesn't begin at its bias.
+    fn library(&self) -> Option<Library> {
+        program_headers(self.bias).map(|headers| Library {
+            bias: self.bias,
+            name_address: self.name,
+            headers,
+        })
+    }
+}
+
 struct Start {
     first_entry: usize,
     /// It need not begin at its bias.
@@ -61,7 +72,11 @@ pub fn libraries() -> impl Iterator<Item = Library> {
 }
 
 /// The loader is about to free something, which may be an entry that it has taken off the list.
-pub fn loader_frees() {
+pub fn loader_frees(block: usize) {
+    let loading = &crate::local::get().loading;
+    if loading.get() == !block {
+        loading.set(0);
+    }
     FREES.fetch_add(1, SeqCst);
 }
 
@@ -71,15 +86,10 @@ pub fn find(address: usize) -> Option<Option<Library>> {
     if start.program.contains(address) {
         return Some(Some(start.program));
     }
-    let candidates = (0..ATTEMPTS).find_map(|_| neighbours(start.first_entry, address))?;
+    let candidates = (0..ATTEMPTS).find_map(|_| neighbours(address))?;
     let mut sure = true;
     for entry in candidates.into_iter().flatten().filter(|entry| entry.bias != start.program.bias) {
-        let library = program_headers(entry.bias).map(|headers| Library {
-            bias: entry.bias,
-            name_address: entry.name,
-            headers,
-        });
-        match library {
+        match entry.library() {
             Some(library) if library.contains(address) => return Some(Some(library)),
             Some(_) => {}
             None => sure = false,
@@ -90,9 +100,29 @@ pub fn find(address: usize) -> Option<Option<Library>> {
 
 /// The library that begins nearest below `address`, and the one whose dynamic section, which follows
 /// its code, is nearest above. `None` if an entry may have been freed meanwhile.
-fn neighbours(mut next: usize, address: usize) -> Option<[Option<Entry>; 2]> {
-    let frees = FREES.load(SeqCst);
+fn neighbours(address: usize) -> Option<[Option<Entry>; 2]> {
     let (mut below, mut above) = (None::<Entry>, None::<Entry>);
+    each_entry(|_, entry| {
+        if entry.bias <= address && below.is_none_or(|best| entry.bias > best.bias) {
+            below = Some(entry);
+        }
+        if entry.dynamic >= address && above.is_none_or(|best| entry.dynamic < best.dynamic) {
+            above = Some(entry);
+        }
+    })?;
+    Some([below, above])
+}
+
+/// The library whose entry lies at `place`, if that is on the list.
+pub fn listed(place: usize) -> Option<Library> {
+    let mut found = None;
+    (0..ATTEMPTS).find_map(|_| each_entry(|at, entry| found = found.or((at == place).then_some(entry))))?;
+    found?.library()
+}
+
+/// Visits each entry, with its address. Gives up with `None` if one may have been freed meanwhile.
+fn each_entry(mut visit: impl FnMut(usize, Entry)) -> Option<()> {
+    let (frees, mut next) = (FREES.load(SeqCst), START.get()?.first_entry);
     while next != 0 {
         // SAFETY: the entry was on the list a moment ago, so at worst it is a small block just
         // freed, which stays readable. The check that follows discards what such a block holds.
@@ -101,15 +131,10 @@ fn neighbours(mut next: usize, address: usize) -> Option<[Option<Entry>; 2]> {
         if FREES.load(SeqCst) != frees {
             return None;
         }
-        if entry.bias <= address && below.is_none_or(|best| entry.bias > best.bias) {
-            below = Some(entry);
-        }
-        if entry.dynamic >= address && above.is_none_or(|best| entry.dynamic < best.dynamic) {
-            above = Some(entry);
-        }
+        visit(next, entry);
         next = entry.next;
     }
-    Some([below, above])
+    Some(())
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use super::blocks::{self, Block, Family, Place};
 use super::sampling::Choice;
 use super::{FailureRecord, Fault, Image, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
+use crate::hooks::plugins;
 use crate::ledger::{self, Change, PoolStep};
 use crate::local;
 use crate::unwind::Stack;
@@ -161,14 +162,18 @@ impl Recorder {
         place.free();
         self.shares.add(block.stamp, -(block.size as i64), -1);
         if block.family != api.family() {
-            self.mismatch(entry, api, block.stamp, block.size);
+            self.mismatch(entry, api, block.stamp, block.size, block.family);
         }
         Ok(block)
     }
 
     #[cold]
     #[inline(never)]
-    fn mismatch(&mut self, entry: &Entry, api: HostApi, origin: Stamp, size: usize) {
+    fn mismatch(&mut self, entry: &Entry, api: HostApi, origin: Stamp, size: usize, family: Family) {
+        // An operator that is not the shim's reaches it as `malloc` or `free`.
+        if plugins::operators_are_withdrawn() && [family, api.family()].contains(&Family::Malloc) {
+            return;
+        }
         self.fail_at(entry, &api.kind(), Fault::of_free(FailureKind::MismatchedFree, origin, size as u64));
     }
 

@@ -114,7 +114,7 @@ impl Image {
             Mode::Sampled => trace.note(NoteKind::SampledMode, b""),
             Mode::Gpu => trace.note(NoteKind::GpuMode, b""),
         }
-        if real.allocator.own_operators {
+        if real.allocator.own_operators || crate::hooks::plugins::operators_are_withdrawn() {
             trace.note(NoteKind::OwnOperatorNew, b"");
         }
         Some(SPARSE.put(Image {

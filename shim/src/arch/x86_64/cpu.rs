@@ -7,7 +7,7 @@ pub const PAGE: usize = 4096;
 /// The kernel hands out higher addresses only when asked to.
 pub const ADDRESS_BITS: u32 = 47;
 /// The size of the shim's thread-local block.
-pub const LOCAL_BYTES: usize = 64;
+pub const LOCAL_BYTES: usize = 96;
 /// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
 

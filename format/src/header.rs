@@ -100,6 +100,8 @@ codes! {
         Memory = 2,
         /// The ids of sites or stacks ran out.
         Ids = 3,
+        /// The program's seccomp filter forbids a system call that the shim needs.
+        Sandbox = 4,
     }
 }
 

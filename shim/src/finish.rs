@@ -4,13 +4,14 @@ use crate::arch::Registers;
 use crate::loader::{self, Library};
 use crate::record::{self, Image};
 use crate::settings::{self, Settings};
+use crate::side_stack::with_room;
 use crate::store::scratch::Scratch;
 use crate::sys::text::{Lossy, Text, file_name};
-use crate::sys::{signal, task};
+use crate::sys::{sandbox, signal, task};
 use crate::trace::field;
 use crate::{cuda, scan};
 use core::sync::atomic::{AtomicU32, Ordering::*};
-use gpuleak_format::{Header, NoteKind, State};
+use gpuleak_format::{Header, NoteKind, State, Stop};
 
 /// The other threads are stopped for the scan, and never run again. So none of them sees a call
 /// cut short, and none goes on for longer than it would have without the shim.
@@ -23,14 +24,25 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
         }
     }
     let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
-    let trace = image.trace;
     crate::sys::file::File::make_room();
+    // The driver gets the thread's own stack, since it may need more than a side stack has.
     cuda::before_exit_scan();
+    with_room(|| close_trace(image, registers, status));
+    task::exit(status)
+}
+
+#[inline(never)]
+fn close_trace(image: &'static Image, registers: Registers, status: i32) -> Option<()> {
+    // Another thread's scan may have to stop this one before it lets go of the ledger.
+    let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
+    let trace = image.trace;
     note_bypasses(image);
     if let Some(mut recorder) = record::enter() {
         recorder.measure_resident();
         image.checkpoint_in_turn();
-        scan::at_exit(&mut recorder, registers);
+        if scan::at_exit(&mut recorder, registers).is_none() && !sandbox::permits_scan() {
+            trace.stop(Stop::Sandbox, sandbox::FORBIDDEN);
+        }
     }
     field!(trace.header, exit_time).store(trace.now(), Relaxed);
     trace.set_state(State::Exit, status & 0xff);
@@ -48,7 +60,7 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
         settings
             .say(format_args!("{missing}the trace is in {folder}; read it with: gpuleak report {folder}"));
     }
-    task::exit(status)
+    Some(())
 }
 
 /// A forked child leaves this to its parent: the loader's list may be locked in it for good.

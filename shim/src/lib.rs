@@ -25,6 +25,7 @@ mod real;
 mod record;
 mod scan;
 mod settings;
+mod side_stack;
 mod store;
 mod sys;
 mod trace;

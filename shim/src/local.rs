@@ -17,6 +17,9 @@ pub struct Local {
     pub pool_depth: Cell<u32>,
     /// How many bytes of its stack any of its lanes takes to be readable.
     pub home_depth: Cell<u32>,
+    /// A coroutine's or a signal's stack lies within its own.
+    pub stacks_in_home: Cell<bool>,
+    pub on_side_stack: Cell<bool>,
     pub within: Cell<Within>,
     /// The thread is moving a block, which meanwhile is in no table. It must not be stopped for a scan.
     pub moving: Cell<bool>,

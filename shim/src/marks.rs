@@ -6,6 +6,7 @@
 use crate::arch::{Call, Outcome, Registers};
 use crate::hooks::export;
 use crate::record::{self, Recorder, lane};
+use crate::side_stack::with_room;
 use crate::sys::text::c_bytes;
 use crate::trace::field;
 use crate::{cuda, local, scan};
@@ -17,7 +18,7 @@ extern "C" fn on_mark(call: &Call) -> Outcome {
     cuda::at_mark();
     if let Some(mut recorder) = record::enter() {
         // SAFETY: the label is a C string, or null.
-        recorder.mark(unsafe { c_bytes(call.arg(0)) });
+        with_room(|| recorder.mark(unsafe { c_bytes(call.arg(0)) }));
     }
     Outcome::give(0)
 }
@@ -33,6 +34,12 @@ pub fn answer_any_request(recorder: &mut Recorder) {
 #[cold]
 #[inline(never)]
 fn answer(recorder: &mut Recorder) -> Option<()> {
+    let registers = Registers::here();
+    with_room(|| answer_with(recorder, registers))
+}
+
+#[inline(never)]
+fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     let image = recorder.image;
     // A `vfork` child is not the process that was asked, and a block on the move can't be found.
     if local::get().moving.get() || image.pid != crate::sys::task::pid() {
@@ -46,7 +53,7 @@ fn answer(recorder: &mut Recorder) -> Option<()> {
     // SAFETY: the header is mapped, and the asker wrote the request before it raised `asked`.
     let request = unsafe { (&raw const (*header.as_ptr()).request).read_volatile() };
     if request.scan != 0 {
-        scan::on_request(recorder, Registers::here());
+        scan::on_request(recorder, registers);
     }
     recorder.mark(request.label.split(|&byte| byte == 0).next()?);
     field!(header, request.answered).store(asked, Release);

@@ -74,7 +74,7 @@ functions! {
         __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
     }
     jumped_to {
-        exit, _exit, __cxa_atexit, mprotect,
+        exit, _exit, __cxa_atexit, mprotect, madvise, prctl, syscall, makecontext, sigaltstack,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
     }
@@ -162,6 +162,7 @@ fn start() -> Option<&'static Real> {
     if STARTED.swap(true, SeqCst) {
         return None;
     }
+    crate::settings::inherited_filters::adopt();
     let real = SPARSE.put(crate::sys::keeping_errno(|| look_up(loader::prepare()?))?)?;
     crate::arch::set_up_stubs(&real.loader);
     Some(REAL.set(real))

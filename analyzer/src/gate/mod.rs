@@ -122,6 +122,7 @@ fn blind_spots(process: &Process) -> impl Iterator<Item = String> {
             Some(Stop::File) => "the trace file could not grow",
             Some(Stop::Memory) => "there was no memory for the tables",
             Some(Stop::Ids) => "there were too many different stacks",
+            Some(Stop::Sandbox) => "its seccomp filter forbids a system call that the tracer needs",
             None => "the cause is unknown",
         };
         let error = match header.stop_errno {

@@ -1,4 +1,4 @@
-//! `mmap`, `munmap`, `mremap`, `mprotect` and `sbrk`. glibc's own calls don't come through here.
+//! `mmap`, `munmap`, `mremap`, `mprotect`, `madvise` and `sbrk`. glibc's own calls don't come through here.
 
 use super::export;
 use crate::arch::{Call, Outcome, PAGE, syscall};
@@ -15,15 +15,16 @@ export! {
     munmap => on_munmap;
     mremap => on_mremap;
     mprotect => on_mprotect;
+    madvise => on_madvise;
     sbrk => on_sbrk;
 }
 
 const FAILED: usize = usize::MAX;
 
-/// For an allocator that maps while the real functions are being looked up.
-fn ask_kernel(number: i64, call: &Call) -> Outcome {
+/// For a call that comes while the real functions are being looked up. Its arguments begin at `first`.
+pub fn ask_kernel(number: i64, call: &Call, first: usize) -> Outcome {
     // SAFETY: the program's own call, passed on.
-    Outcome::give(match unsafe { syscall(number, core::array::from_fn(|index| call.arg(index))) } {
+    Outcome::give(match unsafe { syscall(number, core::array::from_fn(|index| call.arg(first + index))) } {
         error @ -4095..0 => {
             sys::set_errno(-error as i32);
             FAILED
@@ -61,7 +62,7 @@ fn stamp_for(real: &Real, call: &Call, kind: Kind, anonymous: bool) -> Option<St
 }
 
 extern "C" fn on_mmap(call: &Call) -> Outcome {
-    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mmap, call) };
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mmap, call, 0) };
     let (length, protection, flags) = (call.arg(1), call.arg(2) as i32, call.arg(3) as i32);
     // Reserved ranges, code, and pieces put at a fixed place are usually known only by an offset.
     let searchable =
@@ -69,9 +70,7 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
     let kind = Kind::new(b"mmap", Memory::Mapped).with(if searchable { 0 } else { Site::UNSEARCHABLE });
     let anonymous = flags & libc::MAP_ANONYMOUS != 0;
     let stamp = stamp_for(real, call, kind, anonymous);
-    if flags & libc::MAP_FIXED != 0 {
-        home::before_hiding(call.arg(0), length);
-    }
+    before_call(libc::SYS_mmap, call, 0);
     let ticket = ledger::ticket();
     // SAFETY: the program's own call, passed on.
     let address =
@@ -94,9 +93,9 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
 }
 
 extern "C" fn on_munmap(call: &Call) -> Outcome {
-    let Some(real) = real::get() else { return ask_kernel(libc::SYS_munmap, call) };
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_munmap, call, 0) };
     let (start, length, ticket) = (call.arg(0), call.arg(1), ledger::ticket());
-    home::before_hiding(start, length);
+    before_call(libc::SYS_munmap, call, 0);
     local::get().while_moving(|| {
         // SAFETY: the program's own call, passed on.
         let result = unsafe { (real.munmap)(start, length) };
@@ -110,7 +109,7 @@ extern "C" fn on_munmap(call: &Call) -> Outcome {
 }
 
 extern "C" fn on_mremap(call: &Call) -> Outcome {
-    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mremap, call) };
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_mremap, call, 0) };
     let (start, old_length, length, flags) = (call.arg(0), call.arg(1), call.arg(2), call.arg(3));
     let stamp = stamp_for(real, call, Kind::new(b"mremap", Memory::Mapped), true);
     let ticket = ledger::ticket();
@@ -137,10 +136,30 @@ extern "C" fn on_mremap(call: &Call) -> Outcome {
 }
 
 extern "C" fn on_mprotect(call: &Call) -> Outcome {
-    if call.arg(2) as i32 & libc::PROT_READ == 0 {
-        home::before_hiding(call.arg(0), call.arg(1));
+    before_call(libc::SYS_mprotect, call, 0);
+    real::get().map_or_else(|| ask_kernel(libc::SYS_mprotect, call, 0), |real| Outcome::jump(real.mprotect))
+}
+
+extern "C" fn on_madvise(call: &Call) -> Outcome {
+    before_call(libc::SYS_madvise, call, 0);
+    real::get().map_or_else(|| ask_kernel(libc::SYS_madvise, call, 0), |real| Outcome::jump(real.madvise))
+}
+
+/// Warns the unwinder of a system call that makes memory unreadable. Its arguments begin at `first`.
+#[inline(always)]
+pub fn before_call(number: i64, call: &Call, first: usize) {
+    const MADV_GUARD_INSTALL: i32 = 102;
+    let arg = |index| call.arg(first + index);
+    let hides = match number {
+        libc::SYS_munmap => true,
+        libc::SYS_mmap => arg(3) as i32 & libc::MAP_FIXED != 0,
+        libc::SYS_mprotect => arg(2) as i32 & libc::PROT_READ == 0,
+        libc::SYS_madvise => arg(2) as i32 == MADV_GUARD_INSTALL,
+        _ => false,
+    };
+    if hides {
+        home::before_hiding(arg(0), arg(1));
     }
-    real::get().map_or_else(|| ask_kernel(libc::SYS_mprotect, call), |real| Outcome::jump(real.mprotect))
 }
 
 /// What a program takes this way lies among the allocator's memory, and unlike that is a root.

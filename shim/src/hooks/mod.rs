@@ -8,6 +8,8 @@ mod mappings;
 mod operators;
 pub mod original;
 pub mod plugins;
+mod seccomp;
+mod stacks;
 mod start;
 mod threads;
 

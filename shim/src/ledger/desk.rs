@@ -5,6 +5,7 @@
 
 use super::{Change, Ledger, Object, Space};
 use crate::record::{Recorder, Shares};
+use crate::side_stack::with_room;
 use crate::store::arena::{DENSE, SPARSE};
 use crate::store::flag::{Flagged, Taken};
 use crate::sys::task;
@@ -119,7 +120,7 @@ impl Desk {
 impl Recorder {
     pub fn change(&mut self, change: Change) {
         self.keep_time();
-        self.image.trace.or_stop(self.image.ledger.submit(change, &mut self.shares));
+        with_room(|| self.image.trace.or_stop(self.image.ledger.submit(change, &mut self.shares)));
     }
 
     /// Counts the object at once, so that it is in the file when the hook returns.

@@ -5,6 +5,7 @@
 //! forked child it may never come back.
 
 use super::{Library, program_headers};
+use crate::arch::PAGE;
 use crate::store::arena::Slot;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
@@ -27,6 +28,26 @@ impl Entry {
             bias: self.bias,
             name_address: self.name,
             headers,
+        })
+    }
+
+    /// Whether `address` is known to lie outside it. A mere neighbour can be unloaded at any moment,
+    /// so the kernel does the reading.
+    fn lacks(&self, address: usize) -> bool {
+        const HEADER_WORDS: usize = size_of::<libc::Elf64_Ehdr>() / 8;
+        if (self.bias..=self.dynamic).contains(&address) {
+            return false;
+        }
+        let mut words = [0; 128];
+        let copied = crate::sys::memory::copy(self.bias, &mut words).is_ok();
+        let [magic, _, _, _, offset, _, _, count, ref rest @ ..] = words;
+        let is_usual = copied && magic.to_le_bytes().starts_with(b"\x7fELF") && offset == 8 * HEADER_WORDS;
+        let Some(headers) = rest.as_chunks().0.get(..count & 0xffff).filter(|_| is_usual) else {
+            return false;
+        };
+        headers.iter().all(|&[kind, _, start, _, _, length, _]| {
+            let end = start.wrapping_add(length).wrapping_add(PAGE - 1) / PAGE * PAGE;
+            kind as u32 != libc::PT_LOAD || address.wrapping_sub(self.bias) >= end
         })
     }
 }
@@ -88,7 +109,8 @@ pub fn find(address: usize) -> Option<Option<Library>> {
     }
     let candidates = (0..ATTEMPTS).find_map(|_| neighbours(address))?;
     let mut sure = true;
-    for entry in candidates.into_iter().flatten().filter(|entry| entry.bias != start.program.bias) {
+    let may_hold = |entry: &Entry| entry.bias != start.program.bias && !entry.lacks(address);
+    for entry in candidates.into_iter().flatten().filter(may_hold) {
         match entry.library() {
             Some(library) if library.contains(address) => return Some(Some(library)),
             Some(_) => {}

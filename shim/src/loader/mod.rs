@@ -44,6 +44,11 @@ pub fn prepare() -> Option<&'static initial::Initial> {
     Some(initial)
 }
 
+/// Whether the loader has `_dl_find_object`.
+pub fn finds_without_lock() -> bool {
+    FIND_OBJECT.get().is_some()
+}
+
 impl Library {
     /// Takes no lock, unless a library that doesn't begin at its bias may be the one.
     pub fn holding(address: usize) -> Option<Library> {
@@ -183,7 +188,7 @@ impl Library {
 
 /// Loads a library for good.
 pub fn open(name: &CStr) -> Option<usize> {
-    dlopen(name, 0)
+    crate::sys::sandbox::may_open_files().then(|| dlopen(name, 0))?
 }
 
 fn dlopen(name: &CStr, flags: c_int) -> Option<usize> {

@@ -3,6 +3,7 @@
 use super::series::Change;
 use super::{Image, Recorder};
 use crate::arch::ticks;
+use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::flag::Flagged;
 use crate::sys::task;
@@ -61,7 +62,7 @@ impl Checkpoints {
     }
 
     fn schedule(&self, work: u64) {
-        let (elapsed, tick) = (task::now() - self.first_time, ticks());
+        let (elapsed, tick) = (task::now().saturating_sub(self.first_time), ticks());
         let interval = (elapsed / RESOLUTION).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL).max(work * BUDGET);
         let rate = (tick.wrapping_sub(self.first_tick) as f64 / elapsed as f64).clamp(0.01, 10.0);
         self.due.store(tick + (interval as f64 * rate) as u64, Relaxed);
@@ -88,8 +89,10 @@ impl Recorder {
         let stride = if in_burst { (2 * self.pace.stride + 1).min(127) } else { 0 };
         self.pace = Pace { countdown: stride, stride, last_look: tick };
         if tick >= self.image.checkpoints.due.load(Relaxed) {
-            self.measure_resident_if_due();
-            self.image.checkpoint();
+            with_room(|| {
+                self.measure_resident_if_due();
+                self.image.checkpoint()
+            });
         }
         crate::marks::answer_any_request(self);
     }

@@ -2,6 +2,7 @@
 
 use super::{Image, Kind, Recorder, Stamp};
 use crate::arch::Entry;
+use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
 use crate::sys::procfs;
 use crate::trace::{Live, field};
@@ -151,14 +152,16 @@ impl Recorder {
     #[cold]
     #[inline(never)]
     pub fn fail_at(&mut self, entry: &Entry, kind: &Kind, fault: Fault) -> Option<FailureRecord> {
-        self.image.fail(self.site(entry, kind)?, fault)
+        with_room(|| self.image.fail(self.site(entry, kind)?, fault))
     }
 
     #[cold]
     #[inline(never)]
     pub fn host_refused(&mut self, site: Stamp, bytes: usize) {
-        self.image.fail(site, Fault::out_of_memory(bytes as u64));
-        self.image.shortage(site, bytes as u64, || self.image.measure_host());
+        with_room(|| {
+            self.image.fail(site, Fault::out_of_memory(bytes as u64));
+            self.image.shortage(site, bytes as u64, || self.image.measure_host())
+        });
     }
 
     pub fn gpu_refused(&mut self, record: FailureRecord, bytes: u64) {

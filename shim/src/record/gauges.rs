@@ -38,7 +38,7 @@ impl Recorder {
 
     pub fn measure_resident(&mut self) -> Option<()> {
         self.image.gauges.resident_time.store(self.image.trace.now(), Relaxed);
-        let own: usize = arena::ranges().map(memory::resident_bytes).sum();
+        let own = memory::resident_bytes(arena::ranges())?;
         self.set_gauge(Gauge::Resident, procfs::anonymous_bytes()?.saturating_sub(own as u64))
     }
 

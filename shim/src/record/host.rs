@@ -7,6 +7,7 @@ use crate::arch::{Entry, peek};
 use crate::hooks::plugins;
 use crate::ledger::{self, Change, PoolStep};
 use crate::local;
+use crate::side_stack::with_room;
 use crate::unwind::Stack;
 use gpuleak_format::{FailureKind, Memory, NoteKind};
 
@@ -75,7 +76,7 @@ fn freed_mark(address: usize) -> usize {
 #[inline(never)]
 fn new_site(image: &Image, stack: Stack, python_stack: u32, api: HostApi, question: u32) -> Option<Stamp> {
     let flags = question >> 16 | owner_flags(stack, local::get().within.get());
-    image.site(stack, python_stack, &api.kind().with(flags))
+    with_room(|| image.site(stack, python_stack, &api.kind().with(flags)))
 }
 
 impl Recorder {
@@ -122,9 +123,7 @@ impl Recorder {
     #[cold]
     #[inline(never)]
     pub fn request_refused(&mut self, entry: &Entry, api: HostApi, size: usize) {
-        if let Some(site) = self.site(entry, &api.kind()) {
-            self.host_refused(site, size);
-        }
+        with_room(|| self.site(entry, &api.kind()).map(|site| self.host_refused(site, size)));
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ use crate::settings::Mode;
 use crate::store::arena::SPARSE;
 use crate::store::flag::Flagged;
 use crate::sys::text::Lossy;
-use crate::sys::{Errno, task};
+use crate::sys::{Errno, sandbox, task};
 use crate::trace::Trace;
 use crate::unwind::Unwinder;
 use crate::{ledger, settings};
@@ -55,6 +55,11 @@ impl Image {
         Self::current().filter(|image| image.pid == task::pid())
     }
 
+    /// `false` once it is certain that [`Image::recording`] will give none.
+    pub fn may_record() -> bool {
+        Self::current().map_or(!GAVE_UP.load(Relaxed), |image| !image.trace.is_stopped())
+    }
+
     /// The current image, started if need be, while it is recording.
     pub fn recording() -> Option<&'static Image> {
         Self::current().or_else(Self::start).filter(|image| !image.trace.is_stopped())
@@ -75,7 +80,7 @@ impl Image {
         let flags = parent.map_or(0, |_| Header::FORKED)
             | if real.allocator.bypassed { Header::HEAP_UNSEEN } else { 0 };
         // After a stop the inherited tables have gaps, and would show leaks that are none.
-        if parent.is_some_and(|parent| parent.trace.is_stopped()) {
+        if parent.is_some_and(|parent| parent.trace.is_stopped()) || !sandbox::permits_recording() {
             GAVE_UP.store(true, Relaxed);
             return None;
         }

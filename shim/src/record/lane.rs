@@ -8,6 +8,7 @@ use super::checkpoint::Pace;
 use super::sampling::Sampler;
 use super::tallies::Shares;
 use crate::real::Real;
+use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::sys::task;
@@ -68,6 +69,11 @@ pub fn enter() -> Option<Entered> {
 #[cold]
 #[inline(never)]
 fn enter_slowly() -> Option<Entered> {
+    Image::may_record().then(|| with_room(find_lane))?
+}
+
+#[inline(never)]
+fn find_lane() -> Option<Entered> {
     Image::recording()?;
     // Read between two looks at the image, so that a stop can't be taken for an open gate.
     let gate = gate::value();

@@ -3,6 +3,7 @@
 use super::{Image, Recorder};
 use crate::arch::Entry;
 use crate::python::Reader;
+use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
 use crate::sys::Errno;
 use crate::trace::Live;
@@ -163,7 +164,13 @@ impl Image {
             self.add_site(site, stack)
         };
         let key = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id));
-        self.trace.or_stop(self.sites.known.get_or_add(key, add).copied())
+        self.trace.or_stop(
+            self.sites
+                .known
+                .get(key)
+                .or_else(|| with_room(|| self.sites.known.get_or_add(key, add)))
+                .copied(),
+        )
     }
 
     fn add_site(&self, site: Site, stack: Stack) -> Option<Stamp> {
@@ -222,7 +229,7 @@ impl Recorder {
         let image = self.image;
         let module = stack.interpreter().filter(|_| flags & Site::IN_CALL == 0)?;
         if self.python.is_none() {
-            self.python = image.trace.or_stop(Reader::new(image.trace.settings.depth));
+            self.python = image.trace.or_stop(with_room(|| Reader::new(image.trace.settings.depth)));
         }
         let reader = self.python.as_deref_mut()?;
         reader.read(image, module)?;

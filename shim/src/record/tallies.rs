@@ -2,6 +2,7 @@
 
 use super::{Image, Stamp};
 use crate::arch::{add_pair, prefetch};
+use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
@@ -122,9 +123,10 @@ impl Shares {
     #[cold]
     #[inline(never)]
     fn open(&mut self, number: usize) -> Option<&'static Tracked> {
-        self.image.trace.or_stop(self.append(number))
+        with_room(|| self.image.trace.or_stop(self.append(number)))
     }
 
+    #[inline(never)]
     fn append(&mut self, number: usize) -> Option<&'static Tracked> {
         if number >= self.tallies.len() {
             let longer = SPARSE.slice((number + 1).next_power_of_two().max(64))?;

@@ -52,28 +52,40 @@ fn use_of(area: &Area) -> Use {
     }
 }
 
+/// One mapping can have parts with different uses.
+fn each_span(area: &Area, heap_start: usize, reader: &Reader, mut visit: impl FnMut(Span)) {
+    let (Range { start, end }, writable) = (area.range.clone(), area.access[1] == b'w');
+    let mut rest = Span { start, end, what: use_of(area), writable };
+    // Without address randomisation, older kernels list the end of `.bss` as part of the heap.
+    if rest.what == Use::Heap && start < heap_start && heap_start < end {
+        visit(Span { end: heap_start, what: Use::Anonymous, ..rest });
+        rest.start = heap_start;
+    }
+    while rest.what == Use::Anonymous
+        && writable
+        && let Some(guard) = reader.first_guard(rest.start..end)
+    {
+        if rest.start < guard.start {
+            visit(Span { end: guard.start, ..rest });
+        }
+        visit(Span { start: guard.start, end: guard.end, what: Use::Guard, writable: false });
+        rest.start = guard.end;
+    }
+    if rest.start < end {
+        visit(rest);
+    }
+}
+
 impl Areas {
     pub fn read(reader: &Reader) -> Option<Areas> {
         let mut areas =
             Areas { spans: Scratch::new(), text: Scratch::filled(8192, 0)?, reader: reader.mapping() };
         // The list must not move while it is filled: it would name its own old place.
-        let mut count = 64;
-        procfs::each_area(&mut areas.text, |_| count += 1)?;
+        let (mut count, heap_start) = (64, procfs::heap_start().unwrap_or(0));
+        procfs::each_area(&mut areas.text, |area| each_span(&area, heap_start, reader, |_| count += 1))?;
         areas.spans.reserve(count)?;
-        let heap_start = procfs::heap_start().unwrap_or(0);
         procfs::each_area(&mut areas.text, |area| {
-            let mut span = Span {
-                start: area.range.start,
-                end: area.range.end,
-                what: use_of(&area),
-                writable: area.access[1] == b'w',
-            };
-            // Without address randomisation, older kernels list the end of `.bss` as part of the heap.
-            if span.what == Use::Heap && span.start < heap_start && heap_start < span.end {
-                areas.spans.push(Span { end: heap_start, what: Use::Anonymous, ..span });
-                span.start = heap_start;
-            }
-            areas.spans.push(span);
+            each_span(&area, heap_start, reader, |span| _ = areas.spans.push(span))
         })?;
         Some(areas)
     }

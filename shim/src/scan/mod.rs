@@ -14,6 +14,7 @@ mod pymalloc;
 mod reader;
 mod roots;
 mod sieve;
+mod signal_room;
 mod slack;
 mod starts;
 mod world;
@@ -32,6 +33,7 @@ use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
 
+pub use signal_room::expect_coroutine;
 pub use world::install_handler;
 
 /// Leaves the other threads stopped.
@@ -103,18 +105,21 @@ fn stopped<T>(
     const STACK_BYTES: usize = 128 << 10;
     static STACK: OnceNonZeroUsize = OnceNonZeroUsize::new();
     let image = recorder.image;
+    crate::sys::sandbox::permits_scan().then_some(())?;
     let bottom =
         STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
     recorder.with_ledger(|held| {
         needed(held.up_to_date()?).then_some(())?;
         let _mask = Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)));
-        let stop_and_scan = || {
-            let world = World::stop(image.pid, registers, kind != ScanKind::Exit)?;
+        let (mut scan, mut result) = (Some(scan), None);
+        let mut stop_and_scan = || {
+            let world = World::stop(image.pid, registers, kind != ScanKind::Exit);
             // The others went on freeing things until they stopped.
-            scan(image, held.up_to_date()?, world)
+            result = world.and_then(|world| scan.take()?(image, held.up_to_date()?, world));
         };
         // SAFETY: only the thread that has the ledger uses this stack.
-        unsafe { on_stack(bottom.get() + STACK_BYTES, stop_and_scan) }
+        unsafe { on_stack(bottom.get() + STACK_BYTES, &mut stop_and_scan) };
+        result
     })
 }
 

@@ -61,6 +61,21 @@ impl Reader {
         unsafe { try_copy(address, &mut words) }.then_some(words)
     }
 
+    /// The first pages in `range` that are guards without being a mapping of their own, as below a
+    /// thread's stack from glibc 2.43 on.
+    pub fn first_guard(&self, mut range: Range<usize>) -> Option<Range<usize>> {
+        let faults = |page: &usize| self.words::<1>(*page).is_none();
+        loop {
+            let run = self.pagemap.as_ref()?.first_possible_guard(range.clone())?;
+            if let Some(start) = run.clone().step_by(PAGE).find(faults) {
+                return Some(
+                    start..start + PAGE * (start..run.end).step_by(PAGE).take_while(faults).count().max(1),
+                );
+            }
+            range.start = run.end;
+        }
+    }
+
     pub fn resident_bytes(&mut self, range: Range<usize>) -> usize {
         let pages = range.start / PAGE..range.end.div_ceil(PAGE);
         let mut bytes = 0;

@@ -111,7 +111,9 @@ impl Seat {
         }
         if now == state::UNASKED && !blocked {
             let waiting = procfs::waiting(thread);
-            if resumes && waiting.is_some_and(would_stop_short) {
+            if resumes && waiting.is_some_and(would_stop_short)
+                || !super::signal_room::suffices(waiting.map(|waiting| waiting.stack))
+            {
                 return waited > PATIENCE_WITH_BLOCKED && self.advance(round, now, state::UNREACHABLE);
             }
             self.call.store(waiting.map_or(NO_CALL, |waiting| waiting.number), Relaxed);

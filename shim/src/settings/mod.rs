@@ -1,15 +1,18 @@
 //! The environment's say, read once, and what is passed on to child processes.
 
+mod environment;
+pub mod inherited_filters;
 mod launchers;
 mod lineage;
 
+pub use environment::{arguments_address, entries, variable};
 pub use lineage::Identity;
 
 use crate::store::arena::{SPARSE, Slot};
-use crate::sys::text::{Text, c_bytes, number};
-use crate::sys::{file, memory};
-use core::ffi::{CStr, c_char};
-use gpuleak_format::RUN_VARIABLE;
+use crate::sys::file;
+use crate::sys::text::{Text, number};
+use core::ffi::CStr;
+use environment::value_in;
 use lineage::Lineage;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -40,12 +43,6 @@ pub struct Settings {
 }
 
 static SETTINGS: Slot<Settings> = Slot::new();
-
-unsafe extern "C" {
-    static mut environ: *const *const c_char;
-    /// Where the kernel left `argc`, the arguments and the environment.
-    static __libc_stack_end: *const usize;
-}
 
 pub fn get() -> Option<&'static Settings> {
     SETTINGS.get().or_else(|| Some(SETTINGS.set(read()?)))
@@ -96,49 +93,6 @@ fn read() -> Option<&'static Settings> {
     Some(settings)
 }
 
-/// On the first thread's stack, above all of its frames.
-pub fn arguments_address() -> usize {
-    // SAFETY: the word was set before the program started.
-    unsafe { __libc_stack_end as usize }
-}
-
-/// The words from `list` on, up to a zero among those at multiples of `step`.
-///
-/// # Safety
-/// There is such a zero.
-unsafe fn words(list: *const usize, step: usize) -> &'static [usize] {
-    // SAFETY: the caller vouches for the end.
-    unsafe {
-        core::slice::from_raw_parts(
-            list,
-            (0..).step_by(step).take_while(|&index| *list.add(index) != 0).count() * step,
-        )
-    }
-}
-
-/// The environment that the kernel left behind the arguments. The auxiliary vector follows it.
-fn first_environment() -> *const usize {
-    // SAFETY: the number of arguments comes first, then they, and then a null pointer.
-    unsafe { __libc_stack_end.add(*__libc_stack_end + 2) }
-}
-
-pub fn entries() -> impl Iterator<Item = &'static [u8]> {
-    // SAFETY: both are lists of C strings that end in a null pointer. libc's constructor sets `environ`.
-    unsafe {
-        words(if environ.is_null() { first_environment() } else { environ.cast() }, 1)
-            .iter()
-            .map(|&entry| c_bytes(entry))
-    }
-}
-
-fn value_in<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
-    entry.strip_prefix(name.as_bytes())?.strip_prefix(b"=")
-}
-
-pub fn variable(name: &str) -> Option<&'static [u8]> {
-    entries().find_map(|entry| value_in(entry, name))
-}
-
 impl Settings {
     pub fn folder(&self) -> &[u8] {
         value_in(self.out.bytes(), OUT_VARIABLE).unwrap_or_default()
@@ -161,40 +115,9 @@ impl Settings {
         }
     }
 
-    /// Puts the folder and the run into the environment, unless they are there as they should be.
-    /// `setenv` would allocate, and shells replace it.
+    /// Puts the folder and the run into the environment, for child processes.
     pub fn pass_on(&'static self) {
         let ours = [self.out.c_str(), self.run_entry.c_str()];
-        if ours.iter().all(|wanted| entries().any(|entry| entry == wanted.to_bytes())) {
-            return;
-        }
-        // Not in an arena: `putenv` will keep pointers here, which the scan has to see.
-        let others = || {
-            entries()
-                .filter(|entry| value_in(entry, OUT_VARIABLE).or(value_in(entry, RUN_VARIABLE)).is_none())
-        };
-        // Some programs look for the auxiliary vector behind `main`'s environment, so it comes along.
-        // SAFETY: the kernel's lists end as `words` needs. An `unsetenv` leaves more null pointers between them.
-        let auxiliary = unsafe {
-            let end = first_environment().add(words(first_environment(), 1).len());
-            words((0..).map(|skipped| end.add(skipped)).find(|&word| *word != 0).unwrap_or(end), 2)
-        };
-        let all = || {
-            others()
-                .map(|entry| entry.as_ptr() as usize)
-                .chain(ours.map(|entry| entry.as_ptr() as usize))
-                .chain([0])
-                .chain(auxiliary.iter().copied())
-        };
-        let count = all().count();
-        let Ok(list) = memory::map((count + 2) * size_of::<usize>()) else { return };
-        // SAFETY: the list has room for them and two zeros, and all of it lives for good.
-        unsafe {
-            all()
-                .take(count)
-                .enumerate()
-                .for_each(|(index, word)| (list as *mut usize).add(index).write(word));
-            environ = list as _;
-        }
+        environment::put(&ours);
     }
 }

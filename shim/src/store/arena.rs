@@ -2,6 +2,7 @@
 
 pub use super::slot::Slot;
 use crate::arch::PAGE;
+use crate::side_stack::with_room;
 use crate::sys::{memory, procfs, task};
 use core::ops::{Range, RangeInclusive};
 use core::ptr::{NonNull, null_mut};
@@ -164,7 +165,7 @@ fn would_crowd_out_program(length: usize) -> bool {
     const MOST_LEFT_FREE: u64 = 64 << 20;
     let limit = task::limit(libc::RLIMIT_AS);
     limit != libc::RLIM_INFINITY
-        && procfs::address_space()
+        && with_room(procfs::address_space)
             .is_some_and(|used| used + length as u64 + (limit / 4).min(MOST_LEFT_FREE) > limit)
 }
 

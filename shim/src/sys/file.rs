@@ -2,6 +2,11 @@
 
 use super::{Errno, call};
 use core::ffi::CStr;
+use core::ops::Range;
+
+const PAGE_IS_PRESENT: usize = 1 << 3;
+const PAGE_IS_SWAPPED: usize = 1 << 4;
+const PAGE_IS_GUARD: usize = 1 << 8;
 
 const HERE: usize = libc::AT_FDCWD as usize;
 
@@ -49,17 +54,30 @@ impl File {
 
     /// For a page map: the first address in `range` whose page is present or swapped, or else the
     /// range's end. `None` before Linux 6.7.
-    pub fn first_used_page(&self, range: core::ops::Range<usize>) -> Option<usize> {
+    pub fn first_used_page(&self, range: Range<usize>) -> Option<usize> {
+        Some(self.first_pages(range, PAGE_IS_PRESENT | PAGE_IS_SWAPPED, 1)?.start)
+    }
+
+    /// For a page map: the first run of pages in `range` that may be `MADV_GUARD_INSTALL`'s. Linux
+    /// 6.13 and 6.14 don't tell them from swapped ones.
+    pub fn first_possible_guard(&self, range: Range<usize>) -> Option<Range<usize>> {
+        let found = [PAGE_IS_GUARD, PAGE_IS_SWAPPED]
+            .into_iter()
+            .find_map(|category| self.first_pages(range.clone(), category, 0));
+        found.filter(|pages| !pages.is_empty())
+    }
+
+    /// The first run of pages in any of these categories, cut to `most` pages unless that is 0. If
+    /// there is none, it is empty and at the range's end.
+    fn first_pages(&self, range: Range<usize>, any_of: usize, most: usize) -> Option<Range<usize>> {
         const PAGEMAP_SCAN: usize = 0xc060_6610;
-        const PRESENT_OR_SWAPPED: usize = 1 << 3 | 1 << 4;
-        let mut found = [0usize; 3];
-        // `struct pm_scan_arg`, asking for one region of one page.
-        let (place, any_of) = (found.as_mut_ptr() as usize, PRESENT_OR_SWAPPED);
-        let mut request = [96, 0, range.start, range.end, 0, place, 1, 1, 0, 0, any_of, any_of];
-        // SAFETY: the kernel reads and writes `request`, and writes one region to `found`.
-        let regions =
-            unsafe { call(libc::SYS_ioctl, [self.0, PAGEMAP_SCAN, request.as_mut_ptr() as usize]) }.ok()?;
-        Some(if regions == 0 { range.end } else { found[0] })
+        let mut found = [range.end, range.end, 0];
+        // `struct pm_scan_arg`, asking for one region.
+        let place = found.as_mut_ptr() as usize;
+        let mut request = [96, 0, range.start, range.end, 0, place, 1, most, 0, 0, any_of, any_of];
+        // SAFETY: the kernel reads and writes `request`, and writes at most one region to `found`.
+        unsafe { call(libc::SYS_ioctl, [self.0, PAGEMAP_SCAN, request.as_mut_ptr() as usize]) }.ok()?;
+        Some(found[0]..found[1])
     }
 
     /// Makes sure that the disk has blocks for the range, so that a store into a mapping of it

@@ -2,6 +2,9 @@
 
 use super::file::File;
 use super::{Errno, call};
+use crate::arch::PAGE;
+use core::ops::Range;
+use zerocopy::IntoBytes;
 
 const READ_WRITE: usize = (libc::PROT_READ | libc::PROT_WRITE) as usize;
 
@@ -39,7 +42,7 @@ pub unsafe fn remap(address: usize, length: usize, new_length: usize) -> Result<
 /// Nothing relies on the page having other rights.
 pub unsafe fn protect(page: usize, rights: i32) -> Result<(), Errno> {
     // SAFETY: the caller vouches for the page.
-    unsafe { call(libc::SYS_mprotect, [page, crate::arch::PAGE, rights as usize]) }.map(drop)
+    unsafe { call(libc::SYS_mprotect, [page, PAGE, rights as usize]) }.map(drop)
 }
 
 pub fn prefer_huge_pages(address: usize, length: usize) {
@@ -56,27 +59,45 @@ pub unsafe fn wipe_on_fork(address: usize, length: usize) {
     let _ = unsafe { call(libc::SYS_madvise, [address, length, libc::MADV_WIPEONFORK as usize]) };
 }
 
-/// How much of a mapping is in memory.
-pub fn resident_bytes(range: core::ops::Range<usize>) -> usize {
-    const PAGE: usize = crate::arch::PAGE;
+/// How much of these mappings is in memory.
+pub fn resident_bytes(ranges: impl Iterator<Item = Range<usize>>) -> Option<usize> {
     const BATCH: usize = 512;
-    let count = |start: usize| {
-        let mut pages = [0u8; BATCH];
-        // SAFETY: the kernel writes a byte for each of at most `BATCH` pages.
-        let _ = unsafe {
-            call(
-                libc::SYS_mincore,
-                [start, (range.end - start).min(BATCH * PAGE), pages.as_mut_ptr() as usize],
-            )
-        };
-        pages.iter().filter(|&&page| page & 1 != 0).count()
-    };
-    PAGE * range.clone().step_by(BATCH * PAGE).map(count).sum::<usize>()
+    let batches = ranges.flat_map(|range| {
+        range.clone().step_by(BATCH * PAGE).map(move |start| (start, ((range.end - start) / PAGE).min(BATCH)))
+    });
+    // `mincore` works where the page map can't be read, but systemd's filter for services kills for it.
+    if super::procfs::has_seccomp_filter() {
+        let map = File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok()?;
+        return batches
+            .map(|(start, count)| {
+                let mut pages = [0u64; BATCH];
+                map.read_at(pages.get_mut(..count)?.as_mut_bytes(), start / PAGE * 8).ok()?;
+                Some(PAGE * pages.iter().filter(|&&page| page >> 63 != 0).count())
+            })
+            .sum();
+    }
+    batches
+        .map(|(start, count)| {
+            let mut pages = [0u8; BATCH];
+            // SAFETY: the kernel writes a byte for each of at most `BATCH` pages.
+            unsafe { call(libc::SYS_mincore, [start, count * PAGE, pages.as_mut_ptr() as usize]) }.ok()?;
+            Some(PAGE * pages.iter().filter(|&&page| page & 1 != 0).count())
+        })
+        .sum()
+}
+
+/// Copies memory that may go away meanwhile.
+pub fn copy(from: usize, to: &mut [usize]) -> Result<(), Errno> {
+    let [to, from] = [to.as_mut_ptr() as usize, from].map(|start| [start, size_of_val(to)]);
+    let arguments = [super::task::pid() as usize, to.as_ptr() as usize, 1, from.as_ptr() as usize, 1, 0];
+    // SAFETY: the kernel writes only inside `to`, and checks what it reads.
+    let copied = unsafe { call(libc::SYS_process_vm_readv, arguments) }?;
+    if copied == to[1] { Ok(()) } else { Err(Errno(libc::EFAULT)) }
 }
 
 /// Whether the word at `address` can be read.
 pub fn readable(address: usize) -> bool {
     // SAFETY: the kernel reads the set first, and then refuses the invalid first argument.
-    address != 0
-        && unsafe { call(libc::SYS_rt_sigprocmask, [usize::MAX, address, 0, 8]) } != Err(Errno(libc::EFAULT))
+    let answer = || unsafe { call(libc::SYS_rt_sigprocmask, [usize::MAX, address, 0, 8]) };
+    address != 0 && !matches!(answer(), Err(Errno(libc::EFAULT) | super::sandbox::FORBIDDEN))
 }

@@ -1,9 +1,11 @@
 //! The kernel, through raw system calls: they keep `errno`, can't be cancelled or interposed, and
 //! never allocate.
 
+pub mod bpf;
 pub mod file;
 pub mod memory;
 pub mod procfs;
+pub mod sandbox;
 pub mod signal;
 pub mod task;
 pub mod text;
@@ -25,6 +27,7 @@ impl core::fmt::Display for Errno {
             libc::ENOENT => "no such file or folder",
             libc::ENOMEM => "out of memory or address space",
             libc::ENOSPC => "no space left on device",
+            libc::ENOSYS => "a system call is not available",
             libc::ENOTDIR => "not a folder",
             libc::EOVERFLOW => "limit reached",
             libc::EROFS => "read-only file system",
@@ -40,7 +43,7 @@ unsafe fn call<const N: usize>(number: i64, given: [usize; N]) -> Result<usize, 
     let args = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     loop {
         // SAFETY: the caller vouches for the arguments.
-        match unsafe { crate::arch::syscall(number, args) } {
+        match unsafe { sandbox::syscall(number, args) } {
             result if result == -(libc::EINTR as isize) && number != libc::SYS_close => {}
             result @ -4095..0 => return Err(Errno(-result as i32)),
             result => return Ok(result as usize),

@@ -75,6 +75,10 @@ impl Mask {
     pub fn set(blocked: u64) -> Mask {
         Mask(change_mask(libc::SIG_SETMASK, blocked))
     }
+
+    pub fn block(more: u64) -> Mask {
+        Mask(change_mask(libc::SIG_BLOCK, more))
+    }
 }
 
 impl Drop for Mask {
@@ -102,7 +106,7 @@ pub fn pending() -> u64 {
 /// Runs `action`, and throws away those of `signals` that it raises.
 pub fn discarding(signals: &[i32], action: impl FnOnce()) {
     let set = signals.iter().fold(0, |set, &signal| set | bit(signal));
-    let _mask = Mask(change_mask(libc::SIG_BLOCK, set));
+    let _mask = Mask::block(set);
     let before = pending();
     action();
     let (raised, no_wait) = (pending() & set & !before, [0u64; 2]);

@@ -34,8 +34,8 @@ pub fn thread_is_gone(pid: u32, thread: u32) -> bool {
 
 pub fn exit(status: i32) -> ! {
     loop {
-        // SAFETY: takes no pointer.
-        let _ = unsafe { call(libc::SYS_exit_group, [status as usize]) };
+        // SAFETY: takes no pointer. It is the call that the program was about to make, whatever its filters say.
+        unsafe { crate::arch::syscall(libc::SYS_exit_group, [status as usize, 0, 0, 0, 0, 0]) };
     }
 }
 
@@ -80,7 +80,7 @@ fn clock(which: libc::clockid_t) -> u64 {
     time[0] * 1_000_000_000 + time[1]
 }
 
-/// Nanoseconds on a clock that never jumps.
+/// Nanoseconds on a clock that never jumps, or 0 if a sandbox forbids asking.
 pub fn now() -> u64 {
     clock(libc::CLOCK_MONOTONIC)
 }
@@ -111,8 +111,12 @@ pub fn patiently<T>(nanoseconds: u64, mut attempt: impl FnMut() -> Option<T>) ->
     let mut deadline = None;
     loop {
         let result = attempt();
-        if result.is_some() || now() > *deadline.get_or_insert_with(|| now() + nanoseconds) {
+        if result.is_some() {
             return result;
+        }
+        let time = now();
+        if time == 0 || time > *deadline.get_or_insert(time + nanoseconds) {
+            return None;
         }
         wait(&AtomicU32::new(0), 0, 20_000);
     }

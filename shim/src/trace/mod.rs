@@ -4,9 +4,10 @@ mod create;
 mod segments;
 
 use crate::settings::Settings;
+use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
 use crate::sys::text::{Lossy, fill};
-use crate::sys::{Errno, task};
+use crate::sys::{Errno, sandbox, task};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use gpuleak_format::{Envelope, Header, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, State, Stop, Tag};
@@ -155,7 +156,9 @@ impl Trace {
     #[cold]
     pub fn note(&self, kind: NoteKind, subject: &[u8]) {
         self.notes.get_or_add(Key::of([kind as u64]).and_bytes(subject), || {
-            self.append(Tag::Note, &[Note { kind: kind as u32, subject: self.name(subject)? }.as_bytes()])
+            with_room(|| {
+                self.append(Tag::Note, &[Note { kind: kind as u32, subject: self.name(subject)? }.as_bytes()])
+            })
         });
     }
 
@@ -166,6 +169,11 @@ impl Trace {
 
     /// Leaves word in the file that records are missing. `false` if it was there already.
     pub fn mark_incomplete(&self, why: Stop, errno: Errno) -> bool {
+        let (why, errno) = if errno == sandbox::FORBIDDEN && sandbox::is_in_force() {
+            (Stop::Sandbox, Errno(0))
+        } else {
+            (why, errno)
+        };
         let first = field!(self.header, stop).compare_exchange(0, why as u32, SeqCst, SeqCst).is_ok();
         if first {
             field!(self.header, stop_errno).store(errno.0, Relaxed);
@@ -185,9 +193,13 @@ impl Trace {
             Stop::File => "its file can't grow",
             Stop::Memory => "there is no memory for the tables",
             Stop::Ids => "there are too many distinct stacks",
+            Stop::Sandbox => "the program's seccomp filter forbids it",
         };
         let path = Lossy(self.segments.path().to_bytes());
-        self.settings.say(format_args!("recording to {path} has stopped: {cause} ({errno})"));
+        with_room(|| {
+            self.settings.say(format_args!("recording to {path} has stopped: {cause} ({errno})"));
+            Some(())
+        });
     }
 
     /// Passes `result` on, and stops recording if it is missing. Failures of the file have

@@ -20,6 +20,7 @@ mod walk;
 use crate::arch::{Entry, PAGE, Rule};
 use crate::loader::Library;
 use crate::settings::Settings;
+use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::trace::Trace;
 use gpuleak_format::{Frame, FrameKind};
@@ -190,7 +191,7 @@ impl Tracker {
 
     /// For a thread that takes over from one that has ended, or whose stack has changed.
     pub fn move_home(&mut self) {
-        self.shapes.home = Default::default();
+        self.shapes.home.forget();
     }
 
     /// The role of the module that made the call.
@@ -206,8 +207,8 @@ impl Tracker {
     #[cold]
     #[inline(never)]
     fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
-        let (module, page) =
-            (shared.rule(entry.return_address, self.context)?.module(), entry.return_address / PAGE);
+        let module = with_room(|| Some(shared.rule(entry.return_address, self.context)?.module()))?;
+        let page = entry.return_address / PAGE;
         let role = shared.modules.role(Frame::native(module, 0));
         // Generated code comes and goes unseen, and a library may take its place.
         if module != 0 {
@@ -220,7 +221,7 @@ impl Tracker {
     #[inline(always)]
     pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         if self.checked {
-            self.check(shared, entry);
+            with_room(|| self.check(shared, entry));
         }
         self.find(shared, entry)
     }
@@ -237,7 +238,7 @@ impl Tracker {
     fn find_elsewhere(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         match self.memo.find(entry) {
             Some(found) => self.memo.leaf(found),
-            None => self.track_anew(shared, entry),
+            None => with_room(|| self.track_anew(shared, entry)),
         }
     }
 

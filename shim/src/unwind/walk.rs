@@ -5,6 +5,7 @@ use super::modules::{Role, SHIM};
 use super::rows::Context;
 use super::{Unwinder, fallback};
 use crate::arch::{Cursor, Entry, PAGE, Rule, peek};
+use crate::loader;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
 use core::ops::Range;
@@ -131,10 +132,12 @@ impl Walker {
     }
 
     /// libgcc reads the code at an address that it has no rule for. And it has a lock, which this
-    /// thread may be holding, or in a forked child one that no longer exists.
+    /// thread may be holding, or in a forked child one that no longer exists. Before glibc 2.35 it
+    /// takes the loader's lock too, whose holder may be waiting for this thread.
     fn may_fall_back(&self, shared: &Unwinder, pc: usize, depth: usize) -> bool {
         let in_libgcc =
             self.frames.iter().take(depth).any(|&frame| shared.modules.role(frame) == Role::Unwinder);
-        !shared.forked && !in_libgcc && readable(pc) && readable(pc + 8)
+        let may_wait = shared.forked || in_libgcc || !loader::finds_without_lock();
+        !may_wait && readable(pc) && readable(pc + 8)
     }
 }

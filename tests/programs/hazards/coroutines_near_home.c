@@ -1,12 +1,15 @@
 // Coroutine stacks lie within or right below a thread's own, and pages that earlier calls ran on go away.
 // run: carved
+// run: carved_by_other_thread
+// run: carved_by_syscall
+// run: carved_by_madvise
 // run: unguarded
 #include "case.h"
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
-enum { PAGE = 4096, STACK = 16 * PAGE };
+enum { PAGE = 4096, STACK = 16 * PAGE, GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
 
 static FRAME void work(void) {
   void *block = malloc(8);
@@ -41,11 +44,21 @@ static void run_on(char *stack, size_t size, void (*body)(void)) {
   swapcontext(&home, &fiber);
 }
 
-static FRAME void carve(void) {
+static void *hide(void *page) { return (void *)(long)mprotect(page, PAGE, PROT_NONE); }
+
+static FRAME void carve(char **mode) {
   _Alignas(PAGE) char stack[6 * PAGE];
-  REQUIRE(!mprotect(stack + 5 * PAGE, PAGE, PROT_NONE));
+  char *guard = stack + 5 * PAGE;
+  pthread_t thread;
+  if (is(mode, "carved_by_other_thread"))
+    REQUIRE(!pthread_create(&thread, NULL, hide, guard) && !pthread_join(thread, NULL));
+  else if (is(mode, "carved_by_syscall"))
+    REQUIRE(!syscall(SYS_mprotect, guard, PAGE, PROT_NONE));
+  else if (is(mode, "carved") || madvise(guard, PAGE, GUARD_INSTALL))
+    REQUIRE(!hide(guard));
   run_on(stack, 5 * PAGE, sweep);
-  REQUIRE(!mprotect(stack + 5 * PAGE, PAGE, PROT_READ | PROT_WRITE));
+  madvise(guard, PAGE, GUARD_REMOVE);
+  REQUIRE(!mprotect(guard, PAGE, PROT_READ | PROT_WRITE));
 }
 
 static void *shrink(void *below) {
@@ -57,9 +70,9 @@ static void *shrink(void *below) {
 }
 
 int main(int argc, char **argv) {
-  if (is(argv, "carved")) {
+  if (!is(argv, "unguarded")) {
     descend(480);
-    carve();
+    carve(argv);
   } else {
     char *memory = mmap(0, 3 * STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     pthread_t thread;

@@ -3,6 +3,7 @@
 mod damage;
 mod doctor;
 mod faults;
+mod installed;
 mod launchers;
 mod privacy;
 mod processors;
@@ -60,6 +61,8 @@ fn main() -> ExitCode {
         faults::a_file_size_limit,
         faults::an_address_space_limit,
         faults::an_unwritable_folder,
+        installed::a_hundred_programs_run_as_they_do_alone,
+        installed::a_script_loads_a_server_with_curl_and_watches_it_with_ps,
         launchers::open_mpi,
         launchers::mpich,
         launchers::torchrun,

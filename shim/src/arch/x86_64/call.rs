@@ -157,7 +157,7 @@ impl Registers {
 ///
 /// # Safety
 /// That stack is aligned to 16, large enough, and not in use.
-pub unsafe fn on_stack<T>(top: usize, action: impl FnOnce() -> Option<T>) -> Option<T> {
+pub unsafe fn on_stack(top: usize, mut action: &mut dyn FnMut()) {
     extern "C" fn enter(action: &mut &mut dyn FnMut()) {
         action();
     }
@@ -181,10 +181,6 @@ pub unsafe fn on_stack<T>(top: usize, action: impl FnOnce() -> Option<T>) -> Opt
         )
     }
 
-    let (mut action, mut result) = (Some(action), None);
     // SAFETY: the caller vouches for the stack.
-    unsafe {
-        switch(&mut (&mut (|| result = action.take().and_then(|action| action())) as &mut dyn FnMut()), top)
-    };
-    result
+    unsafe { switch(&mut action, top) }
 }

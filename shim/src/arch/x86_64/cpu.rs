@@ -11,6 +11,9 @@ pub const LOCAL_BYTES: usize = 96;
 /// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
 
+/// How a seccomp filter knows this architecture.
+pub const AUDIT_ARCH: u32 = 0xc000_003e;
+
 /// `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
 pub const SLOT_RELOCATIONS: [u32; 2] = [6, 7];
 
@@ -42,6 +45,14 @@ pub fn local_block() -> *mut u8 {
         );
     }
     block
+}
+
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let pointer;
+    // SAFETY: it copies a register.
+    unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
+    pointer
 }
 
 /// A cheap clock of unknown rate.

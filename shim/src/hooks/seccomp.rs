@@ -1,0 +1,103 @@
+//! `prctl` and `syscall`, the two ways in which a program installs a seccomp filter.
+
+use super::export;
+use super::mappings::{ask_kernel, before_call};
+use crate::arch::{Call, Outcome, peek};
+use crate::real;
+use crate::record::Image;
+use crate::settings::inherited_filters;
+use crate::side_stack::with_room;
+use crate::store::arena::SPARSE;
+use crate::sys::bpf::Instruction;
+use crate::sys::memory::readable;
+use crate::sys::sandbox::{self, FORBID_ALL, FORBIDDEN};
+use gpuleak_format::Stop;
+
+export! {
+    prctl => on_prctl;
+    syscall => on_syscall;
+}
+
+extern "C" fn on_prctl(call: &Call) -> Outcome {
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_prctl, call, 0) };
+    match (call.arg(0) as i32, call.arg(1) as u32) {
+        (libc::PR_SET_SECCOMP, mode) => by_mode(call, real.prctl, mode, call.arg(2)),
+        _ => Outcome::jump(real.prctl),
+    }
+}
+
+extern "C" fn on_syscall(call: &Call) -> Outcome {
+    let number = i64::from(call.arg(0) as i32);
+    let Some(real) = real::get() else { return ask_kernel(number, call, 1) };
+    let (first, second) = (call.arg(1) as u32, call.arg(2) as u32);
+    match number {
+        libc::SYS_prctl if first == libc::PR_SET_SECCOMP as u32 => {
+            by_mode(call, real.syscall, second, call.arg(3))
+        }
+        libc::SYS_seccomp if first == libc::SECCOMP_SET_MODE_STRICT && second == 0 => {
+            install(call, real.syscall, None, 0)
+        }
+        libc::SYS_seccomp if first == libc::SECCOMP_SET_MODE_FILTER => {
+            install(call, real.syscall, Some(call.arg(3)), second.into())
+        }
+        _ => {
+            before_call(number, call, 1);
+            Outcome::jump(real.syscall)
+        }
+    }
+}
+
+fn by_mode(call: &Call, function: usize, mode: u32, program: usize) -> Outcome {
+    match mode {
+        libc::SECCOMP_MODE_STRICT => install(call, function, None, 0),
+        libc::SECCOMP_MODE_FILTER => install(call, function, Some(program), 0),
+        _ => Outcome::jump(function),
+    }
+}
+
+/// `program` is the address of a `struct sock_fprog`, or `None` for strict mode.
+#[cold]
+#[inline(never)]
+fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> Outcome {
+    let code = match program.map(instructions) {
+        // Libraries find out what the kernel can do by passing it a null pointer.
+        Some(None) => return Outcome::jump(function),
+        Some(Some(code)) => SPARSE.collect(code.len(), code),
+        None => Some(FORBID_ALL),
+    };
+    // An image that has not started yet may be unable to afterwards.
+    let image = with_room(Image::recording);
+    let filter = sandbox::add(code);
+    if flags & libc::SECCOMP_FILTER_FLAG_TSYNC != 0 {
+        sandbox::await_calls_under_way();
+    }
+    // SAFETY: the program's own call, passed on.
+    let result = unsafe { call.forward(function) };
+    let gives_descriptor = flags & libc::SECCOMP_FILTER_FLAG_NEW_LISTENER != 0;
+    if result as i32 != 0 && !(gives_descriptor && result as i32 > 0) {
+        filter.inspect(|filter| filter.withdraw());
+        return Outcome::give(result);
+    }
+    with_room(|| {
+        if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
+            image.trace.stop(Stop::Sandbox, FORBIDDEN);
+        }
+        inherited_filters::pass_on()
+    });
+    Outcome::give(result)
+}
+
+/// `None` if they can't be read. Under a filter that forbids asking, they are taken to be readable.
+fn instructions(program: usize) -> Option<impl ExactSizeIterator<Item = Instruction>> {
+    // SAFETY: the word is read only if it can be.
+    let word = |address: usize| {
+        (address != 0 && (!sandbox::permits_recording() || readable(address)))
+            .then(|| unsafe { peek(address) })
+    };
+    let (count, start) = (usize::from(word(program)? as u16), word(program.wrapping_add(8))?);
+    let places = (0..count).map(move |index| start.wrapping_add(8 * index));
+    word(start)?;
+    word(places.clone().next_back()?)?;
+    // SAFETY: they lie between two words that were read, in one array of the program's.
+    Some(places.map(|place| unsafe { peek(place) } as Instruction))
+}

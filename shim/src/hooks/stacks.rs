@@ -1,0 +1,29 @@
+//! Stacks that the program sets up by itself, which may be too small for the shim's work.
+
+use super::export;
+use crate::arch::{Call, Outcome, peek};
+use crate::sys::memory::readable;
+use crate::unwind::home;
+use crate::{real, scan};
+
+export! {
+    makecontext => on_makecontext;
+    sigaltstack => on_sigaltstack;
+}
+
+extern "C" fn on_makecontext(call: &Call) -> Outcome {
+    // SAFETY: `makecontext` itself is about to read this.
+    let stack = unsafe { (*(call.arg(0) as *const libc::ucontext_t)).uc_stack };
+    let start = stack.ss_sp as usize;
+    home::expect_stack_at(start);
+    scan::expect_coroutine(start..start.wrapping_add(stack.ss_size));
+    real::get().map_or(Outcome::give(0), |real| Outcome::jump(real.makecontext))
+}
+
+extern "C" fn on_sigaltstack(call: &Call) -> Outcome {
+    if readable(call.arg(0)) {
+        // SAFETY: the word, which is the stack's start, was found readable.
+        home::expect_stack_at(unsafe { peek(call.arg(0)) });
+    }
+    real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.sigaltstack))
+}

@@ -60,7 +60,8 @@ static void *work_for_ever(void *unused) {
 }
 
 int main(int argc, char **argv) {
-  free(malloc(1));
+  void *volatile first = malloc(1);
+  free(first);
   if (is(argv, "child")) return work(), drop(), 0;
   REQUIRE(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
   if (is(argv, "strict")) {

@@ -1,6 +1,7 @@
 // Everything that a hook does rarely, on a stack of 2 KiB. Alone, the program needs under 1 KiB of it.
 // build: -Wl,-z,now
 // expect: lost in=work bytes=77 objects=1
+// expect: failures kind=out-of-memory in=work objects=1
 // run: guarded
 // run: local_array
 // run: new_thread
@@ -49,7 +50,8 @@ static void *run_on(void *stack) {
 
 int main(int argc, char **argv) {
   mode = argv;
-  free(malloc(1));
+  void *volatile first = malloc(1);
+  free(first);
   if (is(argv, "local_array")) {
     char area[8 * STACK];
     memset(area, 1, sizeof area);

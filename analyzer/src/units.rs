@@ -1,4 +1,19 @@
-//! Amounts as people type them.
+//! Amounts as people type and read them.
+
+/// Such as `512 B` or `1.3 GiB`.
+pub fn size(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes} B");
+    }
+    let mut value = bytes as f64 / 1024.0;
+    for unit in ["KiB", "MiB", "GiB", "TiB", "PiB"] {
+        if value < 1023.95 {
+            return format!("{value:.1} {unit}");
+        }
+        value /= 1024.0;
+    }
+    format!("{value:.1} EiB")
+}
 
 /// A number that is not negative, times its unit.
 pub fn quantity(text: &str, units: &[(&str, f64)]) -> Option<f64> {

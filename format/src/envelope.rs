@@ -35,6 +35,7 @@ codes! {
         Shortage = 16,
         /// [`Code`](crate::Code), then its name, file and line table.
         Code = 17,
+        Tick = 18,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }

@@ -50,6 +50,18 @@ plain! {
         /// Stands for one start of one kernel, or is 0. Machines can share a name, and namespaces' numbers.
         pub boot: u64,
         pub rank: Rank,
+        /// That of the latest checkpoint, or zeros in a trace that has no clock of work.
+        pub tick: Tick,
+        /// The time of the checkpoint at which Python began its finalization, or 0.
+        pub end_of_work: u64,
+    }
+
+    /// How much work the process had done by a checkpoint. It is even between one tick and the next.
+    #[derive(Default)]
+    pub struct Tick {
+        pub time: u64,
+        /// Nanoseconds of processor time, plus [`Tick::CALL`] for each allocation.
+        pub work: u64,
     }
 
     /// A mailbox in the header, through which the analyzer asks a running process for a mark.
@@ -73,6 +85,10 @@ impl Header {
     pub const HEAP_UNSEEN: u32 = 4;
     /// An image of its rank's first process.
     pub const RANK_MAIN: u32 = 8;
+}
+
+impl Tick {
+    pub const CALL: u64 = 2000;
 }
 
 const _: () = assert!(size_of::<Header>() <= HEADER_BYTES);

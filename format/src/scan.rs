@@ -43,6 +43,8 @@ codes! {
         /// Before a CUDA context was destroyed. It lists only what the context held that was lost
         /// by then. Those objects leave the tallies and are in no later scan, so they add to them.
         Teardown = 3,
+        /// As Python began its finalization.
+        EndOfWork = 4,
     }
 }
 

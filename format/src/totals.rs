@@ -37,7 +37,7 @@ plain! {
     }
 
     /// The history of a site that keeps changing, in a fixed space. When it is full, the point
-    /// with the closest neighbours is merged into the next one. The first `length` points are in
+    /// with the least work between its neighbours is merged into the next one. The first `length` points are in
     /// order of time, though a kill can leave one of them twice.
     pub struct Series {
         pub site: u32,

@@ -11,6 +11,7 @@
 
 mod arch;
 mod cuda;
+mod end_of_work;
 mod exiting;
 mod finish;
 mod gate;

@@ -6,7 +6,8 @@
 
 use foldhash::HashMap;
 
-use super::traits::{Code, PoolFrame, TraitTable, Traits};
+use super::traits::{Code, PoolFrame, Script, TraitTable, Traits};
+use super::user_line::is_users_native;
 use crate::knowledge::Role;
 use crate::stacks::{FileId, Node, Stacks};
 
@@ -20,6 +21,13 @@ pub struct Context {
     pub through_installed: bool,
     /// Whether any frame is the user's. None is on a thread that a library runs for itself.
     pub for_user: bool,
+    pub for_users_script: bool,
+    /// Whose the innermost frame of a script is.
+    pub script: Option<Script>,
+    /// These three hold from a frame that says so until the user's code runs.
+    pub in_library_import: bool,
+    pub loading: bool,
+    pub keeper: Option<u8>,
     /// Beneath a known library's constructor or other one-time work.
     pub one_time: bool,
     pub importing: bool,
@@ -101,6 +109,7 @@ impl Context {
             self.follow_object(frame, node, index as u16);
             self.follow_pool(frame);
             self.follow_owner(frame);
+            self.follow_purpose(frame);
         }
         self
     }
@@ -131,6 +140,17 @@ impl Context {
         self.importing |= frame.imports;
         self.initializing |= frame.imports;
         self.for_caller |= frame.for_caller;
+    }
+
+    fn follow_purpose(&mut self, frame: &Traits) {
+        if frame.script == Some(Script::User) || is_users_native(frame) {
+            (self.in_library_import, self.loading, self.keeper) = Default::default();
+        }
+        self.for_users_script |= frame.script == Some(Script::User);
+        self.script = frame.script.or(self.script);
+        self.in_library_import |= frame.imports;
+        self.loading |= frame.loads;
+        self.keeper = frame.keeper.or(self.keeper);
     }
 
     fn follow_pool(&mut self, frame: &Traits) {

@@ -28,19 +28,13 @@ pub fn endings(images: &[Image]) -> Vec<Ended> {
     images.iter().enumerate().map(ending).collect()
 }
 
-/// `unsettled` is the bytes that rose while the program had not settled into a loop.
-pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u64) -> Vec<String> {
+pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds) -> Vec<String> {
     let mut notes: Vec<String> =
         image.notes.iter().map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
-    if image.exit_scan.or(image.requested_scan).is_some_and(|scan| scan.threads_partly_seen != 0) {
+    if image.exit_scan.or(image.interim_scan).is_some_and(|scan| scan.threads_partly_seen != 0) {
         notes.push(
             "Some threads could not be stopped, so a block that only a register held shows as lost.".into(),
         );
-    }
-    if unsettled != 0 {
-        notes.push(format!(
-            "{unsettled} bytes built up while the program kept reaching new code, which counts as warm-up. With a mark or --warmup 0 they are judged."
-        ));
     }
     let is_main = image.header.flags & (Header::MAIN | Header::RANK_MAIN) != 0;
     let is_last_main = is_main && ended != Ended::Exec;
@@ -52,9 +46,9 @@ pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds, unsettled: u6
             warmup as f64 / 1e9
         ));
     }
-    if let Some(scan) = image.requested_scan {
+    if let Some(scan) = image.interim_scan {
         notes.push(format!(
-            "Lost blocks and holders are as of the check that was asked for at {:.1} s. Later blocks were not checked.",
+            "Lost blocks and holders are as of the check at {:.1} s. Later blocks were not checked.",
             scan.time as f64 / 1e9
         ));
     } else if image.exit_scan.is_none() && !is_main {

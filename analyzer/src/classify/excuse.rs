@@ -5,7 +5,7 @@ use gpuleak_format::{Memory, Site};
 use super::context::Context;
 use super::traits::Code;
 use crate::gather::{Call, SMALLEST_HOST_CHUNK, Source};
-use crate::knowledge::{Knowledge, Pool, Role};
+use crate::knowledge::{Exemption, Knowledge, Pool, Role};
 use crate::report::memory_name;
 
 #[derive(Clone, Copy, Debug)]
@@ -13,8 +13,8 @@ pub enum Excuse<'k> {
     None,
     /// The shim saw that it is the driver's own.
     Driver,
-    /// The whole process is a tool that frees nothing, on purpose.
-    Tool,
+    /// The whole process is a helper.
+    Helper(&'k Exemption),
     /// The shim saw that it is a pool's own.
     TracedPool,
     /// The frames show that it is a pool's own.
@@ -24,8 +24,8 @@ pub enum Excuse<'k> {
     },
     /// Start-up, or a runtime's own state.
     OneTime,
-    /// A script can't hold a pointer, so a few blocks that a known library loses beneath one are
-    /// state that it made on first use. So are those of a framework's own threads.
+    /// A script can't hold a pointer, so a few blocks that an installed library loses beneath one are
+    /// state that it made on first use. So are those of its own threads.
     FirstUse,
 }
 
@@ -98,6 +98,11 @@ fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excu
     // An installed extension may be the user's, and what it asks CUDA for is its own to destroy.
     let is_object = call.memory == Memory::Handle || context.object.is_some();
     let library_state = if is_object { !context.through_installed } else { host };
-    let unowned = context.scripted || (!context.for_user && role == Some(Role::Framework));
-    if unowned && role.is_some() && library_state { Excuse::FirstUse } else { Excuse::None }
+    let installed = context.owner == Some(Code::Installed);
+    let unowned = context.scripted || (!context.for_user && (installed || role == Some(Role::Framework)));
+    if unowned && (role.is_some() || installed && host) && library_state {
+        Excuse::FirstUse
+    } else {
+        Excuse::None
+    }
 }

@@ -56,8 +56,8 @@ impl Grouping {
 }
 
 fn key(group: &Group) -> impl Hash + Eq {
-    let Group { verdict, memory, view, device, context, location, api, pool, .. } = group;
-    (verdict, memory, view, device, context, location, api, pool)
+    let Group { verdict, memory, view, device, context, location, api, pool, exemption, .. } = group;
+    (verdict, memory, view, device, context, location, api, pool, exemption)
 }
 
 fn absorb(sum: &mut Group, group: Group) {

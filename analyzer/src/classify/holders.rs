@@ -9,10 +9,14 @@ use crate::gather::{Image, Owner, Owners, Source};
 use crate::report::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 use crate::symbolize::Symbolizer;
 
-/// Whether a source's path is that of the latest requested scan. The scan at exit can't tell who
+/// Whether a source's path is that of the latest scan in mid-run. The scan at exit can't tell who
 /// held what teardown has freed.
-fn uses_request(owners: &Owners, source: usize, growth: Option<&Growth>) -> bool {
-    growth.is_some_and(|growth| growth.rise.freed) || !owners.at_exit.contains_key(&source)
+fn uses_request(owners: &Owners, source: usize, freed: bool) -> bool {
+    freed || !owners.at_exit.contains_key(&source)
+}
+
+pub fn path(owners: &Owners, source: usize, freed: bool) -> impl Iterator<Item = Owner> {
+    chain(owners, source, uses_request(owners, source, freed))
 }
 
 /// The source's owner, that one's owner, and so on. A damaged trace can make it endless.
@@ -26,7 +30,7 @@ fn chain(owners: &Owners, source: usize, requested: bool) -> impl Iterator<Item 
 
 /// A growing source, and the sources that its path shows.
 pub fn shown_with(owners: &Owners, source: usize, growth: &Growth) -> impl Iterator<Item = usize> {
-    let nearest = chain(owners, source, uses_request(owners, source, Some(growth))).take(NEAREST_HOLDERS + 1);
+    let nearest = path(owners, source, growth.trend.freed).take(NEAREST_HOLDERS + 1);
     nearest
         .filter_map(|owner| if let Owner::Block(source) = owner { Some(source) } else { None })
         .chain([source])
@@ -48,7 +52,8 @@ impl<'a> Paths<'a> {
 
     /// What points to one of the source's blocks.
     pub fn holder(&mut self, source: usize, growth: Option<&Growth>) -> Option<HolderId> {
-        let requested = uses_request(&self.image.owners, source, growth);
+        let requested =
+            uses_request(&self.image.owners, source, growth.is_some_and(|growth| growth.trend.freed));
         let (mut new, mut met, mut held_by) = (Vec::new(), HashSet::default(), None);
         for owner in chain(&self.image.owners, source, requested) {
             held_by = self.known.get(&(requested, owner)).copied();

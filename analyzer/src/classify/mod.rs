@@ -4,20 +4,24 @@ mod api;
 mod context;
 mod ending;
 mod excuse;
+mod excused;
 mod failures;
 mod findings;
 mod grouping;
 mod growing;
 mod holders;
 mod identify;
+mod keeper;
+mod kin;
 mod objects;
 mod pools;
 mod ranks;
 mod recurrence;
 mod resident;
-mod spread;
+mod standing;
 mod suppressed;
 mod traits;
+mod trends;
 mod user_line;
 mod verdict;
 
@@ -29,8 +33,8 @@ use rayon::prelude::*;
 pub use identify::identify;
 pub use ranks::jobs;
 
-use crate::gather::{Call, Image, SOURCES_A_TASK, Source};
-use crate::growth::Thresholds;
+use crate::gather::{Call, Image, SOURCES_A_TASK, Source, count_childrens_work};
+use crate::growth::{Rule, Thresholds};
 use crate::knowledge::Knowledge;
 use crate::report::{Device, Ended, Finding, Group, Location, Process, Verdict};
 use crate::stacks::{Node, Stack, Stacks};
@@ -42,9 +46,12 @@ use excuse::{Excuse, block_size};
 use grouping::Grouping;
 use growing::Growing;
 use holders::Paths;
+use kin::Kin;
 use objects::{LeakedObjects, Part};
+use standing::standing;
 use traits::TraitTable;
-use verdict::Judgement;
+use trends::Trends;
+use verdict::{Judge, Judgement};
 
 /// A host block of this size is worth the search for an inlined pool function above it.
 const LARGE_BLOCK: u64 = 1 << 20;
@@ -85,11 +92,16 @@ pub fn classify(
     suppressions: &Suppressions,
 ) -> (Vec<Process>, Vec<Finding>) {
     images.sort_by_key(|image| image.header.started);
+    count_childrens_work(&mut images);
+    let endings = ending::endings(&images);
     let mut traits = TraitTable::new(stacks, knowledge, symbolizer);
     let mut contexts = Contexts::new(stacks, &traits);
-    let find = |image: &Image| {
-        let judgements = verdict::judge(image, &contexts, knowledge);
-        let growing = growing::find(image, &judgements, &contexts, stacks, thresholds);
+    let find = |image: &Image, ended| {
+        let (rule, contexts) = (Rule { thresholds, timeline: &image.timeline }, &contexts);
+        let standing = standing(image, ended, contexts, knowledge);
+        let judgements = &Judge { standing, contexts, rule, knowledge }.judge(image);
+        let kin = &Kin { stacks, traits: &traits };
+        let growing = growing::find(&Trends { image, judgements, contexts, kin, rule }, knowledge);
         let shown = growing
             .sources
             .iter()
@@ -97,8 +109,11 @@ pub fn classify(
         let shown: Vec<Node> = shown.map(|index| image.sources[index].call.stack.node).collect();
         (growing, shown)
     };
-    let (growing, shown): (Vec<Growing>, Vec<_>) =
-        images.par_iter_mut().map(|image| image.consult(find)).unzip();
+    let (growing, shown): (Vec<Growing>, Vec<_>) = images
+        .par_iter_mut()
+        .zip(&endings)
+        .map(|(image, &ended)| image.consult(|image| find(image, ended)))
+        .unzip();
     // Only now is it known which other stacks are leaks, and need their lines.
     let changed = stacks.find_lines(shown.into_iter().flatten(), symbolizer);
     if !changed.is_empty() {
@@ -108,7 +123,6 @@ pub fn classify(
     }
     stacks.set_parties(|place| user_line::party(traits.at(place.index())));
     let classifier = Classifier { stacks, knowledge, symbolizer, thresholds, suppressions, contexts, traits };
-    let endings = ending::endings(&images);
     let (mut processes, objects): (Vec<_>, Vec<_>) = images
         .into_par_iter()
         .zip(endings)
@@ -122,8 +136,12 @@ pub fn classify(
 impl Classifier<'_> {
     fn process(&self, mut image: Image, ended: Ended, growing: &Growing) -> (Process, Vec<LeakedObjects>) {
         image.unshelve();
-        let judgements = verdict::judge(&image, &self.contexts, self.knowledge);
-        let pools = pools::pools(&image, &judgements, self.knowledge, self.thresholds);
+        let Classifier { knowledge, thresholds, ref contexts, .. } = *self;
+        let (rule, standing) =
+            (Rule { thresholds, timeline: &image.timeline }, standing(&image, ended, contexts, knowledge));
+        let judgements = Judge { standing, contexts, rule, knowledge }.judge(&image);
+        let pools = pools::pools(&image, &judgements, knowledge, &rule);
+        let resident = resident::resident(&image, &rule);
         pools::leave_out_handed_out_bytes(&mut image.sources, &judgements);
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image.sources, &judgements, growing, &mut paths);
@@ -140,15 +158,20 @@ impl Classifier<'_> {
             job: None,
             launching: self.knowledge.launchers.part_of(&image.command),
             checked: image.exit_scan.is_some(),
-            checked_at: image.requested_scan.map(|scan| scan.time),
+            checked_at: image.interim_scan.map(|scan| scan.time),
             warmup: image.timeline.warmup(&self.thresholds),
             groups,
             holders: paths.holders,
-            resident: resident::resident(&image, self.thresholds),
+            resident,
             pools,
             failures: self.failures(&image.failures),
             devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
-            notes: [ending::notes(&image, ended, &self.thresholds, growing.unsettled), left_behind].concat(),
+            notes: [
+                ending::notes(&image, ended, &self.thresholds),
+                left_behind,
+                self.excused_growth(&image, growing),
+            ]
+            .concat(),
             timeline: image.timeline,
             trace: image.path,
             header: image.header,
@@ -173,24 +196,29 @@ impl Classifier<'_> {
             if !judgement.has_blocks && growth.is_none() {
                 continue;
             }
-            let outstanding = source.outstanding;
+            let (outstanding, excused) =
+                (source.outstanding, growing.excused.get(&index).map(|(rule, _)| *rule));
+            let kept = |verdict| {
+                if excused.is_some() && verdict != Verdict::Pool { Verdict::Runtime } else { verdict }
+            };
             let shares = [
-                (judgement.lost, outstanding.lost),
-                (judgement.indirect, outstanding.indirect),
-                (judgement.held, outstanding.held),
-                (judgement.unchecked, outstanding.unchecked),
+                (judgement.lost, outstanding.lost, judgement.exemption),
+                (judgement.indirect, outstanding.indirect, judgement.exemption),
+                (kept(judgement.held), outstanding.held, excused),
+                (kept(judgement.unchecked), outstanding.unchecked, excused),
             ];
-            let shares = shares.into_iter().filter(|(verdict, _)| growth.is_none() || verdict.is_leak());
-            let shares = shares.chain(growth.map(|growth| (Verdict::Growing, growth.total)));
-            for (verdict, total) in shares.filter(|(_, total)| !total.is_empty()) {
+            let shares = shares.into_iter().filter(|(verdict, ..)| growth.is_none() || verdict.is_leak());
+            let shares = shares.chain(growth.map(|growth| (Verdict::Growing, growth.total, None)));
+            for (verdict, total, rule) in shares.filter(|(_, total, _)| !total.is_empty()) {
                 let group = Group {
+                    exemption: rule
+                        .filter(|_| verdict == Verdict::Runtime)
+                        .map(|rule| rule.name.as_str().into()),
                     cost: cost(source, total),
                     holder: matches!(verdict, Verdict::Growing | Verdict::Reachable)
                         .then(|| paths.holder(index, growth))
                         .flatten(),
-                    trend: growth
-                        .filter(|_| verdict == Verdict::Growing)
-                        .map(|growth| growth.trend(source).into()),
+                    trend: growth.filter(|_| verdict == Verdict::Growing).map(|growth| growth.trend.clone()),
                     ..self.group(&source.call, judgement.excuse, verdict, total)
                 };
                 groups.add(group, judgement.root.filter(|_| verdict == Verdict::Indirect));
@@ -227,6 +255,7 @@ impl Classifier<'_> {
             location,
             finding: None,
             suppression: None,
+            exemption: None,
             trend: None,
             holder: None,
         }

@@ -8,7 +8,7 @@ use gpuleak_format::{Memory, Site};
 use super::excuse::Excuse;
 use super::verdict::Judgement;
 use crate::gather::{Image, Outstanding, Source};
-use crate::growth::{Curve, Rule, Thresholds};
+use crate::growth::{Nature, Rule, Thresholds};
 use crate::knowledge::Knowledge;
 use crate::read::History;
 use crate::report::{Pool, memory_name};
@@ -24,12 +24,7 @@ struct Parts<'a> {
 }
 
 /// The pools that have, or once had, a reserve, or that have blocks out. The largest is first.
-pub fn pools(
-    image: &Image,
-    judgements: &[Judgement],
-    knowledge: &Knowledge,
-    thresholds: Thresholds,
-) -> Vec<Pool> {
+pub fn pools(image: &Image, judgements: &[Judgement], knowledge: &Knowledge, rule: &Rule) -> Vec<Pool> {
     let mut parts = BTreeMap::<(&str, Memory), Parts>::new();
     let of_pool =
         |judgement: &Judgement| judgement.is_pooled || matches!(judgement.excuse, Excuse::Pool { .. });
@@ -50,12 +45,16 @@ pub fn pools(
             _ => {}
         }
     }
-    let rule = Rule::new(thresholds, &image.timeline, 0);
     let mut pools = Vec::new();
     for ((name, memory), Parts { chunks, blocks }) in parts {
         if chunks.is_empty() && bytes(&blocks) == 0 {
             continue;
         }
+        // Finalization empties a pool, which says nothing of its use.
+        let bytes = |sources: &[&Source]| match image.timeline.end_of_work {
+            Some(time) => saturating_sum(sources.iter().map(|source| source.history.at(time).bytes)),
+            None => bytes(sources),
+        };
         let (reserved, reserve) = (bytes(&chunks), history(&chunks));
         let traced = !blocks.is_empty();
         pools.push(Pool {
@@ -64,7 +63,7 @@ pub fn pools(
             reserved,
             peak_reserved: reserve.peak().map_or(0, |peak| peak.bytes).max(reserved),
             in_use: traced.then(|| bytes(&blocks)),
-            fragmentation: traced.then(|| fragmentation(&reserve, &history(&blocks), &rule)).flatten(),
+            fragmentation: traced.then(|| fragmentation(&reserve, &history(&blocks), rule)).flatten(),
             advice: advice(name, memory, knowledge),
         });
     }
@@ -92,15 +91,17 @@ fn advice(name: &str, memory: Memory, knowledge: &Knowledge) -> Option<String> {
 
 /// What the reserve gained, if it kept rising while the most that was in use did not.
 fn fragmentation(reserve: &History, used: &History, rule: &Rule) -> Option<u64> {
-    let rise = rule.judge(&Curve::of_bytes(reserve), rule.thresholds.bytes)?;
+    let rise = rule.judge(reserve, Nature::default())?;
+    let under_way = rise.start + (rise.top - rise.start) / 4;
     let gain = |history: &History| {
         let most = |until| {
             let points = history.points().iter().take_while(|point| point.time <= until);
             points.map(|point| point.bytes).max().unwrap_or(0)
         };
-        most(rise.top).saturating_sub(most(rise.under_way))
+        most(rise.top).saturating_sub(most(under_way))
     };
-    (gain(used) < gain(reserve) / LEVEL_PART).then_some(rise.gain)
+    let counts = rise.gain.bytes >= rule.thresholds.bytes.unwrap_or(Thresholds::BYTES);
+    (counts && gain(used) < gain(reserve) / LEVEL_PART).then_some(rise.gain.bytes)
 }
 
 /// Where a pool's blocks are groups of their own, its chunks count only the rest.

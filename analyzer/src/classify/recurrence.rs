@@ -1,61 +1,25 @@
 //! Tells one-time memory from memory that keeps coming.
 
+use crate::growth::{FEW_STEPS, Nature, Rule};
 use crate::read::History;
 
-/// Fewer new highs than this can be a few separate one-time events.
-const FEWEST_RISES: usize = 4;
-
-/// Whether a stack kept adding outstanding blocks through a run of this length.
-///
-/// It did if its count of blocks reached a new high at several checkpoints, and those span half the
-/// run, or span a tenth of it and reach into its last quarter, with less than their span to go. The
-/// second form is a loop after a long start.
-pub fn keeps_adding(history: &History, duration: u64) -> bool {
-    if history.points().len() < FEWEST_RISES {
+/// Whether a stack's count of blocks kept reaching new highs, through half of the work or to its end.
+/// An import may be the last thing that a program does, so there the end says nothing.
+pub fn keeps_adding(history: &History, importing: bool, rule: &Rule) -> bool {
+    if history.points().len() < FEW_STEPS {
         return false;
     }
+    let (clock, end) = (&rule.timeline.clock, rule.timeline.end_of_work.unwrap_or(rule.timeline.end));
     let mut highest = 0;
-    let rises: Vec<u64> = history
-        .points()
-        .iter()
-        .filter(|point| {
-            point.time <= duration && point.objects > highest && {
-                highest = point.objects;
-                true
-            }
-        })
-        .map(|point| point.time)
-        .collect();
-    let [first, .., last] = rises[..] else { return false };
-    let span = last - first;
-    rises.len() >= FEWEST_RISES
-        && (span >= duration / 2 || span >= duration / 10 && duration - last <= span.min(duration / 4))
-}
-
-#[cfg(test)]
-mod tests {
-    use gpuleak_format::Point;
-
-    use super::*;
-
-    fn adds(points: impl IntoIterator<Item = (u64, u64)>) -> bool {
-        let points =
-            points.into_iter().map(|(time, objects)| Point { time, bytes: objects, objects, low: 0 });
-        keeps_adding(&History::new(points), 1000)
-    }
-
-    #[test]
-    fn a_steady_rise_recurs_even_after_a_long_start() {
-        assert!(adds((1..100).map(|step| (step * 10, step))));
-        assert!(adds((1..20).map(|step| (800 + step * 10, step))));
-    }
-
-    #[test]
-    fn start_up_a_few_steps_a_level_queue_and_teardown_do_not() {
-        assert!(!adds((1..30).map(|step| (step * 10, step))));
-        assert!(!adds([(10, 1), (500, 2), (990, 3)]));
-        assert!(!adds((1..100).map(|step| (step * 10, step % 5))));
-        assert!(!adds((1..100).map(|step| (1000 + step * 10, step))));
-        assert!(!adds([]));
-    }
+    let highs = history.points().iter().filter(|point| {
+        let before = highest;
+        highest = point.objects.max(highest);
+        point.time <= end && highest > before
+    });
+    let times: Vec<u64> = highs.map(|point| point.time).collect();
+    times.len() >= FEW_STEPS
+        && (clock.between(times[0], times[times.len() - 1]) >= clock.work(end) / 2 && !importing
+            || rule
+                .judge(history, Nature { host: true, loading: true, mixed: false })
+                .is_some_and(|rise| !importing || clock.between(rise.start, rise.top) >= clock.work(end) / 2))
 }

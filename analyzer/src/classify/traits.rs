@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::knowledge::{Knowledge, Role, plain_name};
+use crate::knowledge::{Knowledge, Role, Runtime, plain_name};
 use crate::stacks::{FileId, Frame, PlaceId, Stacks};
 use crate::symbolize::Symbolizer;
 
@@ -52,9 +52,13 @@ pub struct Traits {
     pub script: Option<Script>,
     /// A script calls C through it. It counts as the user's, but is no line to look at.
     pub bridge: bool,
+    /// A library's function that builds or loads something.
+    pub loads: bool,
+    /// An index into the knowledge's keepers.
+    pub keeper: Option<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Script {
     User,
     /// Compiled from a string, by the user or by a library.
@@ -104,15 +108,24 @@ impl TraitTable {
             for frame in stacks.frames_at(place).rev() {
                 if frame.place.python {
                     let path = frame.source.unwrap_or_default();
-                    self.traits.push(*scripts.entry(path).or_insert_with(|| of_script(path, knowledge)));
+                    let script = *scripts.entry(path).or_insert_with(|| of_script(path, knowledge));
+                    let name = frame.function.and_then(|name| name.rsplit('.').next()).unwrap_or_default();
+                    let loads =
+                        script.script == Some(Script::Library) && knowledge.scripts.loaders.matches(name);
+                    self.traits.push(Traits { loads, ..script });
                     continue;
                 }
                 let generated = Traits { code: Code::Generated, ..Traits::default() };
                 let file = frame.place.file.map_or(generated, |file| files[file.index()]);
                 let (code, function) =
                     frame.function.map_or_else(Default::default, |name| functions[&identity(name)]);
+                let is_borrowed = code == Some(Code::Known(Role::Framework))
+                    && file.code == Code::User
+                    && !function.creates
+                    && frame.source.is_some_and(|source| !knowledge.shipped_sources.matches(source));
                 self.traits.push(Traits {
-                    code: combine(code, file.code),
+                    code: combine(code.filter(|_| !is_borrowed), file.code),
+                    keeper: file.keeper,
                     file: frame.place.file,
                     in_shared_library: file.in_shared_library,
                     in_interpreter: file.code == Code::Known(Role::Interpreter),
@@ -146,16 +159,29 @@ fn combine(function: Option<Code>, file: Code) -> Code {
     }
 }
 
-fn of_file(path: &str, name: &str, knowledge: &Knowledge) -> Traits {
-    let code = match knowledge.runtimes.iter().find(|runtime| runtime.modules.matches(name)) {
+pub fn code_of_file(path: &str, knowledge: &Knowledge) -> Code {
+    let (name, installed) = (path.rsplit('/').next().unwrap_or(path), knowledge.installed.matches(path));
+    let is_its = |runtime: &&Runtime| {
+        runtime.modules.matches(name) || installed && runtime.installed_modules.matches(name)
+    };
+    match knowledge.runtimes.iter().find(is_its) {
         _ if knowledge.foreign_calls.modules.matches(name) => Code::User,
         Some(runtime) => Code::Known(runtime.role),
-        None if knowledge.installed.matches(path) => Code::Installed,
+        None if installed => Code::Installed,
         None => Code::User,
-    };
+    }
+}
+
+fn keeper(path: &str, knowledge: &Knowledge) -> Option<u8> {
+    knowledge.exemptions.keepers.iter().position(|rule| rule.files.matches(path)).map(|index| index as u8)
+}
+
+fn of_file(path: &str, name: &str, knowledge: &Knowledge) -> Traits {
+    let code = code_of_file(path, knowledge);
     let object_module = knowledge.objects.iter().position(|object| object.modules.matches(name));
     Traits {
         code,
+        keeper: keeper(path, knowledge),
         in_shared_library: name.contains(".so"),
         bridge: knowledge.foreign_calls.modules.matches(name),
         object_module: object_module.map(|index| index as u16),
@@ -176,6 +202,7 @@ fn of_script(path: &str, knowledge: &Knowledge) -> Traits {
         evaluates: true,
         imports: scripts.imports.matches(path),
         script: Some(script),
+        keeper: keeper(path, knowledge).filter(|_| script == Script::Library),
         ..Traits::default()
     }
 }

@@ -1,13 +1,18 @@
 //! Gives the blocks of each source their verdicts.
 
-use gpuleak_format::{Header, Site};
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use gpuleak_format::{Memory, Site};
 use rayon::prelude::*;
 
 use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
 use super::recurrence::keeps_adding;
-use crate::gather::{Call, Image, SOURCES_A_TASK, Source};
-use crate::knowledge::Knowledge;
+use super::standing::Standing;
+use crate::gather::{Call, Image, Outstanding, SOURCES_A_TASK, Source};
+use crate::growth::Rule;
+use crate::knowledge::{Exemption, Knowledge};
 use crate::report::Verdict;
 
 /// More lost blocks than this from one stack are no state made on first use.
@@ -19,6 +24,8 @@ const FEWEST_RECURRING_BLOCKS: u64 = 4;
 #[derive(Clone, Copy, Debug)]
 pub struct Judgement<'k> {
     pub excuse: Excuse<'k>,
+    /// The rule by which any of its blocks that nothing reaches are `runtime`.
+    pub exemption: Option<&'k Exemption>,
     pub lost: Verdict,
     pub indirect: Verdict,
     pub held: Verdict,
@@ -33,86 +40,134 @@ pub struct Judgement<'k> {
     has_lost: bool,
 }
 
-/// One for each of the image's sources.
-pub fn judge<'k>(image: &Image, contexts: &Contexts, knowledge: &'k Knowledge) -> Vec<Judgement<'k>> {
-    let is_tool = is_tool(image, knowledge);
-    let sources = image.sources.par_iter().with_min_len(SOURCES_A_TASK);
-    let mut judgements: Vec<_> =
-        sources.map(|source| alone(source, image, is_tool, contexts, knowledge)).collect();
-    let leaks = |judgement: &Judgement| judgement.has_lost && judgement.lost.is_leak();
-    let all_excused = judgements.iter().any(|judgement| judgement.has_lost) && !judgements.iter().any(leaks);
-    find_roots(&mut judgements);
-    for index in 0..judgements.len() {
-        let owner_leaks = match judgements[index].root {
-            Some(root) => Some(leaks(&judgements[root])),
-            None => all_excused.then_some(false),
-        };
-        let judgement = &mut judgements[index];
-        judgement.indirect = match (owner_leaks, judgement.excuse) {
-            (_, Excuse::Driver | Excuse::Tool) => Verdict::Runtime,
-            (Some(true), _) => Verdict::Indirect,
-            (Some(false), Excuse::None | Excuse::FirstUse) if !judgement.recurs => Verdict::Runtime,
-            _ => judgement.indirect,
-        };
+impl Judgement<'_> {
+    pub fn has_leaked(&self, source: &Source) -> bool {
+        self.has_lost && self.lost.is_leak()
+            || !source.outstanding.indirect.is_empty() && self.indirect.is_leak()
     }
-    judgements
 }
 
-/// Whether the process is a compiler or the like that the main program ran, or the launcher of a job.
-fn is_tool(image: &Image, knowledge: &Knowledge) -> bool {
-    let program = image.command.first().and_then(|path| path.rsplit('/').next());
-    let is_child = image.header.flags & (Header::MAIN | Header::RANK_MAIN) == 0;
-    is_child && program.is_some_and(|program| knowledge.tools.matches(program))
-        || knowledge.launchers.part_of(&image.command).is_some()
+pub struct Judge<'a, 'k> {
+    pub standing: Standing<'k>,
+    pub contexts: &'a Contexts,
+    pub rule: Rule<'a>,
+    pub knowledge: &'k Knowledge,
 }
 
-/// The verdicts that a source's own stack and history give. Its `root` is only its holder so far.
-fn alone<'k>(
-    source: &Source,
-    image: &Image,
-    is_tool: bool,
-    contexts: &Contexts,
-    knowledge: &'k Knowledge,
-) -> Judgement<'k> {
-    let context = contexts.of(source.call.stack.node);
-    let excuse = match is_tool {
-        true => Excuse::Tool,
-        false => excuse(&source.call, block_size(source), context, knowledge),
-    };
-    let adds = !context.before_main && keeps_adding(&source.history, image.duration);
-    let unreachable = source.outstanding.lost + source.outstanding.indirect;
-    // One sampled block is evidence of only one.
-    let weight = if source.call.is(Site::SAMPLED) { Site::SAMPLING } else { 1 };
-    let recurs = adds && unreachable.objects / weight >= FEWEST_RECURRING_BLOCKS;
-    let unless = |condition: bool, verdict| Some(verdict).filter(|_| !condition);
-    // What the excuse makes of blocks that nothing reaches, and of the others.
-    let (if_lost, otherwise) = match excuse {
-        Excuse::None => (None, None),
-        Excuse::Driver | Excuse::Tool => (Some(Verdict::Runtime), Some(Verdict::Runtime)),
-        Excuse::TracedPool if is_own_chunk(&source.call, knowledge) => (None, Some(Verdict::Pool)),
-        // A pool's destructor may drop all that it has. If that kept rising, it is growth.
-        Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), Some(Verdict::Pool)),
-        Excuse::OneTime => (unless(recurs, Verdict::Runtime), unless(adds, Verdict::Runtime)),
-        Excuse::FirstUse => (
-            unless(
-                recurs || source.outstanding.lost.objects / weight > MOST_FIRST_USE_BLOCKS,
-                Verdict::Runtime,
-            ),
-            None,
-        ),
-    };
-    let lost = if source.call.is(Site::GRAPH) { Verdict::Reachable } else { Verdict::Lost };
-    Judgement {
-        excuse,
-        lost: if_lost.unwrap_or(lost),
-        indirect: if_lost.unwrap_or(Verdict::Indirect),
-        held: otherwise.unwrap_or(Verdict::Reachable),
-        unchecked: otherwise.unwrap_or(Verdict::Unknown),
-        root: source.holder,
-        has_blocks: !source.outstanding.total().is_empty(),
-        is_pooled: source.call.is(Site::CHUNK | Site::POOL_BLOCK),
-        recurs,
-        has_lost: !source.outstanding.lost.is_empty(),
+impl<'k> Judge<'_, 'k> {
+    /// One for each of the image's sources.
+    pub fn judge(&self, image: &Image) -> Vec<Judgement<'k>> {
+        let sources = image.sources.par_iter().with_min_len(SOURCES_A_TASK);
+        let mut judgements: Vec<_> = sources.map(|source| self.alone(source)).collect();
+        find_roots(&mut judgements);
+        hold_to_bounds(&mut judgements, &image.sources);
+        let leaks = |judgement: &Judgement| judgement.has_lost && judgement.lost.is_leak();
+        let all_excused =
+            judgements.iter().any(|judgement| judgement.has_lost) && !judgements.iter().any(leaks);
+        for index in 0..judgements.len() {
+            let root = judgements[index].root.map(|root| judgements[root]);
+            let owner_leaks = root.map(|root| leaks(&root)).or(all_excused.then_some(false));
+            let judgement = &mut judgements[index];
+            judgement.indirect = match (owner_leaks, judgement.excuse) {
+                (_, Excuse::Driver | Excuse::Helper(_)) => Verdict::Runtime,
+                (Some(true), _) => Verdict::Indirect,
+                (Some(false), Excuse::None | Excuse::FirstUse) if !judgement.recurs => Verdict::Runtime,
+                _ => judgement.indirect,
+            };
+            judgement.exemption = judgement.exemption.or(root.and_then(|root| root.exemption));
+        }
+        judgements
+    }
+
+    /// The verdicts that a source's own stack and history give. Its `root` is only its holder so far.
+    fn alone(&self, source: &Source) -> Judgement<'k> {
+        let (context, rules) = (self.contexts.of(source.call.stack.node), &self.knowledge.exemptions);
+        let excuse = match self.standing {
+            Standing::Helper(rule) => Excuse::Helper(rule),
+            _ => excuse(&source.call, block_size(source), context, self.knowledge),
+        };
+        let Outstanding { lost, indirect, .. } = source.outstanding;
+        // One sampled block is evidence of only one.
+        let weight = if source.call.is(Site::SAMPLED) { Site::SAMPLING } else { 1 };
+        let adds = (matches!(excuse, Excuse::OneTime) || !(lost + indirect).is_empty())
+            && !context.before_main
+            && !context.starting_or_ending_runtime
+            && keeps_adding(&source.history, context.importing, &self.rule);
+        let recurs = adds && (lost + indirect).objects / weight >= FEWEST_RECURRING_BLOCKS;
+        let is_few = lost.objects / weight <= MOST_FIRST_USE_BLOCKS;
+        let leaves_it_to_exit =
+            matches!(self.standing, Standing::Installed) && source.call.takes_host_memory();
+        let (if_lost, exemption) = match excuse {
+            Excuse::Driver => (Some(Verdict::Runtime), None),
+            Excuse::Helper(rule) => (Some(Verdict::Runtime), Some(rule)),
+            Excuse::TracedPool if is_own_chunk(&source.call, self.knowledge) => (None, None),
+            // A pool's destructor may drop all that it has. If that kept rising, it is growth.
+            Excuse::TracedPool | Excuse::Pool { .. } => (Some(Verdict::Pool), None),
+            Excuse::OneTime if !recurs => (Some(Verdict::Runtime), Some(&rules.start_up)),
+            Excuse::FirstUse if !recurs && is_few => (Some(Verdict::Runtime), Some(&rules.first_use)),
+            _ if leaves_it_to_exit => (Some(Verdict::Runtime), Some(&rules.library)),
+            _ => (None, None),
+        };
+        let otherwise = match excuse {
+            Excuse::Driver | Excuse::Helper(_) => Some(Verdict::Runtime),
+            Excuse::TracedPool | Excuse::Pool { .. } => Some(Verdict::Pool),
+            Excuse::OneTime if !adds => Some(Verdict::Runtime),
+            _ => None,
+        };
+        Judgement {
+            excuse,
+            exemption,
+            lost: if_lost.unwrap_or(if source.call.is(Site::GRAPH) {
+                Verdict::Reachable
+            } else {
+                Verdict::Lost
+            }),
+            indirect: if_lost.unwrap_or(Verdict::Indirect),
+            held: otherwise.unwrap_or(Verdict::Reachable),
+            unchecked: otherwise.unwrap_or(Verdict::Unknown),
+            root: source.holder,
+            has_blocks: !source.outstanding.total().is_empty(),
+            is_pooled: source.call.is(Site::CHUNK | Site::POOL_BLOCK),
+            recurs,
+            has_lost: !lost.is_empty(),
+        }
+    }
+}
+
+/// Where a rule would excuse more than its bound, the largest of those sources are lost after all.
+/// Each counts with the blocks that only it leads to.
+fn hold_to_bounds(judgements: &mut [Judgement], sources: &[Source]) {
+    let mut claims = HashMap::<(&Exemption, bool), HashMap<usize, u64>>::default();
+    for (index, (judgement, source)) in judgements.iter().zip(sources).enumerate() {
+        let Outstanding { lost, indirect, .. } = source.outstanding;
+        for (owner, bytes) in [(index, lost.bytes), (judgement.root.unwrap_or(index), indirect.bytes)] {
+            let counts = bytes != 0 && !source.call.is(Site::VIEW) && judgement.lost != Verdict::Pool;
+            if let Some(rule) = judgements[owner]
+                .exemption
+                .filter(|_| counts && !matches!(judgement.excuse, Excuse::Helper(_)))
+            {
+                let claim = claims
+                    .entry((rule, source.call.memory == Memory::Host))
+                    .or_default()
+                    .entry(owner)
+                    .or_default();
+                *claim = claim.saturating_add(bytes);
+            }
+        }
+    }
+    let mut beyond = Vec::new();
+    for ((rule, on_heap), claims) in claims {
+        let mut claims: Vec<(usize, u64)> = claims.into_iter().collect();
+        claims.sort_unstable_by_key(|&(index, bytes)| (bytes, Reverse(index)));
+        let mut left = Some(if on_heap { rule.bytes() } else { rule.reserve_bytes() });
+        for (index, bytes) in claims {
+            left = left.and_then(|left| left.checked_sub(bytes));
+            beyond.extend(left.is_none().then_some(index));
+        }
+    }
+    for index in beyond {
+        let judgement = &mut judgements[index];
+        (judgement.lost, judgement.indirect, judgement.exemption) = (Verdict::Lost, Verdict::Indirect, None);
     }
 }
 

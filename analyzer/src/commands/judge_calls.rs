@@ -13,11 +13,12 @@ use super::check::INCONCLUSIVE;
 use super::output::{complain, to_stdout};
 use crate::analysis::{Settings, analyze_trace};
 use crate::gate::{Filter, Gate, Policy};
-use crate::growth::{Curve, Rule, Step, Thresholds, Timeline};
+use crate::growth::{Nature, Rule, Step, Thresholds, Timeline};
 use crate::live::Running;
-use crate::read::{Stretch, read_header, read_trace};
+use crate::read::{History, Stretch, read_header, read_trace};
 use crate::render::{Format, Style, breaches};
 use crate::report::Verdict;
+use gpuleak_format::Point;
 
 const LEAKS: u8 = 1;
 /// Each stage has so many readings, which is what the rule for growth needs.
@@ -63,9 +64,9 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     // Time is no evidence here: the calls are the loop, however quick they are.
     let thresholds = Thresholds {
         warmup: Some(Duration::ZERO),
-        span: Duration::ZERO,
-        blocks: settings.thresholds.blocks.min(calls / 2).max(8),
-        ..settings.thresholds
+        bytes: settings.thresholds.bytes.or(Some(Thresholds::BYTES)),
+        blocks: Some(settings.thresholds.blocks.unwrap_or(Thresholds::BLOCKS).min(calls / 2).max(8)),
+        all_loop: true,
     };
     let settings = Settings { thresholds, ..settings };
     let symbolizer = settings.symbolizer();
@@ -98,11 +99,15 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
 /// What a count of objects gained, if it grows.
 fn growth_of(counts: &[Step], thresholds: Thresholds) -> Option<u64> {
     let (first, calls) = (counts.first()?.value, counts.last()?.time);
-    let gains =
-        counts.iter().map(|step| Step { time: step.time * 1000, value: step.value.saturating_sub(first) });
-    let timeline = Timeline { end: calls * 1000, teardown: calls * 1000, ..Timeline::default() };
-    let rise = Rule::new(thresholds, &timeline, 0).judge(&Curve::new(gains), SMALL_OBJECTS.min(calls / 2));
-    rise.map(|rise| rise.gain)
+    let gains = counts.iter().map(|step| Point {
+        time: step.time * 1000,
+        bytes: 0,
+        objects: step.value.saturating_sub(first),
+        low: 0,
+    });
+    let timeline = Timeline { end: calls * 1000, ..Timeline::default() };
+    let rise = Rule { thresholds, timeline: &timeline }.judge(&History::new(gains), Nature::default())?;
+    Some(rise.gain.objects).filter(|&gain| gain >= SMALL_OBJECTS.min(calls / 2))
 }
 
 /// The process that makes the calls.

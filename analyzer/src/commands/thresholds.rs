@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::growth::Thresholds;
-use crate::units::{bytes, percent, quantity};
+use crate::units::{bytes, quantity};
 
 #[derive(clap::Args, Clone, Copy)]
 #[command(next_help_heading = "Growth")]
@@ -11,37 +11,21 @@ pub struct Options {
     /// Ignore what each process adds in its first DURATION, such as 30s [default: until its first mark]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     warmup: Option<Duration>,
-    /// The least gain that is growth [default: 32KiB]
+    /// The least gain that is growth [default: 32KiB, and 1MiB for a library's or in Python's small objects]
     #[arg(long, value_name = "SIZE", value_parser = size)]
     growth_bytes: Option<u64>,
     /// The least gain in host blocks that is growth, however small they are [default: 256]
     #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u64).range(1..))]
     growth_blocks: Option<u64>,
-    /// The least number of rises [default: 6]
-    #[arg(long, value_name = "COUNT", value_parser = clap::value_parser!(u8).range(4..=48))]
-    growth_steps: Option<u8>,
-    /// The least time that a rise takes [default: 500ms]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
-    growth_span: Option<Duration>,
-    /// The least part of the run that a rise takes [default: 10%]
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
-    growth_share: Option<f64>,
-    /// A rise has levelled off once it rests for this part of the time that it took [default: 25%]
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
-    growth_rest: Option<f64>,
 }
 
 impl Options {
     pub fn thresholds(self) -> Thresholds {
-        let default = Thresholds::DEFAULT;
         Thresholds {
             warmup: self.warmup,
-            bytes: self.growth_bytes.unwrap_or(default.bytes),
-            blocks: self.growth_blocks.unwrap_or(default.blocks),
-            steps: self.growth_steps.map_or(default.steps, usize::from),
-            span: self.growth_span.unwrap_or(default.span),
-            share: self.growth_share.unwrap_or(default.share),
-            rest: self.growth_rest.unwrap_or(default.rest),
+            bytes: self.growth_bytes,
+            blocks: self.growth_blocks,
+            all_loop: false,
         }
     }
 }
@@ -61,6 +45,7 @@ fn size(text: &str) -> Result<u64, &'static str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::units::percent;
 
     #[test]
     fn quantities_have_units() {

@@ -62,7 +62,7 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
     let output = command.env_remove("GPULEAK_REPORT").env_remove(RUN_VARIABLE).output()?;
     let settings = Settings {
         knowledge: Knowledge::builtin(),
-        thresholds: Thresholds::DEFAULT,
+        thresholds: Thresholds::default(),
         suppressions: Default::default(),
         symbols: Options::default(),
     };

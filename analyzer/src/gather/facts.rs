@@ -1,8 +1,10 @@
 //! Which sites matter, and what the scans and tallies say of each.
 
-use gpuleak_format::{Finding, Holder, Memory, Reach, ScanKind, Site};
+use foldhash::HashMap;
+use gpuleak_format::{Finding, FrameKind, Holder, Memory, Reach, ScanKind, Site};
 
 use super::{Outstanding, SMALLEST_HOST_CHUNK};
+use crate::growth::Timeline;
 use crate::read::{IdMap, Trace};
 use crate::total::Total;
 
@@ -55,20 +57,21 @@ impl Facts {
 }
 
 /// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
-pub fn facts_by_site(trace: &Trace, teardown: u64) -> Facts {
+pub fn facts_by_site(trace: &Trace, timeline: &Timeline) -> Facts {
     let mut sites = Facts { indexes: IdMap::among(trace.sites.len()), all: vec![SiteFacts::default()] };
     let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
     for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
         sites.of(finding.site).add(finding);
     }
-    if trace.exit_scan().is_none() {
+    if trace.exit_scan().is_some() {
+        keep_what_finalization_dropped(trace, &mut sites);
+    } else {
         for (&site, &total) in &trace.tallies {
             sites.of(site).outstanding.unchecked = total;
         }
     }
     // A scan on request decides about as much as it saw, of what is outstanding now.
-    let mut requested: Vec<&Finding> =
-        trace.requested_scan().iter().flat_map(|scan| &scan.findings).collect();
+    let mut requested: Vec<&Finding> = trace.interim_scan().iter().flat_map(|scan| &scan.findings).collect();
     requested.sort_by_key(|finding| {
         !matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect))
     });
@@ -87,14 +90,58 @@ pub fn facts_by_site(trace: &Trace, teardown: u64) -> Facts {
     for site in trace.sites.iter().filter(|site| site.flags & Site::POOL_BLOCK != 0) {
         sites.note(site.id);
     }
+    let late = timeline.clock.work(timeline.end_of_work.unwrap_or(timeline.end)) / 3;
     for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
         let Some(site) = trace.site(points[0].0) else { continue };
         let small = site.memory == Memory::Host as u16 && site.pool == 0;
         let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
-        let late = points[points.len() - 1].1.time >= teardown / 3;
-        if late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+        let is_late = timeline.clock.work(points[points.len() - 1].1.time) >= late;
+        if is_late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
             sites.note(site.id);
         }
     }
     sites
+}
+
+/// What a script held when its work ended is not lost for being dropped after that. The rest of a
+/// program that embeds Python is judged at its exit.
+fn keep_what_finalization_dropped(trace: &Trace, sites: &mut Facts) {
+    let Some(scan) = trace.scans.iter().find(|scan| scan.kind == ScanKind::EndOfWork) else { return };
+    let mut then = HashMap::<u32, SiteFacts>::default();
+    for finding in &scan.findings {
+        let is_adrift = sites
+            .get(finding.site)
+            .is_some_and(|now| !(now.outstanding.lost + now.outstanding.indirect).is_empty());
+        if is_adrift && trace.site(finding.site).is_some_and(|site| !is_the_programs_own(trace, site)) {
+            then.entry(finding.site).or_default().add(finding);
+        }
+    }
+    for (site, SiteFacts { outstanding: then, .. }) in then {
+        let Outstanding { lost, indirect, held, .. } = &mut sites.of(site).outstanding;
+        let mut spared = (*lost + *indirect).less(then.lost + then.indirect).min(then.held);
+        for (now, then) in [(lost, then.lost), (indirect, then.indirect)] {
+            let objects = now.objects.saturating_sub(then.objects).min(spared.objects);
+            let bytes = if objects == now.objects {
+                now.bytes
+            } else {
+                spared.bytes.min(now.bytes / now.objects * objects)
+            };
+            let part = Total { bytes, objects };
+            (*now, *held, spared) = (now.less(part), *held + part, spared.less(part));
+        }
+    }
+}
+
+/// Whether the program's own file made the call, with no script at work.
+fn is_the_programs_own(trace: &Trace, site: &Site) -> bool {
+    let Some(stack) = trace.stack_ids.get(site.stack).filter(|_| site.python_stack == 0) else {
+        return false;
+    };
+    let module =
+        |position: usize| match trace.stacks.distinct()[trace.stacks.frames()[position] as usize].kind() {
+            FrameKind::Native { module, .. } => Some(module),
+            FrameKind::Python { .. } => None,
+        };
+    let positions = || trace.stacks.positions(stack);
+    positions().next().map(module) == positions().last().map(module)
 }

@@ -21,6 +21,7 @@ pub use failures::{FailedCall, Holder, Shortage};
 pub use owners::{Owner, Owners};
 pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SMALLEST_HOST_CHUNK, SOURCES_A_TASK, Source};
+pub use timeline::count_childrens_work;
 
 use crate::growth::Timeline;
 use crate::read::{Liveness, Trace};
@@ -35,10 +36,8 @@ pub struct Image {
     pub command: Vec<String>,
     pub biases: Biases,
     pub exit_scan: Option<Scan>,
-    /// The latest check on request, where there was none at exit.
-    pub requested_scan: Option<Scan>,
-    /// When the program began to exit or, failing that, its last checkpoint.
-    pub duration: u64,
+    /// The latest check in mid-run, where there was none at exit.
+    pub interim_scan: Option<Scan>,
     pub timeline: Timeline,
     pub sources: Vec<Source>,
     pub owners: Owners,
@@ -95,11 +94,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         command: trace.command.clone(),
         biases: calls.importer.finish(),
         exit_scan: trace.exit_scan().map(|result| result.scan),
-        duration: if header.exit_time != 0 { header.exit_time } else { header.checkpoint_time },
-        requested_scan: trace
-            .requested_scan()
-            .filter(|_| trace.exit_scan().is_none())
-            .map(|result| result.scan),
+        interim_scan: trace.interim_scan().filter(|_| trace.exit_scan().is_none()).map(|result| result.scan),
         owners: owners::owners(trace, &by_site),
         resident,
         timeline,

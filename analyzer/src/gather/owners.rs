@@ -34,7 +34,7 @@ pub(super) fn owners(trace: &Trace, sources: &IdMap) -> Owners {
     let modules = trace.modules.iter().map(|(&id, module)| (id, module_file(module)));
     Owners {
         at_exit: of_scan(trace, trace.exit_scan(), sources),
-        on_request: of_scan(trace, trace.requested_scan(), sources),
+        on_request: of_scan(trace, trace.interim_scan(), sources),
         modules: modules.collect(),
     }
 }

@@ -46,7 +46,7 @@ impl Outstanding {
 /// Also gives the index of each site's source.
 pub(super) fn gather(calls: &mut Calls, timeline: &Timeline) -> (Vec<Source>, IdMap) {
     let trace = calls.trace;
-    let facts = facts_by_site(trace, timeline.teardown);
+    let facts = facts_by_site(trace, timeline);
     let sites = trace.sites.iter().filter(|site| site.flags & (Site::IN_CALL | Site::GAUGE) == 0);
     let mut alike = Alike::new(trace);
     let mut last = None;

@@ -1,42 +1,54 @@
 //! Finds a run's [`Timeline`] in its trace.
 
-use std::mem::replace;
+use foldhash::HashMap;
+use gpuleak_format::{MARKS_KEPT, ScanKind, State};
 
-use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
-
-use crate::growth::{Mark, Timeline};
+use super::Image;
+use crate::growth::{Clock, Curve, Mark, Timeline};
 use crate::read::{Liveness, Trace, padded_text};
 
-/// A teardown releases at least this many sites that had been in use for long.
-const TEARDOWN_SITES: usize = 64;
-
-/// Without `places` and `usage`, which take long and which the sources don't need.
+/// Without `usage` and `total`, which take long and which the sources don't need.
 pub(super) fn outline(trace: &Trace) -> Timeline {
     let header = &trace.header;
     let exited = header.state == State::Exit as u32 || header.exit_time != 0;
     let latest = trace.points().iter().map(|(_, point)| point.time).fold(header.checkpoint_time, u64::max);
     // Checkpoints come only with allocations, but a process that makes none is level.
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
-    let end = if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest };
-    let teardown = exited.then(|| teardown(trace, end)).flatten().unwrap_or(end);
-    Timeline { end, teardown, exited, marks: marks(trace), ..Timeline::default() }
+    Timeline {
+        end: if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest },
+        end_of_work: Some(header.end_of_work).filter(|&time| time != 0),
+        exited,
+        clock: Clock::new(trace.ticks.iter().copied().chain([header.tick])),
+        marks: marks(trace),
+        ..Timeline::default()
+    }
 }
 
 pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
     let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
-    Timeline { places: places(trace, outline.teardown), usage, ..outline.clone() }
+    Timeline { total: Curve::sum(usage.iter().map(|usage| &usage.total)), usage, ..outline.clone() }
 }
 
-/// An interpreter or a framework takes a while to free what it has, and nothing grows meanwhile.
-fn teardown(trace: &Trace, end: u64) -> Option<u64> {
-    let released = trace.points().chunk_by(|a, b| a.0 == b.0).filter_map(|points| {
-        let [.., (_, held), (_, freed)] = points else { return None };
-        (freed.objects == 0 && freed.time >= end / 3 * 2 && freed.time - held.time >= end / 8)
-            .then_some(freed.time)
-    });
-    let mut times: Vec<u64> = released.collect();
-    let count = times.len();
-    (count >= TEARDOWN_SITES).then(|| *times.select_nth_unstable(count / 10).1)
+/// A parent that waits for its children is not idle. The images are in the order in which they began.
+pub fn count_childrens_work(images: &mut [Image]) {
+    let mut latest = HashMap::default();
+    let mut parent_of = |(index, image): (usize, &Image)| {
+        let process = |pid| (image.header.run, image.header.host, image.header.pid_namespace, pid);
+        let parent = latest.get(&process(image.header.parent_pid)).copied();
+        latest.insert(process(image.header.pid), index);
+        parent
+    };
+    let parents: Vec<Option<usize>> = images.iter().enumerate().map(&mut parent_of).collect();
+    let mut children = vec![Vec::new(); images.len()];
+    for (index, parent) in parents.into_iter().enumerate().rev() {
+        images[index].timeline.clock.include(&std::mem::take(&mut children[index]));
+        if let Some(parent) = parent {
+            let Image { header, timeline, .. } = &images[index];
+            let earlier = header.started - images[parent].header.started;
+            children[parent]
+                .push(timeline.clock.for_parent(earlier, timeline.end_of_work.unwrap_or(timeline.end)));
+        }
+    }
 }
 
 fn marks(trace: &Trace) -> Vec<Mark> {
@@ -55,32 +67,4 @@ fn marks(trace: &Trace) -> Vec<Mark> {
         }
     }
     marks
-}
-
-/// Sites are numbered as they appear, so each was there by the first checkpoint of any later one.
-fn places(trace: &Trace, teardown: u64) -> Vec<u64> {
-    let firsts = trace.points().chunk_by(|a, b| a.0 == b.0).map(|points| (points[0].0, points[0].1.time));
-    let is_gauge = |id| trace.site(id).is_none_or(|site| site.flags & Site::GAUGE != 0);
-    let mut firsts: Vec<(u32, u64)> = firsts.filter(|&(site, _)| !is_gauge(site)).collect();
-    for index in (1..firsts.len()).rev() {
-        firsts[index - 1].1 = firsts[index - 1].1.min(firsts[index].1);
-    }
-    let frames = trace.stacks.frames();
-    let (mut passed, mut seen) = (vec![false; frames.len()], vec![false; trace.stacks.distinct().len()]);
-    let (mut firsts, mut times) = (firsts.into_iter().peekable(), Vec::new());
-    for site in &trace.sites {
-        while firsts.next_if(|&(id, _)| id < site.id).is_some() {}
-        let Some(&(_, time)) = firsts.peek() else { break };
-        let mut new_places = 0;
-        for stack in [site.stack, site.python_stack].into_iter().filter_map(|id| trace.stack_ids.get(id)) {
-            let positions = trace.stacks.positions(stack);
-            let new = positions.take_while(|&position| !replace(&mut passed[position], true));
-            new_places +=
-                new.filter(|&position| !replace(&mut seen[frames[position] as usize], true)).count();
-        }
-        if new_places != 0 && trace.history(site.id).at(teardown - teardown / 16).is_empty() {
-            times.extend(std::iter::repeat_n(time, new_places));
-        }
-    }
-    times
 }

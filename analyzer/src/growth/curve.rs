@@ -35,8 +35,14 @@ impl Curve {
         }))
     }
 
-    pub fn of_objects(history: &History) -> Curve {
-        Curve::new(history.points().iter().map(|point| Step { time: point.time, value: point.objects }))
+    /// Its bytes or, where there are none, as for handles, its objects.
+    pub fn of_size(history: &History) -> Curve {
+        match history.points().iter().any(|point| point.bytes != 0) {
+            true => Curve::of_bytes(history),
+            false => Curve::new(
+                history.points().iter().map(|point| Step { time: point.time, value: point.objects }),
+            ),
+        }
     }
 
     pub fn sum<'a>(curves: impl IntoIterator<Item = &'a Curve>) -> Curve {
@@ -62,42 +68,47 @@ impl Curve {
     pub fn at(&self, time: u64) -> u64 {
         self.0[..self.0.partition_point(|step| step.time <= time)].last().map_or(0, |step| step.value)
     }
-
-    /// The least that it was from one moment to another.
-    pub fn least(&self, from: u64, to: u64) -> u64 {
-        let within = self.0.iter().filter(|step| (from..=to).contains(&step.time));
-        within.map(|step| step.value).fold(self.at(from), u64::min)
-    }
-
-    pub fn falls(&self) -> usize {
-        self.0.windows(2).filter(|pair| pair[1].value < pair[0].value).count()
-    }
-
-    /// How often it rose above all that it had been, after one moment and up to another.
-    pub fn new_highs(&self, after: u64, to: u64) -> usize {
-        let mut high = 0;
-        let highs = self.0.iter().filter(|step| {
-            let before = high;
-            high = step.value.max(high);
-            high > before
-        });
-        highs.filter(|step| step.time > after && step.time <= to).count()
-    }
-
-    /// The steps after which teardown may have begun: the last rise, and the peak.
-    pub(super) fn tops(&self) -> impl Iterator<Item = usize> {
-        let last_rise =
-            self.0.windows(2).rposition(|pair| pair[1].value > pair[0].value).map(|index| index + 1);
-        let peak = (0..self.0.len()).max_by_key(|&index| self.0[index].value);
-        last_rise.into_iter().chain(peak.filter(|&peak| last_rise.is_some_and(|last| peak < last)))
-    }
 }
 
-/// At each step, the least that the curve is from there on: what it never gives back.
-pub(super) fn floors(steps: &[Step]) -> Vec<u64> {
-    let mut floors: Vec<u64> = steps.iter().map(|step| step.value).collect();
-    for index in (1..floors.len()).rev() {
-        floors[index - 1] = floors[index - 1].min(floors[index]);
+/// The stretches that may be a rise, each with at least two steps. Teardown may begin after the last
+/// step up or after the peak. And a rise may begin late, but then only above all earlier peaks.
+pub(super) fn rises(steps: &[Step]) -> impl Iterator<Item = &[Step]> {
+    let last_rise = steps.windows(2).rposition(|pair| pair[1].value > pair[0].value).map(|index| index + 1);
+    let peak = (1..steps.len()).max_by_key(|&index| steps[index].value);
+    let tops = last_rise.into_iter().chain(peak.filter(|&peak| last_rise.is_some_and(|last| peak < last)));
+    tops.flat_map(|top| {
+        let whole = &steps[..=top];
+        let late = whole.windows(2).rposition(|pair| pair[1].value < pair[0].value).map(|fall| {
+            let (earlier, later) = whole.split_at(fall + 1);
+            let peak = earlier.iter().map(|step| step.value).max().unwrap_or(0);
+            &later[later.partition_point(|step| step.value <= peak)..]
+        });
+        [whole].into_iter().chain(late.filter(|late| late.len() > 1))
+    })
+}
+
+pub(super) struct Fall {
+    /// When it was first seen falling, and when it was nearly down.
+    pub start: u64,
+    pub end: u64,
+    pub depth: u64,
+}
+
+/// The fall with which a curve ends, over any ripples that are small beside it.
+pub(super) fn last_fall(steps: &[Step]) -> Option<Fall> {
+    const RIPPLE_PART: u64 = 8;
+    const RIPPLE: u64 = 256 << 10;
+    let (bottom, mut peak) = (steps.last()?.value, steps.len() - 1);
+    for (index, step) in steps.iter().enumerate().rev() {
+        let high = steps[peak].value;
+        if step.value > high {
+            peak = index;
+        } else if high - step.value > RIPPLE.max((high - bottom) / RIPPLE_PART) {
+            break;
+        }
     }
-    floors
+    let depth = steps[peak].value - bottom;
+    let below =
+        |part: u64| steps[peak..].iter().find(|step| step.value < bottom + part).map(|step| step.time);
+    Some(Fall { start: below(depth - depth / 64)?, end: below(depth / RIPPLE_PART + 1)?, depth })
 }

@@ -1,142 +1,166 @@
 //! The rule that tells growth from everything else that rises. It is a pure function of one
-//! [`Curve`], the run's [`Timeline`] and the [`Thresholds`]. `docs/growth.md` explains it.
+//! [`History`] and the run's [`Timeline`]. `docs/growth.md` explains it.
 
+mod clock;
+mod course;
 mod curve;
-mod doubling;
-mod steady;
 #[cfg(test)]
 mod tests;
 mod timeline;
 
 use std::time::Duration;
 
+pub use clock::Clock;
 pub use curve::{Curve, Step};
 pub use timeline::{Mark, Timeline, Usage};
 
+use crate::read::History;
+use crate::total::Total;
+use course::Course;
+
+/// A rise is repeated if it has this many steps that are [`LARGE_STEP`]s...
+pub const FEW_STEPS: usize = 4;
+const LARGE_STEP: u64 = 16 << 20;
+/// ...or this many, and is no single burst: it took this long, or it has many objects and either
+/// this much work or this many bytes.
+const STEPS: usize = 6;
+const LONG_TIME: f64 = 250e6;
+const MANY_OBJECTS: u64 = 32;
+const SOME_WORK: f64 = 10e6;
+const SOME_BYTES: u64 = 1 << 20;
 /// So many marks show that the program is in a loop.
 const LOOP_MARKS: usize = 8;
-/// For so many nanoseconds a busy machine may have kept a marked loop waiting.
-const LOOP_STALL: u64 = 250_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// A rise has ended once this many of its steps are overdue, and this part of its work has followed.
+const OVERDUE: f64 = 2.2;
+const REST: f64 = 1.0 / 8.0;
+/// The same part for what looks like loading.
+const REST_AFTER_LOADING: f64 = 1.0 / 32.0;
+/// A loop that fills host memory this fast does little else.
+const LOADING_BYTES_A_NANOSECOND: f64 = 0.2;
+/// The kernel takes pages back at about this pace, which may be after the last `free`.
+const RELEASED_BYTES_A_NANOSECOND: f64 = 4.0;
+
+/// What the user has set.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Thresholds {
     /// Replaces the first mark as the end of warm-up.
     pub warmup: Option<Duration>,
-    /// The least gain in bytes.
-    pub bytes: u64,
+    /// The least gain in bytes, whoever holds it.
+    pub bytes: Option<u64>,
     /// The least gain in host blocks, for those too small to reach `bytes`.
-    pub blocks: u64,
-    /// The least number of rises.
-    pub steps: usize,
-    /// The least time that a rise takes.
-    pub span: Duration,
-    /// The least part of the run that it takes, from 0 to 1.
-    pub share: f64,
-    /// It has levelled off if it then rests for this part of the time that it took.
-    pub rest: f64,
+    pub blocks: Option<u64>,
+    /// The whole history is known to be a loop's.
+    pub all_loop: bool,
 }
 
 impl Thresholds {
-    pub const DEFAULT: Thresholds = Thresholds {
-        warmup: None,
-        bytes: 32 << 10,
-        blocks: 256,
-        steps: 6,
-        span: Duration::from_millis(500),
-        share: 0.1,
-        rest: 0.25,
-    };
+    /// The defaults for what the user's own code holds.
+    pub const BYTES: u64 = 32 << 10;
+    pub const BLOCKS: u64 = 256;
 }
 
-/// The growth of a curve.
+/// What is known of a history beside its points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Nature {
+    /// It is memory of the host's.
+    pub host: bool,
+    /// Its stack is one of loading or of start-up.
+    pub loading: bool,
+    /// It is a sum over different callers, so a few steps may be as many different things.
+    pub mixed: bool,
+}
+
+/// The growth of a history.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rise {
     pub start: u64,
-    /// A quarter of the way, by when a total that only fills at the start has done so.
-    pub under_way: u64,
-    /// When it was last seen rising.
-    pub risen: u64,
     /// The last checkpoint before any teardown.
     pub top: u64,
-    pub gain: u64,
-    pub per_second: f64,
-    /// Whether teardown freed most of the gain.
+    /// What the trend added, without any single large step.
+    pub gain: Total,
+    /// Whether teardown freed most of it.
     pub freed: bool,
-    /// Whether the program was still reaching new code all the while, as a compiler does. That is
-    /// warm-up, unless the user said when it ended.
-    pub unsettled: bool,
 }
 
-/// What a shape of growth has found, before the tests that all shapes share.
-struct Shape {
-    rise: Rise,
-    /// The floor at the top.
-    floor: u64,
-    /// How long it rose, stalls left out.
-    span: u64,
-    /// For how long it may rest once it has risen.
-    rest: u64,
+impl Rise {
+    pub fn per_second(&self, gain: u64) -> f64 {
+        gain as f64 * 1e9 / self.top.saturating_sub(self.start).max(1) as f64
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Rule<'a> {
     pub thresholds: Thresholds,
-    timeline: &'a Timeline,
-    warmup: Option<u64>,
-    /// When the part of the run begins of which a rise has to take its share.
-    begin: u64,
+    pub timeline: &'a Timeline,
 }
 
-impl<'a> Rule<'a> {
-    /// `started_up` is when imports and constructors were done.
-    pub fn new(thresholds: Thresholds, timeline: &'a Timeline, started_up: u64) -> Rule<'a> {
-        let warmup = timeline.warmup(&thresholds);
-        Rule { thresholds, timeline, warmup, begin: warmup.unwrap_or(started_up) }
-    }
-
-    /// The same rule for a rise that has to last for half of the whole run.
-    pub fn through_the_run(self) -> Rule<'a> {
-        let thresholds = Thresholds { share: self.thresholds.share.max(0.5), ..self.thresholds };
-        Rule { thresholds, begin: self.warmup.unwrap_or(0), ..self }
-    }
-
-    /// The curve's growth, if it grows and gains at least `least`.
-    pub fn judge(&self, curve: &Curve, least: u64) -> Option<Rise> {
-        let steps = curve.steps();
-        let last = steps.last()?.value;
-        curve.tops().filter(|&top| steps[top].value >= least).find_map(|top| {
-            let steady = steady::shapes(&steps[..=top], self.warmup, least, &self.thresholds);
-            let doubling =
-                doubling::shape(steps, top, self.warmup, self.timeline.end, least, &self.thresholds);
-            let shape = steady.into_iter().chain(doubling).find(|shape| self.lasts(shape))?;
-            let freed = last < shape.floor.saturating_sub(shape.rise.gain / 2);
-            let unsettled =
-                self.warmup.is_none() && self.timeline.explores(shape.rise.under_way, shape.rise.risen);
-            // Only a process that exits has a teardown. Any other has given the memory back.
-            (!freed || self.timeline.exited).then_some(Rise { freed, unsettled, ..shape.rise })
+impl Rule<'_> {
+    /// The history's growth, if it rose in repeated steps and was still rising when the work ended.
+    pub fn judge(&self, history: &History, nature: Nature) -> Option<Rise> {
+        (history.points().len() >= FEW_STEPS).then_some(())?;
+        let curve = Curve::of_size(history);
+        let warmup = self.timeline.warmup(&self.thresholds).unwrap_or(0);
+        let steps =
+            &curve.steps()[curve.steps().partition_point(|step| step.time <= warmup).saturating_sub(1)..];
+        let mut steps = steps.to_vec();
+        steps.first_mut()?.time = steps[0].time.max(warmup);
+        self.timeline.ends_of_work().find_map(|end| {
+            let steps = &steps[..steps.partition_point(|step| step.time <= end)];
+            let rise = curve::rises(steps).find_map(|rise| {
+                let course = Course::new(rise, &self.timeline.clock);
+                self.grows(&course, history, nature, steps, end)
+            })?;
+            let (first, top, last) = (curve.at(rise.start), curve.at(rise.top), curve.at(u64::MAX));
+            let freed = last < first.midpoint(top);
+            // Only a process that ends by itself has a teardown. Any other has given the memory back.
+            (!freed || self.timeline.exited || self.timeline.end_of_work.is_some())
+                .then_some(Rise { freed, ..rise })
         })
     }
 
-    /// Whether it rose for long enough, to the end of the program's work.
-    fn lasts(&self, shape: &Shape) -> bool {
-        let (timeline, rise) = (self.timeline, &shape.rise);
-        let in_loop = timeline.marks_between(rise.start, rise.top) >= LOOP_MARKS;
-        // A marked loop is the work, whatever the program does after it.
-        let loop_end =
-            timeline.marks.last().map(|mark| mark.time).filter(|&end| in_loop && shape.rise.risen <= end);
-        let end = loop_end.unwrap_or(u64::MAX).min(timeline.teardown);
-        // A short loop's time says little, if its marks show that the rise went on to the end.
-        let marks = |from, to| timeline.marks_between(from, to) as f64;
-        let by_marks = in_loop
-            && marks(rise.start, rise.top) >= self.thresholds.share * marks(self.begin, end)
-            && marks(rise.risen, end) <= self.thresholds.rest * marks(rise.start, rise.risen);
-        let end = end.saturating_sub(if by_marks { LOOP_STALL } else { 0 });
-        let long_enough = (in_loop || u128::from(shape.span) >= self.thresholds.span.as_nanos())
-            && shape.span as f64 >= self.thresholds.share * end.saturating_sub(self.begin) as f64;
-        long_enough && end.saturating_sub(shape.rise.risen) <= shape.rest
+    fn grows(
+        &self,
+        course: &Course,
+        history: &History,
+        nature: Nature,
+        all: &[Step],
+        end: u64,
+    ) -> Option<Rise> {
+        let (start, top) = (course.steps.first()?.time, course.steps.last()?.time);
+        let (whole, trend) = (history.at(top).less(history.at(start)), course.trend()?);
+        let bytes = whole.bytes.min(course.gain());
+        let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);
+        let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false };
+        let in_loop = self.thresholds.all_loop || self.timeline.marks_between(start, top) >= LOOP_MARKS;
+        let repeats = course.levels() >= FEW_STEPS && in_loop || repeats(course, rise.gain, nature);
+
+        let is_dense = nature.host && bytes as f64 > LOADING_BYTES_A_NANOSECOND * course.span();
+        let share = if (nature.loading || is_dense) && !in_loop { REST_AFTER_LOADING } else { REST };
+        let (wait, late) = course.pace();
+        let teardown = [all, self.timeline.total.steps()].map(|steps| self.teardown(steps, top, end));
+        let teardown = teardown[0].max(teardown[1]).min(course.span() / 2.0);
+        let rest = late + self.timeline.clock.between(top, end) as f64 - teardown;
+        (repeats && rest <= (share * course.span()).max(OVERDUE * wait)).then_some(rise)
+    }
+
+    /// The work between two moments that went into the last fall of a curve.
+    fn teardown(&self, steps: &[Step], from: u64, to: u64) -> f64 {
+        curve::last_fall(&steps[..steps.partition_point(|step| step.time <= to)]).map_or(0.0, |fall| {
+            let between = |end| self.timeline.clock.between(fall.start.max(from), end) as f64;
+            let release = if fall.end > from { fall.depth as f64 / RELEASED_BYTES_A_NANOSECOND } else { 0.0 };
+            (between(fall.end) + release).min(between(to))
+        })
     }
 }
 
-fn per_second(gain: u64, nanoseconds: u64) -> f64 {
-    gain as f64 * 1e9 / nanoseconds.max(1) as f64
+/// Whether a rise is something that the program does again and again.
+fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
+    let levels = course.levels();
+    let is_large = !nature.mixed && gain.bytes / gain.objects.max(levels as u64 - 1).max(1) >= LARGE_STEP;
+    // One block that is resized stands for many.
+    let is_many = (gain.objects >= MANY_OBJECTS || gain.objects <= 1 && gain.bytes != 0)
+        && (!nature.host || gain.bytes >= SOME_BYTES || course.span() >= SOME_WORK);
+    let steps = if nature.mixed { 2 * STEPS } else { STEPS };
+    levels >= FEW_STEPS && is_large || levels >= steps && (is_many || course.duration() >= LONG_TIME)
 }

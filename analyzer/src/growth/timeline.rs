@@ -2,23 +2,19 @@
 
 use gpuleak_format::Memory;
 
-use super::{Curve, LOOP_MARKS, Thresholds};
-
-/// New code is at least this many places, and one in `NEW_PLACES_PART` of all.
-const NEW_PLACES: usize = 12;
-const NEW_PLACES_PART: usize = 500;
+use super::{Clock, Curve, LONG_TIME, LOOP_MARKS, Thresholds};
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub end: u64,
-    /// When the program began to take itself apart, or else `end`.
-    pub teardown: u64,
+    /// When Python began its finalization.
+    pub end_of_work: Option<u64>,
     pub exited: bool,
+    pub clock: Clock,
     /// The first mark and the latest ones, in order.
     pub marks: Vec<Mark>,
-    /// When each place in the code first led to an allocation, in order. Those whose first
-    /// allocation stayed are left out, as they may be the leak.
-    pub places: Vec<u64>,
+    /// The sum of `usage`.
+    pub total: Curve,
     /// For each kind of memory that the process used.
     pub usage: Vec<Usage>,
 }
@@ -55,7 +51,8 @@ impl Timeline {
     /// Whether too little of the run follows warm-up for anything to be growth.
     pub fn is_all_warmup(&self, thresholds: &Thresholds) -> bool {
         self.warmup(thresholds).is_some_and(|warmup| {
-            u128::from(self.end.saturating_sub(warmup)) < thresholds.span.as_nanos()
+            (self.end.saturating_sub(warmup) as f64) < LONG_TIME
+                && !thresholds.all_loop
                 && self.marks_between(warmup, self.end) < LOOP_MARKS
         })
     }
@@ -71,13 +68,10 @@ impl Timeline {
         self.marks.iter().filter(|mark| (from..=to).contains(&mark.time)).count()
     }
 
-    /// Whether the program reached new code in each third of this time. A loop reaches none, and a
-    /// lazy import in it brings one burst.
-    pub(super) fn explores(&self, from: u64, to: u64) -> bool {
-        let third = to.saturating_sub(from) / 3;
-        let before = |thirds: u64| self.places.partition_point(|&time| time < from + thirds * third);
-        (0..3).all(|index| {
-            before(index + 1) - before(index) >= NEW_PLACES.max(self.places.len() / NEW_PLACES_PART)
-        })
+    /// The moments at which the work may have ended. A marked loop is the work, whatever follows it,
+    /// and a program may go on after its interpreter.
+    pub(super) fn ends_of_work(&self) -> impl Iterator<Item = u64> {
+        let last_mark = self.marks.last().filter(|_| self.marks.len() >= LOOP_MARKS).map(|mark| mark.time);
+        [self.end_of_work, Some(self.end.saturating_add(1)), last_mark].into_iter().flatten()
     }
 }

@@ -1,5 +1,6 @@
 //! What is known about libraries and frameworks. `builtin.toml` has all of it, and explains the fields.
 
+mod exemptions;
 mod launchers;
 mod pattern;
 
@@ -7,6 +8,7 @@ use std::collections::HashMap;
 
 use serde::Deserialize;
 
+pub use exemptions::{Exemption, Exemptions};
 pub use launchers::{Launchers, Launching};
 pub use pattern::{Patterns, plain_name};
 
@@ -20,7 +22,8 @@ pub struct Knowledge {
     pub run_once: Patterns,
     pub once_in_a_process: Patterns,
     pub code_apis: Patterns,
-    pub tools: Patterns,
+    pub shipped_sources: Patterns,
+    pub exemptions: Exemptions,
     pub launchers: Launchers,
     pub scripts: Scripts,
     pub cuda_runtime: CudaRuntime,
@@ -47,6 +50,7 @@ pub struct Scripts {
     pub libraries: Patterns,
     pub unfiled: Patterns,
     pub imports: Patterns,
+    pub loaders: Patterns,
 }
 
 #[derive(Debug, Deserialize)]
@@ -64,6 +68,8 @@ pub struct Runtime {
     pub role: Role,
     #[serde(default)]
     pub modules: Patterns,
+    #[serde(default)]
+    pub installed_modules: Patterns,
     #[serde(default)]
     pub functions: Patterns,
     #[serde(default)]

@@ -54,6 +54,7 @@ pub fn parse(
         tallies: HashMap::default(),
         scans: Vec::new(),
         points: Vec::new(),
+        ticks: Vec::new(),
         marks: None,
         failures: Vec::new(),
         shortages: Vec::new(),
@@ -144,6 +145,7 @@ impl Parser {
             Tag::Cost => trace.costs.push(first(payload)?),
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),
+            Tag::Tick => trace.ticks.push(first(payload)?),
             Tag::Marks => trace.marks = Some(Box::new(first(payload)?)),
             Tag::Pending => {}
         }

@@ -77,7 +77,7 @@ impl Stretch {
         }
         tallies.retain(|_, total| !total.is_empty());
         let end = self.progress.saturating_mul(pace);
-        let last_scan = trace.requested_scan().filter(|result| result.scan.time > self.began).map(|result| {
+        let last_scan = trace.interim_scan().filter(|result| result.scan.time > self.began).map(|result| {
             let scan = gpuleak_format::Scan { time: end, ..result.scan };
             ScanResult { kind: ScanKind::Exit, scan, findings: findings_of(&tallies, &result.findings) }
         });
@@ -86,7 +86,8 @@ impl Stretch {
         (trace.points, trace.tallies, trace.failures) = (points, tallies, self.failures().collect());
         trace.index();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
-        trace.header.checkpoint_time = end;
+        (trace.header.checkpoint_time, trace.header.end_of_work) = (end, 0);
+        (trace.ticks, trace.header.tick) = Default::default();
         // It may be one of a test runner's workers.
         trace.header.flags |= Header::MAIN;
     }

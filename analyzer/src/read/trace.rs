@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
+    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site, Tick,
 };
 
 use super::{History, IdMap, Liveness, PythonCode, Sighting, StackTable};
@@ -34,6 +34,7 @@ pub struct Trace {
     pub(super) points: Vec<(u32, Point)>,
     /// Where each history begins among them, by the site's id.
     pub(super) first_points: IdMap,
+    pub ticks: Vec<Tick>,
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
     pub shortages: Vec<Shortage>,
@@ -95,8 +96,10 @@ impl Trace {
         self.scans.iter().rfind(|scan| scan.kind == ScanKind::Exit)
     }
 
-    pub fn requested_scan(&self) -> Option<&ScanResult> {
-        self.scans.iter().filter(|scan| scan.kind == ScanKind::Requested).max_by_key(|scan| scan.scan.time)
+    /// The latest after which the process went on.
+    pub fn interim_scan(&self) -> Option<&ScanResult> {
+        let is_interim = |scan: &&ScanResult| matches!(scan.kind, ScanKind::Requested | ScanKind::EndOfWork);
+        self.scans.iter().filter(is_interim).max_by_key(|scan| scan.scan.time)
     }
 
     /// A site's samples and series as one history, with its peak among the points.

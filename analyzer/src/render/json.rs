@@ -65,6 +65,7 @@ struct GroupFields<'a> {
     view: bool,
     finding: Option<usize>,
     suppression: Option<usize>,
+    exemption: Option<&'a str>,
     growth: Option<Value>,
     held_by: Option<Value>,
 }
@@ -192,6 +193,7 @@ impl Writer<'_> {
             view: group.view,
             finding: group.finding,
             suppression: group.suppression,
+            exemption: group.exemption.as_deref(),
             growth: json_growth::growth(process, group),
             held_by: json_growth::held_by(process, group),
         })?;

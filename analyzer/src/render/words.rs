@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+pub use crate::units::size;
+
 /// Escapes what could move a terminal's cursor or reorder its text. Names come from the traced program.
 pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.chars().any(is_unprintable) {
@@ -20,21 +22,6 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 pub fn is_unprintable(character: char) -> bool {
     character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Such as `512 B` or `1.3 GiB`.
-pub fn size(bytes: u64) -> String {
-    if bytes < 1024 {
-        return format!("{bytes} B");
-    }
-    let mut value = bytes as f64 / 1024.0;
-    for unit in ["KiB", "MiB", "GiB", "TiB", "PiB"] {
-        if value < 1023.95 {
-            return format!("{value:.1} {unit}");
-        }
-        value /= 1024.0;
-    }
-    format!("{value:.1} EiB")
 }
 
 pub fn size_if_known(bytes: Option<u64>) -> String {

@@ -90,6 +90,8 @@ pub struct Group {
     pub finding: Option<usize>,
     /// For a suppressed group, its rule's index in the report's suppressions.
     pub suppression: Option<usize>,
+    /// For a `runtime` group that is lost or still rising, the name of the rule that excuses it.
+    pub exemption: Option<Arc<str>>,
     /// For a growing group.
     pub trend: Option<Box<Trend>>,
     /// For a growing or reachable group, what points to one of its blocks.

@@ -125,7 +125,7 @@ impl Recorder {
 
     /// Counts the object at once, so that it is in the file when the hook returns.
     pub fn add(&mut self, space: Space, object: Object) {
-        self.keep_time();
+        self.keep_time_for(object.bytes as usize);
         self.shares.add(object.stamp, object.bytes as i64, 1);
         self.change(Change::Add(space, object));
     }

@@ -62,6 +62,11 @@ impl Interpreter {
         Some(Interpreter { layout, thread_state, finalizing: runtime.wrapping_add(offset) })
     }
 
+    pub(super) fn is_finalizing(&self) -> bool {
+        // SAFETY: the word is in a variable of the module.
+        unsafe { peek(self.finalizing) != 0 }
+    }
+
     /// The calling thread's innermost frame, or 0.
     ///
     /// Finalization frees the state of every other thread, while daemon threads go on in native

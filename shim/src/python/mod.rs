@@ -16,7 +16,7 @@ use crate::store::map::{Key, Map};
 use crate::store::notes::{Notes, fold};
 use crate::unwind::Encoder;
 use codes::Codes;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU16, AtomicU32, Ordering::Relaxed};
 use frames::Frames;
 use gpuleak_format::{Frame, Stack};
 pub use interpreter::Interpreter;
@@ -31,11 +31,22 @@ pub struct Scripts {
     codes: Codes,
     stacks: Map<u32>,
     stack_count: AtomicU32,
+    /// The module of the interpreter that was last seen at work, or 0.
+    module: AtomicU16,
 }
 
 impl Scripts {
     pub fn new() -> Option<Self> {
-        Some(Scripts { codes: Codes::new()?, stacks: Map::new(14)?, stack_count: 0.into() })
+        Some(Scripts { codes: Codes::new()?, stacks: Map::new(14)?, stack_count: 0.into(), module: 0.into() })
+    }
+
+    /// Whether the interpreter has begun its finalization.
+    pub fn are_ending(&self, image: &Image) -> bool {
+        image.unwinder.modules.interpreter(self.module.load(Relaxed)).is_some_and(Interpreter::is_finalizing)
+    }
+
+    pub fn have_run(&self) -> bool {
+        self.module.load(Relaxed) != 0
     }
 }
 
@@ -76,6 +87,7 @@ impl Reader {
     pub fn read(&mut self, image: &Image, module: u16) -> Option<()> {
         if self.interpreter.is_none_or(|(known, _)| known != module) {
             self.interpreter = Some((module, *image.unwinder.modules.interpreter(module)?));
+            image.scripts.module.store(module, Relaxed);
         }
         self.current.update(image, &self.interpreter.as_ref()?.1);
         Some(())

@@ -1,6 +1,7 @@
 //! Checkpoints of all totals, taken from inside the hooks by whichever thread finds one due.
 
 use super::series::Change;
+use super::work::{Ticks, Work};
 use super::{Image, Recorder};
 use crate::arch::ticks;
 use crate::side_stack::with_room;
@@ -10,15 +11,21 @@ use crate::sys::task;
 use crate::sys::text::fill;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicU64, Ordering::*};
-use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, State, Tag};
+use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, State, Tag, Tick};
 use zerocopy::IntoBytes;
 
-const SHORTEST_INTERVAL: u64 = 1_000_000;
-const LONGEST_INTERVAL: u64 = 2_000_000_000;
-/// The interval is the time so far, divided by this.
-const RESOLUTION: u64 = 128;
-/// And it is long enough for checkpoints to take at most one part in this many of the time.
+/// Checkpoints come as often as they can while taking at most one part in this many of the time.
 const BUDGET: u64 = 100;
+/// The nanoseconds that one takes when nothing has changed.
+const LEAST_COST: u64 = 2000;
+/// A run that is long already gets one in this many parts of its time, but at least one in 10 ms.
+const RESOLUTION: u64 = 4096;
+const LONGEST_PAUSE: u64 = 10_000_000;
+/// After a quiet spell, this many may follow each other at once.
+const CREDIT: u64 = 32;
+/// A thread looks at the clock at least once for so many bytes.
+const BYTES_A_LOOK: usize = 128 << 10;
+const LONGEST_STRIDE: u32 = 127;
 
 /// How often a thread looks at the clock: on every call while they are rare, and ever less often
 /// through a burst.
@@ -26,11 +33,13 @@ pub struct Pace {
     countdown: u32,
     stride: u32,
     last_look: u64,
+    /// Its allocations that are not yet in the [`Work`].
+    calls: u32,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        Pace { countdown: 0, stride: 0, last_look: 0 }
+        Pace { countdown: 0, stride: 0, last_look: 0, calls: 0 }
     }
 }
 
@@ -41,8 +50,9 @@ pub struct Checkpoints {
     first_time: u64,
     marks: Slot<Live<Marks>>,
     marks_taken: AtomicU64,
+    pub work: Work,
     /// Room for one record's samples. Whoever holds it takes the checkpoint.
-    batch: Flagged<&'static mut [Amount]>,
+    batch: Flagged<(&'static mut [Amount], Ticks)>,
 }
 
 // SAFETY: it is integers.
@@ -52,20 +62,24 @@ impl Checkpoints {
     pub fn new() -> Self {
         let first_tick = ticks();
         Checkpoints {
-            due: (first_tick + SHORTEST_INTERVAL).into(),
+            due: first_tick.into(),
             first_tick,
             first_time: task::now(),
+
             marks: Slot::new(),
             marks_taken: 0.into(),
-            batch: Flagged::new(&mut []),
+            work: Work::new(),
+            batch: Flagged::new((&mut [], Ticks::default())),
         }
     }
 
-    fn schedule(&self, work: u64) {
+    fn schedule(&self, cost: u64) {
         let (elapsed, tick) = (task::now().saturating_sub(self.first_time), ticks());
-        let interval = (elapsed / RESOLUTION).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL).max(work * BUDGET);
+        let interval = (elapsed / RESOLUTION).min(LONGEST_PAUSE).max(cost * BUDGET);
         let rate = (tick.wrapping_sub(self.first_tick) as f64 / elapsed as f64).clamp(0.01, 10.0);
-        self.due.store(tick + (interval as f64 * rate) as u64, Relaxed);
+        let interval = (interval as f64 * rate) as u64;
+        let last = self.due.load(Relaxed).min(tick).max(tick.saturating_sub(CREDIT * interval));
+        self.due.store(last + interval, Relaxed);
     }
 }
 
@@ -73,8 +87,28 @@ impl Recorder {
     /// Takes a checkpoint if one is due.
     #[inline(always)]
     pub fn keep_time(&mut self) {
-        match self.pace.countdown.checked_sub(1) {
-            Some(left) => self.pace.countdown = left,
+        self.count_down(1);
+    }
+
+    /// The same before an allocation, which is work.
+    #[inline(always)]
+    pub fn keep_time_for(&mut self, bytes: usize) {
+        self.pace.calls += 1;
+        self.count_down(1 + bytes / (BYTES_A_LOOK / (LONGEST_STRIDE as usize + 1)));
+    }
+
+    /// A large block's release may be the first step of the teardown.
+    #[inline(always)]
+    pub(super) fn keep_time_before_freeing(&mut self, bytes: usize) {
+        if bytes >= BYTES_A_LOOK {
+            self.look_at_clock();
+        }
+    }
+
+    #[inline(always)]
+    fn count_down(&mut self, steps: usize) {
+        match (self.pace.countdown as usize).checked_sub(steps) {
+            Some(left) => self.pace.countdown = left as u32,
             None => self.look_at_clock(),
         }
     }
@@ -84,11 +118,18 @@ impl Recorder {
     fn look_at_clock(&mut self) {
         /// About a tenth of a millisecond.
         const BURST_TICKS: u64 = 300_000;
+        /// Threads would contend for the shared count.
+        const CALLS_KEPT: u32 = 1024;
         let tick = ticks();
         let in_burst = tick.wrapping_sub(self.pace.last_look) < BURST_TICKS;
-        let stride = if in_burst { (2 * self.pace.stride + 1).min(127) } else { 0 };
-        self.pace = Pace { countdown: stride, stride, last_look: tick };
-        if tick >= self.image.checkpoints.due.load(Relaxed) {
+        let stride = if in_burst { (2 * self.pace.stride + 1).min(LONGEST_STRIDE) } else { 0 };
+        self.pace = Pace { countdown: stride, stride, last_look: tick, ..self.pace };
+        let is_due = tick >= self.image.checkpoints.due.load(Relaxed);
+        if is_due || !in_burst || self.pace.calls >= CALLS_KEPT {
+            self.image.checkpoints.work.add_calls(core::mem::take(&mut self.pace.calls));
+        }
+        crate::end_of_work::watch(self);
+        if is_due {
             with_room(|| {
                 self.measure_resident_if_due();
                 self.image.checkpoint()
@@ -120,13 +161,15 @@ impl Image {
 
     /// Returns its time, or `None` if another thread is taking one.
     pub fn checkpoint(&self) -> Option<u64> {
-        let mut batch = self.checkpoints.batch.try_take()?;
+        let mut taken = self.checkpoints.batch.try_take()?;
+        let (batch, ticks) = &mut *taken;
         if batch.is_empty() {
             *batch = self.trace.or_stop(SPARSE.slice(256))?;
         }
         let time = self.trace.now();
-        let work = self.trace.or_stop(self.sample(time, &mut batch))?;
-        self.checkpoints.schedule(work);
+        let work = self.trace.or_stop(ticks.record(self.trace, time, self.checkpoints.work.so_far()))?;
+        let cost = self.trace.or_stop(self.sample(Tick { time, work }, batch))?;
+        self.checkpoints.schedule(cost);
         let header = self.trace.header;
         field!(header, checkpoint_time).store(time, Relaxed);
         field!(header, checkpoints).fetch_add(1, Release);
@@ -142,23 +185,23 @@ impl Image {
 
     /// Returns an estimate of the nanoseconds spent. A measurement would count the time that the
     /// thread was preempted, and leave a long gap on a busy machine.
-    fn sample(&self, time: u64, batch: &mut [Amount]) -> Option<u64> {
+    fn sample(&self, tick: Tick, batch: &mut [Amount]) -> Option<u64> {
         let write = |amounts: &[Amount]| {
-            self.trace.append(Tag::Samples, &[Samples { time }.as_bytes(), amounts.as_bytes()])
+            self.trace.append(Tag::Samples, &[Samples { time: tick.time }.as_bytes(), amounts.as_bytes()])
         };
-        let (mut count, mut work) = (0, 0);
+        let (mut count, mut cost) = (0, LEAST_COST);
         for sheet in self.tallies.sheets.iter() {
             let lanes = sheet.lanes() as u64;
-            work += 20 * lanes;
+            cost += 20 * lanes;
             if !sheet.take_changed() {
                 continue;
             }
-            work += 400 * lanes;
+            cost += 400 * lanes;
             let mut pasts = SPARSE.get_or_zeroed(&sheet.history)?.try_take()?;
             for (past, amount) in pasts.iter_mut().zip(sheet.totals()) {
-                match past.update(self.trace, time, amount)? {
+                match past.update(self.trace, tick, amount)? {
                     Change::None => {}
-                    Change::Written => work += 200,
+                    Change::Written => cost += 400,
                     Change::Sample => {
                         *batch.get_mut(count)? = amount;
                         count += 1;
@@ -173,6 +216,6 @@ impl Image {
         if count != 0 {
             write(batch.get(..count)?)?;
         }
-        Some(work)
+        Some(cost)
     }
 }

@@ -7,8 +7,10 @@ use crate::unwind::Stack;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Memory, Site};
 
-/// Reading `/proc` takes a descriptor for a moment, so it is done sparingly.
-const RESIDENT_INTERVAL: u64 = 200_000_000;
+/// Reading `/proc` takes a descriptor for a moment, so it is done sparingly: once in a part of the
+/// time so far, within these bounds.
+const RESIDENT_PART: u64 = 16;
+const RESIDENT_INTERVALS: [u64; 2] = [10_000_000, 200_000_000];
 
 #[derive(Clone, Copy)]
 pub enum Gauge {
@@ -43,8 +45,9 @@ impl Recorder {
     }
 
     pub(super) fn measure_resident_if_due(&mut self) {
-        let since = self.image.trace.now().saturating_sub(self.image.gauges.resident_time.load(Relaxed));
-        if since >= RESIDENT_INTERVAL {
+        let (now, [least, most]) = (self.image.trace.now(), RESIDENT_INTERVALS);
+        let since = now.saturating_sub(self.image.gauges.resident_time.load(Relaxed));
+        if since >= (now / RESIDENT_PART).clamp(least, most) {
             self.measure_resident();
         }
     }

@@ -84,7 +84,7 @@ impl Recorder {
     /// the new pointer is left deep in the stack.
     #[inline(always)]
     pub fn host_site(&mut self, entry: &Entry, api: HostApi, size: usize) -> Option<Stamp> {
-        self.keep_time();
+        self.keep_time_for(size);
         let Choice::Stack(flags) = self.sampler.choose(size) else { return self.stamp_without_stack(entry) };
         let image = self.image;
         let (within, in_pool) = (local::get().within.get(), local::get().pool.get().is_some());
@@ -155,6 +155,7 @@ impl Recorder {
     ) -> Result<Block, Option<Suspicion>> {
         let Some(place) = blocks::find(address) else { return Err(self.suspect(entry, address, api)) };
         let block = place.block();
+        self.keep_time_before_freeing(block.size);
         if place.holds_chunks() {
             self.vacate(block.address, block.address + block.size);
         }

@@ -11,6 +11,7 @@ mod sampling;
 mod series;
 mod sites;
 mod tallies;
+mod work;
 
 pub use failures::{FailureRecord, Fault};
 pub use gauges::Gauge;

@@ -1,9 +1,9 @@
 //! One site's history, in a space that doesn't depend on the length of the run.
 
-use crate::store::arena::Zeroed;
+use crate::store::arena::{SPARSE, Zeroed};
 use crate::store::flag::Flagged;
 use crate::trace::{Live, Trace};
-use gpuleak_format::{Amount, Point, SERIES_POINTS, Series, TALLY_SITES, Tag};
+use gpuleak_format::{Amount, Point, SERIES_POINTS, Series, TALLY_SITES, Tag, Tick};
 use zerocopy::IntoBytes;
 
 /// Most sites change once or twice. A series costs as much as 80 samples, so it comes after these.
@@ -19,9 +19,11 @@ pub struct Past {
     objects: u64,
     samples: u32,
     series: Option<Live<Series>>,
+    /// The work at each point of the series.
+    works: Option<&'static mut [u64; SERIES_POINTS]>,
 }
 
-// SAFETY: integers, and a pointer that may be null.
+// SAFETY: integers, and pointers that may be null.
 unsafe impl Zeroed for Past {}
 
 pub enum Change {
@@ -32,7 +34,7 @@ pub enum Change {
 }
 
 impl Past {
-    pub fn update(&mut self, trace: &Trace, time: u64, now: Amount) -> Option<Change> {
+    pub fn update(&mut self, trace: &Trace, tick: Tick, now: Amount) -> Option<Change> {
         if (self.bytes, self.objects) == (now.bytes, now.objects) {
             return Some(Change::None);
         }
@@ -43,22 +45,23 @@ impl Past {
         }
         let series = self.series.or_else(|| trace.append_live(Tag::Series, (now.site as u32).as_bytes()))?;
         self.series = Some(series);
+        if self.works.is_none() {
+            self.works = SPARSE.put([0; _]);
+        }
+        let point = Point { time: tick.time, bytes: now.bytes, objects: now.objects, low: now.bytes };
         // SAFETY: the series is reached only through this `Past`, which is borrowed mutably.
-        push(
-            unsafe { &mut *series.as_ptr() },
-            Point { time, bytes: now.bytes, objects: now.objects, low: now.bytes },
-        );
+        push(unsafe { &mut *series.as_ptr() }, self.works.as_deref_mut()?, point, tick.work);
         Some(Change::Written)
     }
 }
 
-fn push(series: &mut Series, point: Point) {
+fn push(series: &mut Series, works: &mut [u64; SERIES_POINTS], point: Point, work: u64) {
     if (point.bytes, point.objects) >= (series.peak.bytes, series.peak.objects) {
         series.peak = point;
     }
     if series.length as usize >= SERIES_POINTS {
-        let gap = |&index: &usize| match series.points.get(index - 1..index + 2) {
-            Some([before, _, after]) => after.time.wrapping_sub(before.time),
+        let gap = |&index: &usize| match works.get(index - 1..index + 2) {
+            Some([before, _, after]) => after.wrapping_sub(*before),
             _ => u64::MAX,
         };
         let merged = (1..SERIES_POINTS - 1).min_by_key(gap).unwrap_or(1);
@@ -66,10 +69,13 @@ fn push(series: &mut Series, point: Point) {
             rest[1].low = rest[1].low.min(rest[0].low);
             rest.copy_within(1.., 0);
         }
+        if let Some(rest @ [_, ..]) = works.get_mut(merged..) {
+            rest.copy_within(1.., 0);
+        }
         series.length = SERIES_POINTS as u32 - 1;
     }
-    if let Some(place) = series.points.get_mut(series.length as usize) {
-        *place = point;
+    if let Some(places) = series.points.iter_mut().zip(works).nth(series.length as usize) {
+        (*places.0, *places.1) = (point, work);
         core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::Release);
         series.length += 1;
     }
@@ -82,10 +88,10 @@ mod tests {
 
     #[test]
     fn a_long_run_keeps_an_even_spread_its_floor_and_its_peak() {
-        let mut series = Series::new_zeroed();
+        let (mut series, mut works) = (Series::new_zeroed(), [0; _]);
         for time in 1..=10_000 {
             let bytes = if time == 4321 { 1 << 30 } else { time + time % 7 * 1000 };
-            push(&mut series, Point { time, bytes, objects: 1, low: bytes });
+            push(&mut series, &mut works, Point { time, bytes, objects: 1, low: bytes }, time);
         }
         let points = &series.points[..series.length as usize];
         assert_eq!((points.len(), points[0].time, points[63].time), (SERIES_POINTS, 1, 10_000));

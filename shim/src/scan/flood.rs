@@ -163,6 +163,7 @@ impl<'a> Flood<'a> {
             .and_then(|index| marker.graph.nodes.get(index))
             .is_some_and(|own| own.mark != Mark::Reachable)
             && [Space::Chunk, Space::PoolBlock, Space::View, Space::Thread].into_iter().all(is_plain);
+        let in_python = own.is_some() && marker.image.scripts.have_run();
         let pieces = pymalloc::pieces(self.reader, root.start..root.end);
         for range in pieces.flat_map(|piece| pools::outside_pools(self.ledger, piece)) {
             let free = own.and_then(|_| FreeSlots::of(self.reader, &range));
@@ -179,6 +180,9 @@ impl<'a> Flood<'a> {
             };
             self.reader.each_page(range, root.pages, |start, words| {
                 let visit = |marker: &mut Marker, offset, word| follow(marker, start + offset, word);
+                if in_python && start.is_multiple_of(16) {
+                    pymalloc::integers(words).for_each(|(offset, value)| visit(marker, offset, value));
+                }
                 match barren {
                     true => marker.sift(
                         words,
@@ -254,7 +258,12 @@ impl<'a> Flood<'a> {
     #[inline(always)]
     fn read(&mut self, node: &Node, range: Range<usize>, pages: Pages, owns: Owns) {
         let origin = Origin::Site(node.stamp.site());
+        // With `PYTHONMALLOC=malloc` an integer is a block of its own.
+        let may_be_integer = matches!(range.len(), 32..=40) && self.marker.image.scripts.have_run();
         self.reader.each_page(range, pages, |_, words| {
+            for (_, value) in pymalloc::integers(words).take(may_be_integer.into()) {
+                self.marker.follow(value, origin, |_, target| can_own(owns, target));
+            }
             self.marker.sift(
                 words,
                 |_| true,

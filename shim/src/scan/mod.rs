@@ -46,6 +46,10 @@ pub fn on_request(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     scan_all(recorder, registers, ScanKind::Requested, drop)
 }
 
+pub fn at_end_of_work(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+    scan_all(recorder, registers, ScanKind::EndOfWork, drop)
+}
+
 fn scan_all(recorder: &mut Recorder, registers: Registers, kind: ScanKind, finish: fn(World)) -> Option<()> {
     let malloc_free = stopped(
         recorder,
@@ -118,7 +122,10 @@ fn stopped<T>(
             result = world.and_then(|world| scan.take()?(image, held.up_to_date()?, world));
         };
         // SAFETY: only the thread that has the ledger uses this stack.
-        unsafe { on_stack(bottom.get() + STACK_BYTES, &mut stop_and_scan) };
+        image
+            .checkpoints
+            .work
+            .leaving_out(|| unsafe { on_stack(bottom.get() + STACK_BYTES, &mut stop_and_scan) });
         result
     })
 }

@@ -85,6 +85,11 @@ pub fn now() -> u64 {
     clock(libc::CLOCK_MONOTONIC)
 }
 
+/// The nanoseconds for which the threads of this process have run.
+pub fn processor_time() -> u64 {
+    clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
 /// Nanoseconds since 1970.
 pub fn wall_time() -> u64 {
     clock(libc::CLOCK_REALTIME)

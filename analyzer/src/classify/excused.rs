@@ -1,0 +1,57 @@
+//! Says who kept a little at each step, without that being a leak.
+
+use std::collections::BTreeMap;
+
+use super::Classifier;
+use super::growing::Growing;
+use super::traits::Code;
+use crate::gather::Image;
+use crate::growth::Thresholds;
+use crate::knowledge::Role;
+use crate::report::Trend;
+use crate::stacks::Node;
+use crate::units::size;
+
+/// More owners than this would bury the report's findings.
+const MOST_NOTES: usize = 3;
+
+impl Classifier<'_> {
+    /// A note for the owners that kept as much as would be a leak of the user's.
+    pub(super) fn excused_growth(&self, image: &Image, growing: &Growing) -> Vec<String> {
+        let mut owners = BTreeMap::<_, (u64, f64)>::new();
+        for (&index, (rule, growth)) in
+            growing.excused.iter().filter(|(_, (rule, _))| **rule != self.knowledge.exemptions.import)
+        {
+            let owner = self.owner(image.sources[index].call.stack.node).unwrap_or("A library");
+            let (bytes, rate) = owners.entry((owner, rule.bytes())).or_default();
+            let Trend { bytes_per_second, from, to, .. } = *growth.trend;
+            *bytes = bytes.saturating_add((bytes_per_second * (to - from) as f64 / 1e9) as u64);
+            *rate += bytes_per_second;
+        }
+        let mut owners: Vec<_> =
+            owners.into_iter().filter(|(_, (bytes, _))| *bytes >= Thresholds::BYTES).collect();
+        owners.sort_by_key(|(_, (bytes, _))| std::cmp::Reverse(*bytes));
+        let note = |((owner, bound), (bytes, rate)): ((&str, u64), (u64, f64))| {
+            format!(
+                "{owner} kept {} more, at {} a second. Under {} that is no leak.",
+                size(bytes),
+                size(rate as u64),
+                size(bound)
+            )
+        };
+        owners.into_iter().take(MOST_NOTES).map(note).collect()
+    }
+
+    /// The name of the innermost script or file that doesn't just allocate for its caller.
+    fn owner(&self, node: Node) -> Option<&str> {
+        self.stacks.places(node).find_map(|place| {
+            let (traits, frame) =
+                (self.traits.at(place.index()).first()?, self.stacks.frames_at(place).next()?);
+            match traits.code {
+                _ if traits.script.is_some() => frame.source?.rsplit('/').next(),
+                Code::Known(Role::Helper | Role::Interpreter) => None,
+                _ => Some(frame.file?.name.as_str()),
+            }
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! The clock of the program's own progress: its processor time and its allocation calls.
+
+use crate::sys::task;
+use crate::trace::{Trace, field};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use gpuleak_format::{Tag, Tick};
+use zerocopy::IntoBytes;
+
+/// The line through the written ticks misses a checkpoint by at most this many nanoseconds of work...
+const ERROR: u64 = 20_000;
+/// ...or by one part in this many of the work so far.
+const ERROR_PART: u64 = 8192;
+
+pub struct Work {
+    calls: AtomicU64,
+    /// Processor time that is not this image's work: that from before an `exec`, and the scans'.
+    foreign: AtomicU64,
+}
+
+impl Work {
+    pub fn new() -> Self {
+        Work { calls: 0.into(), foreign: task::processor_time().into() }
+    }
+
+    pub fn add_calls(&self, calls: u32) {
+        self.calls.fetch_add(calls.into(), Relaxed);
+    }
+
+    pub fn leaving_out<T>(&self, action: impl FnOnce() -> T) -> T {
+        let (before, result) = (task::processor_time(), action());
+        self.foreign.fetch_add(task::processor_time().saturating_sub(before), Relaxed);
+        result
+    }
+
+    pub fn so_far(&self) -> u64 {
+        task::processor_time().saturating_sub(self.foreign.load(Relaxed))
+            + self.calls.load(Relaxed) * Tick::CALL
+    }
+}
+
+/// Writes a tick only where the pace of work changes.
+#[derive(Default)]
+pub struct Ticks {
+    written: Tick,
+    latest: Tick,
+    /// The least and the greatest slope of a line from `written` that passes near all ticks since.
+    slopes: Option<[f64; 2]>,
+}
+
+impl Ticks {
+    /// Returns the work, which is more than that of any earlier tick.
+    pub fn record(&mut self, trace: &Trace, time: u64, work: u64) -> Option<u64> {
+        if let Some(bend) = self.advance(time, work) {
+            trace.append(Tag::Tick, &[bend.as_bytes()])?;
+        }
+        field!(trace.header, tick.time).store(self.latest.time, Relaxed);
+        field!(trace.header, tick.work).store(self.latest.work, Relaxed);
+        Some(self.latest.work)
+    }
+
+    /// Returns the tick before this one, if the line has to bend there.
+    fn advance(&mut self, time: u64, work: u64) -> Option<Tick> {
+        let now = Tick { time, work: work.max(self.latest.work + 1) };
+        let before = core::mem::replace(&mut self.latest, now);
+        let slope = |from: Tick, error: f64| {
+            ((now.work - from.work) as f64 + error) / now.time.saturating_sub(from.time).max(1) as f64
+        };
+        let straight =
+            self.slopes.is_none_or(|[least, most]| (least..=most).contains(&slope(self.written, 0.0)));
+        if !straight {
+            (self.written, self.slopes) = (before, None);
+        }
+        let (error, [least, most]) =
+            (ERROR.max(now.work / ERROR_PART) as f64, self.slopes.unwrap_or([f64::MIN, f64::MAX]));
+        self.slopes = Some([least.max(slope(self.written, -error)), most.min(slope(self.written, error))]);
+        (!straight).then_some(before)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_ends_of_an_idle_spell_are_written() {
+        const MILLISECOND: u64 = 1_000_000;
+        let mut ticks = Ticks::default();
+        let time = |step: u64| (step + if step > 100 { 5000 } else { 0 }) * MILLISECOND;
+        let bends =
+            (1..=200).filter_map(|step| ticks.advance(time(step), step * MILLISECOND + step % 3 * 1000));
+        assert_eq!(bends.map(|bend| bend.time).collect::<Vec<_>>(), [time(100), time(101)]);
+    }
+}

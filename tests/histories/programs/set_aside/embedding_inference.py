@@ -30,6 +30,7 @@ with torch.inference_mode():
     gallery = [encoder(torch.randn(32, 128)) for _ in range(60 if mode == "gallery" else 1)]
     total = 0.0
     for _ in range(700):
-        queries = encoder(torch.randn(rows := int(torch.randint(8, 40, ())), 128))
+        rows = int(torch.randint(8, 40, ()))
+        queries = encoder(torch.randn(rows, 128))
         total += max(float((queries @ shard.T).max()) for shard in gallery) / rows
 print(total)

@@ -22,6 +22,7 @@ pub struct Context {
     /// Whether any frame is the user's. None is on a thread that a library runs for itself.
     pub for_user: bool,
     pub for_users_script: bool,
+    pub in_main_loop: bool,
     /// Whose the innermost frame of a script is.
     pub script: Option<Script>,
     /// These three hold from a frame that says so until the user's code runs.
@@ -149,6 +150,7 @@ impl Context {
         self.for_users_script |= frame.script == Some(Script::User);
         self.script = frame.script.or(self.script);
         self.in_library_import |= frame.imports;
+        self.in_main_loop |= frame.main_loop;
         self.loading |= frame.loads;
         self.keeper = frame.keeper.or(self.keeper);
     }

@@ -105,7 +105,7 @@ impl<'k> Search<'_, 'k> {
     /// What one keeper gains beneath one line of the user's is added up. If that is a leak, the rest
     /// that rises beneath the line is a part of it.
     fn among(&mut self, chosen: impl IntoIterator<Item = usize>) {
-        let Trends { image, judgements, contexts, kin, rule } = *self.trends;
+        let Trends { image, judgements, contexts, kin, rule, .. } = *self.trends;
         let can_recur = |&index: &usize| {
             let context = contexts.of(image.sources[index].call.stack.node);
             !context.before_main && !context.starting_or_ending_runtime

@@ -20,6 +20,6 @@ pub fn keeps_adding(history: &History, importing: bool, rule: &Rule) -> bool {
     times.len() >= FEW_STEPS
         && (clock.between(times[0], times[times.len() - 1]) >= clock.work(end) / 2 && !importing
             || rule
-                .judge(history, Nature { host: true, loading: true, mixed: false })
+                .judge(history, Nature { host: true, loading: true, ..Nature::default() })
                 .is_some_and(|rise| !importing || clock.between(rise.start, rise.top) >= clock.work(end) / 2))
 }

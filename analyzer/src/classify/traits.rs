@@ -5,7 +5,7 @@ use std::ops::Range;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use crate::knowledge::{Knowledge, Role, Runtime, plain_name};
+use crate::knowledge::{Knowledge, Patterns, Role, Runtime, Scripts, plain_name};
 use crate::stacks::{FileId, Frame, PlaceId, Stacks};
 use crate::symbolize::Symbolizer;
 
@@ -54,6 +54,7 @@ pub struct Traits {
     pub bridge: bool,
     /// A library's function that builds or loads something.
     pub loads: bool,
+    pub main_loop: bool,
     /// An index into the knowledge's keepers.
     pub keeper: Option<u8>,
 }
@@ -110,9 +111,9 @@ impl TraitTable {
                     let path = frame.source.unwrap_or_default();
                     let script = *scripts.entry(path).or_insert_with(|| of_script(path, knowledge));
                     let name = frame.function.and_then(|name| name.rsplit('.').next()).unwrap_or_default();
-                    let loads =
-                        script.script == Some(Script::Library) && knowledge.scripts.loaders.matches(name);
-                    self.traits.push(Traits { loads, ..script });
+                    let is = |names: &Patterns| script.script == Some(Script::Library) && names.matches(name);
+                    let Scripts { loaders, main_loops, .. } = &knowledge.scripts;
+                    self.traits.push(Traits { loads: is(loaders), main_loop: is(main_loops), ..script });
                     continue;
                 }
                 let generated = Traits { code: Code::Generated, ..Traits::default() };

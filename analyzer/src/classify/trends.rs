@@ -23,6 +23,19 @@ pub struct Trends<'a> {
     pub contexts: &'a Contexts,
     pub kin: &'a Kin<'a>,
     pub rule: Rule<'a>,
+    /// See [`loop_end`].
+    pub loop_end: Option<u64>,
+}
+
+/// The last change beneath a known main loop. What a test runner does after its tests is no work.
+pub fn loop_end(image: &Image, contexts: &Contexts) -> Option<u64> {
+    let inside = image.sources.iter().filter(|source| contexts.of(source.call.stack.node).in_main_loop);
+    let last_rise = |source: &Source| {
+        let points = source.history.points();
+        let rise = points.windows(2).rfind(|pair| pair[1].bytes > pair[0].bytes);
+        rise.map(|pair| &pair[1]).or(points.first()).map(|point| point.time)
+    };
+    inside.filter_map(last_rise).max()
 }
 
 impl Trends<'_> {
@@ -52,7 +65,8 @@ impl Trends<'_> {
         let call = &self.source(index).call;
         let starts_up = matches!(self.judgements[index].excuse, Excuse::OneTime | Excuse::Driver);
         let loading = starts_up && !self.is_arena(index) || self.contexts.of(call.stack.node).loading;
-        Nature { host: call.takes_host_memory(), loading, mixed: false }
+        let loop_end = self.loop_end.filter(|_| self.contexts.of(call.stack.node).in_main_loop);
+        Nature { host: call.takes_host_memory(), loading, mixed: false, loop_end }
     }
 
     fn source(&self, index: usize) -> &Source {

@@ -14,12 +14,14 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
     let latest = trace.points().iter().map(|(_, point)| point.time).fold(header.checkpoint_time, u64::max);
     // Checkpoints come only with allocations, but a process that makes none is level.
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
+    let marks = marks(trace);
     Timeline {
         end: if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest },
         end_of_work: Some(header.end_of_work).filter(|&time| time != 0),
         exited,
         clock: Clock::new(trace.ticks.iter().copied().chain([header.tick])),
-        marks: marks(trace),
+        mark_clock: Clock::of_marks(&marks),
+        marks,
         ..Timeline::default()
     }
 }

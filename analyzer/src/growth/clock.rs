@@ -2,6 +2,8 @@
 
 use gpuleak_format::Tick;
 
+use super::Mark;
+
 /// A child adds no more than this many bends to its parent's clock.
 const CHILD_TICKS: usize = 64;
 
@@ -21,8 +23,9 @@ impl Clock {
         Clock(ticks.into_iter().filter(advances).collect())
     }
 
-    pub fn ticks(&self) -> &[Tick] {
-        &self.0
+    pub fn of_marks(marks: &[Mark]) -> Clock {
+        const A_MARK: u64 = 1_000_000;
+        Clock::new(marks.iter().map(|mark| Tick { time: mark.time, work: mark.number.saturating_add(1).saturating_mul(A_MARK) }))
     }
 
     pub fn work(&self, time: u64) -> u64 {

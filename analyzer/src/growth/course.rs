@@ -9,6 +9,7 @@ const UNUSUAL: f64 = 2.5;
 /// A curve up to its top, on the clock of work.
 pub(super) struct Course<'a> {
     pub steps: &'a [Step],
+    pub clock: &'a Clock,
     /// At each step, the least that the curve is from there on: what it never gives back.
     floors: Vec<u64>,
     /// The work from each step to the next.
@@ -19,14 +20,14 @@ pub(super) struct Course<'a> {
 
 impl<'a> Course<'a> {
     /// There are at least two steps.
-    pub fn new(steps: &'a [Step], clock: &Clock) -> Course<'a> {
+    pub fn new(steps: &'a [Step], clock: &'a Clock) -> Course<'a> {
         let mut floors: Vec<u64> = steps.iter().map(|step| step.value).collect();
         for index in (1..floors.len()).rev() {
             floors[index - 1] = floors[index - 1].min(floors[index]);
         }
         let waits = waits(steps, |from, to| clock.between(from, to));
         let places = [0.0].into_iter().chain(running_sums(&waits)).collect();
-        Course { steps, floors, waits, places }
+        Course { steps, clock, floors, waits, places }
     }
 
     /// The work that it took.

@@ -69,6 +69,8 @@ pub struct Nature {
     pub loading: bool,
     /// It is a sum over different callers, so a few steps may be as many different things.
     pub mixed: bool,
+    /// When the loop ended that its stack is known to be beneath.
+    pub loop_end: Option<u64>,
 }
 
 /// The growth of a history.
@@ -105,12 +107,13 @@ impl Rule<'_> {
             &curve.steps()[curve.steps().partition_point(|step| step.time <= warmup).saturating_sub(1)..];
         let mut steps = steps.to_vec();
         steps.first_mut()?.time = steps[0].time.max(warmup);
-        self.timeline.ends_of_work().find_map(|end| {
+        // A program may go on after its interpreter.
+        let Timeline { end, end_of_work, ref clock, .. } = *self.timeline;
+        let ends = [nature.loop_end, end_of_work, Some(end.saturating_add(1))].into_iter().flatten();
+        ends.map(|end| (end, clock)).chain(self.timeline.marked_loop()).find_map(|(end, clock)| {
             let steps = &steps[..steps.partition_point(|step| step.time <= end)];
-            let rise = curve::rises(steps).find_map(|rise| {
-                let course = Course::new(rise, &self.timeline.clock);
-                self.grows(&course, history, nature, steps, end)
-            })?;
+            let rise = curve::rises(steps)
+                .find_map(|rise| self.grows(&Course::new(rise, clock), history, nature, steps, end))?;
             let (first, top, last) = (curve.at(rise.start), curve.at(rise.top), curve.at(u64::MAX));
             let freed = last < first.midpoint(top);
             // Only a process that ends by itself has a teardown. Any other has given the memory back.
@@ -137,21 +140,21 @@ impl Rule<'_> {
 
         let is_dense = nature.host && bytes as f64 > LOADING_BYTES_A_NANOSECOND * course.span();
         let share = if (nature.loading || is_dense) && !in_loop { REST_AFTER_LOADING } else { REST };
-        let (wait, late) = course.pace();
-        let teardown = [all, self.timeline.total.steps()].map(|steps| self.teardown(steps, top, end));
+        let ((wait, late), clock) = (course.pace(), course.clock);
+        let teardown = [all, self.timeline.total.steps()].map(|steps| teardown(steps, clock, top, end));
         let teardown = teardown[0].max(teardown[1]).min(course.span() / 2.0);
-        let rest = late + self.timeline.clock.between(top, end) as f64 - teardown;
+        let rest = late + clock.between(top, end) as f64 - teardown;
         (repeats && rest <= (share * course.span()).max(OVERDUE * wait)).then_some(rise)
     }
+}
 
-    /// The work between two moments that went into the last fall of a curve.
-    fn teardown(&self, steps: &[Step], from: u64, to: u64) -> f64 {
-        curve::last_fall(&steps[..steps.partition_point(|step| step.time <= to)]).map_or(0.0, |fall| {
-            let between = |end| self.timeline.clock.between(fall.start.max(from), end) as f64;
-            let release = if fall.end > from { fall.depth as f64 / RELEASED_BYTES_A_NANOSECOND } else { 0.0 };
-            (between(fall.end) + release).min(between(to))
-        })
-    }
+/// The work between two moments that went into the last fall of a curve.
+fn teardown(steps: &[Step], clock: &Clock, from: u64, to: u64) -> f64 {
+    curve::last_fall(&steps[..steps.partition_point(|step| step.time <= to)]).map_or(0.0, |fall| {
+        let between = |end| clock.between(fall.start.max(from), end) as f64;
+        let release = if fall.end > from { fall.depth as f64 / RELEASED_BYTES_A_NANOSECOND } else { 0.0 };
+        (between(fall.end) + release).min(between(to))
+    })
 }
 
 /// Whether a rise is something that the program does again and again.

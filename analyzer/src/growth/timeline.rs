@@ -11,6 +11,8 @@ pub struct Timeline {
     pub end_of_work: Option<u64>,
     pub exited: bool,
     pub clock: Clock,
+    /// One that counts the marks.
+    pub mark_clock: Clock,
     /// The first mark and the latest ones, in order.
     pub marks: Vec<Mark>,
     /// The sum of `usage`.
@@ -68,10 +70,9 @@ impl Timeline {
         self.marks.iter().filter(|mark| (from..=to).contains(&mark.time)).count()
     }
 
-    /// The moments at which the work may have ended. A marked loop is the work, whatever follows it,
-    /// and a program may go on after its interpreter.
-    pub(super) fn ends_of_work(&self) -> impl Iterator<Item = u64> {
-        let last_mark = self.marks.last().filter(|_| self.marks.len() >= LOOP_MARKS).map(|mark| mark.time);
-        [self.end_of_work, Some(self.end.saturating_add(1)), last_mark].into_iter().flatten()
+    /// A marked loop is the work, whatever follows it, and its marks are its best clock.
+    pub(super) fn marked_loop(&self) -> Option<(u64, &Clock)> {
+        let last = self.marks.last().filter(|_| self.marks.len() >= LOOP_MARKS)?;
+        Some((last.time, &self.mark_clock))
     }
 }

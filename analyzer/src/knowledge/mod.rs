@@ -51,6 +51,7 @@ pub struct Scripts {
     pub unfiled: Patterns,
     pub imports: Patterns,
     pub loaders: Patterns,
+    pub main_loops: Patterns,
 }
 
 #[derive(Debug, Deserialize)]

@@ -13,7 +13,7 @@ codes! {
     Tag: u16 {
         /// [`Name`](crate::Name), then the text.
         Name = 1,
-        /// The command line: a `u64` length, then the arguments, each ended by a NUL.
+        /// The whole command line, where it was asked for: a `u64` length, then the words, each ended by a NUL.
         Command = 2,
         /// [`Module`](crate::Module), then the path.
         Module = 3,
@@ -35,6 +35,8 @@ codes! {
         Shortage = 16,
         /// [`Code`](crate::Code), then its name, file and line table.
         Code = 17,
+        /// The command's [`Outline`](crate::Outline), laid out as `Command` is.
+        Outline = 18,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }

@@ -11,6 +11,7 @@
 #![no_std]
 
 mod codes;
+mod command;
 mod envelope;
 mod gpu;
 mod header;
@@ -19,6 +20,7 @@ mod scan;
 mod stacks;
 mod totals;
 
+pub use command::*;
 pub use envelope::*;
 pub use gpu::*;
 pub use header::*;

@@ -72,7 +72,9 @@ fn a_filter_chooses_processes_and_must_leave_one() {
     std::fs::copy(program.path(), program.folder().join("tool")).unwrap();
     std::fs::copy(program.path(), program.folder().join("server")).unwrap();
     let script = "./tool leaks; ./server clean; ./server killed; true";
-    let run = finish(gpuleak().args(["run", "--", "sh", "-c", script]).current_dir(program.folder()));
+    let run = finish(
+        gpuleak().args(["run", "--arguments", "--", "sh", "-c", script]).current_dir(program.folder()),
+    );
     assert!(run.status.success(), "{run:?}");
     for (options, status) in [
         (&["--ignore-process", "sh"][..], 1),

@@ -153,6 +153,7 @@ impl Classifier<'_> {
             trace: image.path,
             header: image.header,
             command: image.command,
+            whole_command: image.whole_command,
             biases: image.biases,
         };
         (process, objects)

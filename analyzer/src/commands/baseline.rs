@@ -41,6 +41,7 @@ fn write_baseline(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     if let Some(runs) = report.several_runs() {
         return Err(format!("a baseline is of one run, which --run picks. {runs}").into());
     }
+    filter.notes(&report).into_iter().for_each(say);
     if let Some(doubt) = filter.all_doubts(&report).first() {
         say(format!("no baseline was written, as the run is inconclusive: {doubt}"));
         return Ok(INCONCLUSIVE);

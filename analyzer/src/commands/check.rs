@@ -11,6 +11,7 @@ use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
 use crate::gate::{Gate, Policy, failure};
+use crate::launch;
 use crate::read::Cause;
 use crate::render::{Decision, Format, Status, Style};
 use crate::report::Report;
@@ -38,6 +39,8 @@ pub struct Arguments {
     /// Show every group with its whole stack
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    commands: super::arguments::Options,
     /// The program to run, and its arguments
     #[arg(last = true, conflicts_with = "selection", value_name = "CMD")]
     command: Vec<OsString>,
@@ -86,12 +89,16 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     let symbolizer = ManuallyDrop::new(settings.symbolizer());
     let mut report = ManuallyDrop::new(analyze(files, unreadable, &symbolizer, settings));
     report.expect_only(&arguments.selection.get());
+    if arguments.commands.shown() {
+        report.show_arguments();
+    }
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
     if !report.processes.is_empty() {
         text_to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
+    terms.policy.filter.notes(&report).into_iter().for_each(say);
     let decision = terms.decide(&report, gate.failed);
     conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
         matches!(cause, Cause::NoTraces | Cause::NotSelected(_))
@@ -99,9 +106,15 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
 }
 
 fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
-    match record_and_report(&arguments.command, arguments.output.clone(), arguments.all, settings) {
+    let kept = match () {
+        () if arguments.commands.shown() => launch::Arguments::Shown,
+        () if terms.policy.filter.needs_arguments() => launch::Arguments::Recorded,
+        () => launch::Arguments::Hidden,
+    };
+    match record_and_report(&arguments.command, arguments.output.clone(), kept, arguments.all, settings) {
         Ok((ended, mut report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
+            terms.policy.filter.notes(&report).into_iter().for_each(say);
             let decision = terms.decide(&report, failed);
             conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))

@@ -68,7 +68,8 @@ fn read(path: &Path, settings: &Settings, filter: &Filter) -> Result<Side, Box<d
         return Ok(Side { leaks: Baseline::read(path)?, ..Side::default() });
     }
     let report = read_whole(&[path.into()], &Default::default(), &settings.symbolizer(), settings)?;
-    let notes = filter.all_doubts(&report).into_iter().chain(report.several_runs());
+    let notes =
+        filter.all_doubts(&report).into_iter().chain(filter.notes(&report)).chain(report.several_runs());
     let notes = notes.chain(report.symbol_problems.iter().cloned());
     Ok(Side {
         leaks: Baseline::of(&report, |process| filter.counts(process)),

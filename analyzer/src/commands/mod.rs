@@ -1,5 +1,6 @@
 //! The command line.
 
+mod arguments;
 mod baseline;
 mod check;
 mod colour;

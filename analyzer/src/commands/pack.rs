@@ -16,6 +16,8 @@ pub struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
+    commands: super::arguments::Options,
+    #[command(flatten)]
     selection: super::selection::Options,
     #[command(flatten)]
     symbols: super::settings::Symbols,
@@ -26,7 +28,8 @@ pub fn pack(arguments: Arguments) -> u8 {
         Ok(options) => Symbolizer::new(options),
         Err(error) => return complain(error),
     };
-    match crate::pack::pack(&arguments.paths, &arguments.selection.get(), &arguments.output, &symbolizer) {
+    let (selection, with_arguments) = (arguments.selection.get(), arguments.commands.shown());
+    match crate::pack::pack(&arguments.paths, &selection, &arguments.output, with_arguments, &symbolizer) {
         Ok(Packed { traces, trace_bytes, bytes, unreadable }) => {
             symbolizer.problems().iter().for_each(say);
             unreadable.iter().for_each(say);

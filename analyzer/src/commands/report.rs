@@ -30,6 +30,8 @@ pub struct Arguments {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
+    commands: super::arguments::Options,
+    #[command(flatten)]
     selection: super::selection::Options,
     #[command(flatten)]
     settings: super::settings::Options,
@@ -68,6 +70,9 @@ pub fn report(arguments: Arguments) -> u8 {
     let symbolizer = ManuallyDrop::new(settings.symbolizer());
     let mut report = ManuallyDrop::new(analyze(files, unreadable, &symbolizer, &settings));
     report.expect_only(&arguments.selection.get());
+    if arguments.commands.shown() {
+        report.show_arguments();
+    }
     report.unreadable.iter().for_each(say);
     if report.processes.is_empty() {
         return UNUSABLE;

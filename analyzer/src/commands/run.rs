@@ -23,6 +23,8 @@ pub struct Arguments {
     /// Show every group with its whole stack
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    commands: super::arguments::Options,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -40,7 +42,8 @@ pub fn run(arguments: Arguments) -> u8 {
     if let Err(error) = arguments.files.make_ready() {
         return complain(error);
     }
-    match record_and_report(&arguments.command, arguments.output, arguments.all, &settings) {
+    let kept = if arguments.commands.shown() { launch::Arguments::Shown } else { launch::Arguments::Hidden };
+    match record_and_report(&arguments.command, arguments.output, kept, arguments.all, &settings) {
         Ok((ended, mut report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             let decision = Decision::new(&report, &Policy::default(), None, failed);
@@ -67,13 +70,18 @@ pub fn run(arguments: Arguments) -> u8 {
 pub(super) fn record_and_report(
     command: &[OsString],
     folder: Option<PathBuf>,
+    kept: launch::Arguments,
     all: bool,
     settings: &Settings,
 ) -> Result<(Ended, Report, Symbolizer), LaunchError> {
-    let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder))?;
+    let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder), kept)?;
     let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
     report.expect_own_ranks();
+    let shown = kept == launch::Arguments::Shown;
+    if shown {
+        report.show_arguments();
+    }
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all };
     style.prepare(&mut report, &symbolizer);
@@ -81,8 +89,9 @@ pub(super) fn record_and_report(
     let _ = text_to_stderr(|out| style.write(&report, &gate, out).and_then(|()| writeln!(out)));
     if !report.processes.is_empty() {
         let only = if run.shares_folder { format!(" --run {:016x}", run.id) } else { String::new() };
+        let whole = if shown { " --arguments" } else { "" };
         say(format!(
-            "to read this again: gpuleak report {}{only}",
+            "to read this again: gpuleak report {}{only}{whole}",
             shell_word(&run.folder.to_string_lossy())
         ));
     }

@@ -12,6 +12,7 @@ use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Architecture, LittleEndian, Object, ObjectSymbol};
 
 use super::{Level, Remark};
+use crate::read::program_name;
 use crate::symbolize::{ModuleFile, Options, Symbolizer};
 
 /// The kernel's limits on scripts.
@@ -23,7 +24,7 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 pub fn examine(name: &OsStr) -> Result<Vec<Remark>, String> {
     let (mut name, mut remarks) = (name.to_owned(), Vec::new());
     for _ in 0..=MAX_INTERPRETERS {
-        let cannot = |error| format!("cannot examine {}: {error}", name.display());
+        let cannot = |error| format!("cannot examine {}: {error}", program_name(&name));
         let path = find(&name).map_err(cannot)?;
         let (file, mut start) = (File::open(&path).map_err(cannot)?, Vec::new());
         (&file).take(MAX_LINE).read_to_end(&mut start).map_err(cannot)?;

@@ -32,7 +32,9 @@ pub struct Image {
     pub path: PathBuf,
     pub header: Header,
     pub liveness: Liveness,
+    /// Without its arguments.
     pub command: Vec<String>,
+    pub whole_command: Option<Vec<String>>,
     pub biases: Biases,
     pub exit_scan: Option<Scan>,
     /// The latest check on request, where there was none at exit.
@@ -92,7 +94,8 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         path,
         header,
         liveness: trace.liveness,
-        command: trace.command.clone(),
+        command: trace.command.outline(),
+        whole_command: trace.command.whole(),
         biases: calls.importer.finish(),
         exit_scan: trace.exit_scan().map(|result| result.scan),
         duration: if header.exit_time != 0 { header.exit_time } else { header.checkpoint_time },

@@ -17,12 +17,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Header, RUN_VARIABLE, State};
+use gpuleak_format::{ARGUMENTS_VARIABLE, Header, RECORD_ONLY, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
 
-use crate::read::{Cause, Unreadable, read_header, traces_in};
+use crate::read::{Cause, Unreadable, program_name, read_header, traces_in};
 use crate::report::Ended;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -31,10 +31,20 @@ const OUT_VARIABLE: &str = "GPULEAK_OUT";
 pub enum LaunchError {
     #[error(transparent)]
     Library(#[from] LibraryError),
-    #[error("cannot run {}: {error}", program.display())]
+    #[error("cannot run {}: {error}", program_name(program))]
     Program { program: OsString, error: io::Error },
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
+}
+
+/// What becomes of the arguments of the run's processes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Arguments {
+    /// They are left out, unless the environment asks for them.
+    Hidden,
+    /// They are in the traces. A `gpuleak` that the program itself runs still doesn't show them.
+    Recorded,
+    Shown,
 }
 
 /// A program that has ended, and the traces of its run.
@@ -56,7 +66,12 @@ pub fn trace_folder(option: Option<PathBuf>) -> PathBuf {
 }
 
 /// Call this while the process has one thread: it changes the signal mask, and forks.
-pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<Run, LaunchError> {
+pub fn run(
+    program: &OsStr,
+    arguments: &[OsString],
+    folder: PathBuf,
+    kept: Arguments,
+) -> Result<Run, LaunchError> {
     let library = preload_path()?;
     let absolute =
         std::path::absolute(&folder).map_err(|error| LaunchError::System("find the trace folder", error))?;
@@ -72,6 +87,11 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;
         set_variable("GPULEAK_REPORT", None)?;
+        match kept {
+            Arguments::Hidden => {}
+            Arguments::Recorded => set_variable(ARGUMENTS_VARIABLE, Some(RECORD_ONLY.into()))?,
+            Arguments::Shown => set_variable(ARGUMENTS_VARIABLE, Some("1".into()))?,
+        }
         set_variable(RUN_VARIABLE, Some(format!("{id:016x}:{}", std::process::id()).into()))?;
         signals.restore()
     };

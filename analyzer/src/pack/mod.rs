@@ -40,6 +40,7 @@ pub fn pack(
     paths: &[PathBuf],
     selection: &Selection,
     output: &Path,
+    with_arguments: bool,
     symbolizer: &Symbolizer,
 ) -> Result<Packed, PackError> {
     let (inputs, mut unreadable) = select(paths, selection);
@@ -54,7 +55,9 @@ pub fn pack(
     let (mut survey, mut written) = (Survey::default(), Ok(()));
     let (mut traces, mut trace_bytes, mut refused) = (0, 0u64, false);
     let progress = Progress::new("packing traces", entries.len());
-    let read = |entry: &Entry| entry.read_for_pack().map(|(trace, packed)| (Addresses::of(&trace), packed));
+    let read = |entry: &Entry| {
+        entry.read_for_pack(with_arguments).map(|(trace, packed)| (Addresses::of(&trace), packed))
+    };
     in_order(&entries, Entry::bytes, read, |entry, read| {
         match read {
             Ok((addresses, packed)) if written.is_ok() => {

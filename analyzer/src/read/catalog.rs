@@ -106,9 +106,10 @@ impl Entry {
     }
 
     /// Both are of one reading, though the process may be writing.
-    pub fn read_for_pack(&self) -> Result<(Trace, PackedTrace), Unreadable> {
+    pub fn read_for_pack(&self, with_arguments: bool) -> Result<(Trace, PackedTrace), Unreadable> {
         let mut records = Box::<Encoder>::default();
         let trace = self.read_and_copy(Some(&mut records))?;
+        trace.command.add_to(&mut records, with_arguments);
         let packed =
             PackedTrace::new(self.path(), &trace, &records).map_err(|error| self.blame(error.into()))?;
         Ok((trace, packed))

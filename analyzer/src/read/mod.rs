@@ -1,6 +1,7 @@
 //! The first stage: from files to checked [`Trace`]s. Nothing in a file is trusted.
 
 mod catalog;
+mod command;
 mod error;
 mod file;
 mod folder;
@@ -19,6 +20,7 @@ mod stretch;
 mod trace;
 
 pub use catalog::{Catalog, Entry};
+pub use command::{CommandLine, program_name};
 pub use error::{Cause, Unreadable};
 pub use file::{is_pack, is_trace, read_header, read_trace};
 pub use folder::{Input, find_traces, select, traces_in};

@@ -27,7 +27,7 @@ struct Parser {
     findings: HashMap<u64, Vec<Finding>>,
 }
 
-/// `copy` is left with these records and no others.
+/// `copy` is left with these records and no others, except that the whole command line stays out of it.
 pub fn parse(
     mut records: impl Source,
     header: Header,
@@ -42,7 +42,7 @@ pub fn parse(
         header,
         liveness: sighting.liveness,
         read_at: sighting.time,
-        command: Vec::new(),
+        command: Default::default(),
         names: HashMap::default(),
         modules: HashMap::default(),
         codes: HashMap::default(),
@@ -64,7 +64,7 @@ pub fn parse(
     let (stacks, shares, findings) = Default::default();
     let mut parser = Parser { trace, changing, stacks, shares, findings };
     while let Some(record) = records.next()? {
-        if let Some(copy) = &mut copy {
+        if let Some(copy) = copy.as_mut().filter(|_| record.tag != Tag::Command) {
             copy.add(&record);
         }
         parser.take(record.tag, record.payload).map_err(|flaw| {
@@ -98,11 +98,7 @@ impl Parser {
                 let (name, tail) = split::<Name>(payload)?;
                 trace.names.insert(name.id, String::from_utf8_lossy(prefix(tail, name.length)?).into());
             }
-            Tag::Command => {
-                let (length, tail) = split::<u64>(payload)?;
-                let text = String::from_utf8_lossy(prefix(tail, length)?);
-                trace.command = text.split_terminator('\0').map(String::from).collect();
-            }
+            Tag::Outline | Tag::Command => trace.command.take(tag, payload).ok_or(TOO_SHORT)?,
             Tag::Module => {
                 let (module, tail) = split::<Module>(payload)?;
                 let loaded = LoadedModule {

@@ -7,7 +7,7 @@ use gpuleak_format::{
     Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
 };
 
-use super::{History, IdMap, Liveness, PythonCode, Sighting, StackTable};
+use super::{CommandLine, History, IdMap, Liveness, PythonCode, Sighting, StackTable};
 use crate::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -17,7 +17,7 @@ pub struct Trace {
     pub liveness: Liveness,
     /// When `liveness` held, in nanoseconds since 1970.
     pub read_at: u64,
-    pub command: Vec<String>,
+    pub command: CommandLine,
     pub names: HashMap<u32, String>,
     pub modules: HashMap<u16, LoadedModule>,
     pub codes: HashMap<u32, PythonCode>,

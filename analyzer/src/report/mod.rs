@@ -39,6 +39,15 @@ pub struct Report {
 }
 
 impl Report {
+    /// Lets every format show the command lines that were recorded whole.
+    pub fn show_arguments(&mut self) {
+        for process in &mut self.processes {
+            if let Some(whole) = &process.whole_command {
+                process.command.clone_from(whole);
+            }
+        }
+    }
+
     /// Every group, with its process.
     pub fn groups(&self) -> impl Iterator<Item = (&Process, &Group)> {
         self.processes.iter().flat_map(|process| process.groups.iter().map(move |group| (process, group)))

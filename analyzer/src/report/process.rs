@@ -12,7 +12,10 @@ use crate::stacks::Biases;
 pub struct Process {
     pub trace: PathBuf,
     pub header: Header,
+    /// What may be shown. It has no arguments before [`Report::show_arguments`](super::Report::show_arguments).
     pub command: Vec<String>,
+    /// If it was recorded. It is for patterns to match, and for no output.
+    pub whole_command: Option<Vec<String>>,
     pub ended: Ended,
     /// The header's, but one for all the ranks of a job.
     pub run: u64,

@@ -15,7 +15,7 @@ fn a_group_has_the_fields_that_users_rely_on() {
     trace.write();
     let report = workspace.json();
     assert_eq!((&report["schema"], &report["result"]), (&json!(1), &json!("leaks")));
-    assert_eq!(report["processes"][0]["command"], json!(["./app", "-x"]));
+    assert_eq!(report["processes"][0]["command"], json!(["./app"]));
     let lost = group(&report, 800);
     assert_eq!(
         json!(["verdict", "memory", "api", "pool", "objects"].map(|key| &lost[key])),

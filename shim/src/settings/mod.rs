@@ -9,7 +9,7 @@ use crate::store::arena::{SPARSE, Slot};
 use crate::sys::text::{Text, c_bytes, number};
 use crate::sys::{file, memory};
 use core::ffi::{CStr, c_char};
-use gpuleak_format::RUN_VARIABLE;
+use gpuleak_format::{ARGUMENTS_VARIABLE, RUN_VARIABLE, is_on};
 use lineage::Lineage;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -31,6 +31,8 @@ pub struct Settings {
     pub lineage: Lineage,
     pub quiet: bool,
     pub report: bool,
+    /// Whether to record the whole command line.
+    pub arguments: bool,
     pub nvml: bool,
     pub check_unwinder: bool,
     pub depth: usize,
@@ -54,8 +56,7 @@ pub fn get() -> Option<&'static Settings> {
 #[cold]
 #[inline(never)]
 fn read() -> Option<&'static Settings> {
-    let switch =
-        |name| variable(name).is_some_and(|value| !matches!(value, b"" | b"0" | b"false" | b"no" | b"off"));
+    let switch = |name| variable(name).is_some_and(is_on);
     let lineage = Lineage::find();
     // One rank says where the traces are, for all.
     let quiet = switch("GPULEAK_QUIET") || lineage.rank().is_some_and(|rank| rank.number != 0);
@@ -65,6 +66,7 @@ fn read() -> Option<&'static Settings> {
         lineage,
         quiet,
         report: switch("GPULEAK_REPORT"),
+        arguments: switch(ARGUMENTS_VARIABLE),
         nvml: !switch("GPULEAK_NO_NVML"),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
         mode: Mode::Full,

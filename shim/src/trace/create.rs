@@ -2,14 +2,14 @@
 
 use super::{Live, Segments, Trace};
 use crate::settings::{Identity, Settings};
-use crate::store::arena::SPARSE;
+use crate::store::arena::{SPARSE, Slot};
 use crate::store::map::Map;
 use crate::store::scratch::Scratch;
 use crate::sys::file::{self, File};
 use crate::sys::text::{Text, file_name};
 use crate::sys::{Errno, procfs, task};
 use core::ffi::CStr;
-use gpuleak_format::{EXTENSION, HEADER_BYTES, Header, MAGIC, Tag, VERSION};
+use gpuleak_format::{EXTENSION, HEADER_BYTES, Header, MAGIC, Outline, Tag, VERSION};
 use zerocopy::IntoBytes;
 
 const NO_MEMORY: Errno = Errno(libc::ENOMEM);
@@ -17,18 +17,22 @@ const LONGEST_COMMAND: usize = 16 << 10;
 
 type Path = Text<4200>;
 
+/// Of the command as it was started. A forked child keeps it, since by then the program may have written
+/// anything over its arguments.
+static OUTLINE: Slot<&[u8]> = Slot::new();
+
 impl Trace {
     /// `flags` are the header's.
     #[inline(never)]
     pub fn create(settings: &'static Settings, flags: u32) -> Result<Trace, Errno> {
         let mut buffer = Scratch::filled(LONGEST_COMMAND, 0).ok_or(NO_MEMORY)?;
         let command = procfs::read(c"/proc/self/cmdline", &mut buffer).unwrap_or_default();
-        let program = file_name(command.split(|&byte| byte == 0).next().unwrap_or_default());
-
         let path = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
         let draft = SPARSE.put(Path::new()).ok_or(NO_MEMORY)?;
+        let outline = *OUTLINE.get_or_set(|| outline(command, path)).ok_or(NO_MEMORY)?;
+        let program = file_name(outline.split(|&byte| byte == 0).next().unwrap_or_default());
         let file = open_new(path, draft, settings, program)?;
-        let trace = Self::begin(&file, path.c_str(), settings, flags, command);
+        let trace = Self::begin(&file, path.c_str(), settings, flags, outline, command);
         // A process that is killed before this leaves nothing that looks like a damaged trace. One
         // that failed does, as the only evidence that it was missed.
         file::rename(draft.c_str(), path.c_str()).and(trace)
@@ -39,6 +43,7 @@ impl Trace {
         path: &'static CStr,
         settings: &'static Settings,
         flags: u32,
+        outline: &[u8],
         command: &[u8],
     ) -> Result<Trace, Errno> {
         let (segments, start) = Segments::new(file, path)?;
@@ -56,9 +61,19 @@ impl Trace {
         let header = header(settings, flags);
         trace.header.store(&header);
         trace.header.store(&Header { magic: MAGIC, ..header });
-        trace.append(Tag::Command, &[command.len().as_bytes(), command]);
+        trace.append(Tag::Outline, &[outline.len().as_bytes(), outline]);
+        if settings.arguments {
+            trace.append(Tag::Command, &[command.len().as_bytes(), command]);
+        }
         Ok(trace)
     }
+}
+
+/// `path` is only a buffer.
+fn outline(command: &[u8], path: &mut Path) -> Option<&'static [u8]> {
+    let outline = Outline::of(command, |word| file::status(path.truncate(0).push(word).c_str()).is_ok());
+    // Without `/proc` there is no command, which is not one empty word.
+    SPARSE.collect(if command.is_empty() { 0 } else { outline.bytes().count() }, outline.bytes())
 }
 
 fn header(settings: &Settings, flags: u32) -> Header {

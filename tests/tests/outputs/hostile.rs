@@ -42,7 +42,7 @@ int main() {{
     // A file that this process writes may still be open in another thread's child, and then can't be run.
     output(Command::new("cp").arg(patched).arg(program.path()));
     let written = Written::by(&FORMATS, |write| {
-        let mut check = program.under(&[&["check"], write].concat());
+        let mut check = program.under(&[&["check", "--arguments"], write].concat());
         check.arg(OsStr::from_bytes(BYTES)).arg("@@scripts@@");
         check
     });

@@ -42,7 +42,7 @@ impl Watched {
         let result = self.read(namer);
         self.failures = if result.is_ok() { 0 } else { self.failures + 1 };
         let snapshot = &mut self.snapshot;
-        snapshot.label = label(&self.follower.command, snapshot.rank, header.pid);
+        snapshot.label = label(&self.follower.command.outline(), snapshot.rank, header.pid);
         snapshot.trouble = match result {
             Err(cause) if self.failures >= FAILURES_TO_TELL || !snapshot.standing.goes_on() => {
                 Some(cause.to_string())

@@ -12,14 +12,14 @@ use zerocopy::{FromBytes, FromZeros};
 
 use super::file::open;
 use super::records::Record;
-use super::{Cause, Liveness, Sighting, Trace, parse};
+use super::{Cause, CommandLine, Liveness, Sighting, Trace, parse};
 use crate::total::{Total, saturating_sum};
 use index::Index;
 pub(super) use tail::Tail;
 
 pub struct Follower {
     pub path: PathBuf,
-    pub command: Vec<String>,
+    pub command: CommandLine,
     pub sites: Sites,
     pub names: HashMap<u32, String>,
     tail: Tail,
@@ -85,11 +85,7 @@ impl Follower {
                         String::from_utf8_lossy(text.get(..name.length as usize).unwrap_or(text)).into(),
                     )
                 })),
-                Tag::Command => {
-                    let text = String::from_utf8_lossy(payload.get(8..).unwrap_or_default());
-                    self.command =
-                        text.trim_end_matches('\0').split_terminator('\0').map(String::from).collect();
-                }
+                Tag::Outline | Tag::Command => _ = self.command.take(tag, payload),
                 _ => {}
             }
         })?;

@@ -192,7 +192,7 @@ mod tests {
 
         #[test]
         fn any_records_come_back(records in prop::collection::vec(
-            (1..=17u16, prop::collection::vec(prop_oneof![0..4u64, Just(1 << 31), any::<u64>()], 0..24)),
+            (1..=18u16, prop::collection::vec(prop_oneof![0..4u64, Just(1 << 31), any::<u64>()], 0..24)),
             0..12,
         )) {
             let bytes = |words: &[u64]| words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>();

@@ -135,17 +135,18 @@ fn rules_pass_between_valgrind_and_gpuleak() {
     }
     let program = Program::from_text("leaks.cc", LEAKS);
     let traced = program.trace(&[]);
-    let valgrind = |option: &str| {
+    let valgrind = |options: &[&str]| {
         let mut valgrind = Command::new("valgrind");
-        valgrind.args(["-q", "--leak-check=full", "--error-exitcode=9", option]).arg(program.path());
+        valgrind.args(["--leak-check=full", "--error-exitcode=9"]).args(options).arg(program.path());
         finish(valgrind.current_dir(traced.folder()))
     };
-    let generated = valgrind("--gen-suppressions=all").stderr;
-    let rules: Vec<_> = generated.lines().filter(|line| !line.starts_with("==")).collect();
-    assert_eq!(suppressed(&traced, rules.join("\n")), ALL, "{generated}");
+    for options in [&[][..], &["-v", "-v", "--time-stamp=yes"]] {
+        let log = valgrind(&[options, &["--gen-suppressions=all"]].concat()).stderr;
+        assert_eq!(suppressed(&traced, &log), ALL, "{log}");
+    }
 
     std::fs::write(traced.folder().join("ours"), with_rules(&traced, "", &["suppress"]).stdout).unwrap();
-    let checked = valgrind("--suppressions=ours");
+    let checked = valgrind(&["--suppressions=ours"]);
     assert!(checked.status.success(), "{}", checked.stderr);
 }
 
@@ -183,7 +184,8 @@ fn untidy_files_read_the_same_and_mistakes_have_a_place() {
     let tidy = format!("# known\nleak:tiny\n{}leak:gone\n", valgrind_rule("fun:malloc fun:strdup"));
     let untidy = format!("\u{feff}{}", tidy.replace('\n', " \t\r\n\r\n  "));
     let utf16: Vec<u8> = untidy.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for rules in [tidy.as_bytes(), untidy.as_bytes(), &utf16] {
+    let shared = format!("function:main\n{{\nzero\nMemcheck:UnsafeZeroSize\nfun:malloc\n}}\n{tidy}");
+    for rules in [tidy.as_bytes(), untidy.as_bytes(), &utf16, shared.as_bytes()] {
         assert_eq!(suppressed(&traced, rules), [7, 105]);
     }
     let text = with_rules(&traced, &tidy, &["report"]).stdout;

@@ -1,6 +1,7 @@
 //! LeakSanitizer's and Valgrind's suppression files. `docs/suppressions.md` describes them.
 
 mod frames;
+mod log;
 mod lsan;
 mod parse;
 mod valgrind;

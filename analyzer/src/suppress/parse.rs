@@ -1,14 +1,11 @@
 //! Reads the rules of a file, which may have both forms. Rules about anything but leaks are passed over.
 
 use super::valgrind::Step;
-use super::{Rule, lsan, valgrind};
+use super::{Rule, log, lsan, valgrind};
 use crate::report::Verdict::{self, Growing, Indirect, Lost};
 
-/// The kinds of rule of the other sanitizers, with which a project may share a file.
-const OTHER_SANITIZERS: &str = "race race_top mutex thread signal deadlock called_from_lib odr_violation \
-    interceptor_name interceptor_via_fun interceptor_via_lib vptr vptr_check alloc_dealloc_mismatch";
-/// Memcheck's other errors. Some are followed by a size.
-const OTHER_ERRORS: &str = "Addr Value Cond Jump Param Free Overlap Mempool User CoreMem FishyValue ReallocZero BadAlign BadSize SizeMismatch AlignMismatch";
+/// What the lines within a rule of Valgrind's begin with.
+const WITHIN_RULE: [&str; 4] = ["fun", "obj", "src", "match-leak-kinds"];
 
 pub struct Parsed {
     pub line: usize,
@@ -18,13 +15,14 @@ pub struct Parsed {
 
 /// A line's number, and what is wrong there.
 type Mistake = (usize, String);
-type Line<'a> = (usize, &'a str);
+pub type Line<'a> = (usize, &'a str);
 
 pub fn rules(text: &str) -> Result<Vec<Parsed>, Mistake> {
     let text = text.replace("\r\n", "\n");
     // Files that were joined with `cat` have byte order marks within.
     let lines = text.split(['\n', '\r']).map(|line| line.trim_start_matches('\u{feff}').trim());
-    let mut lines = (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let lines = (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+    let mut lines = log::rule_lines(lines.collect()).into_iter();
     let mut rules = Vec::new();
     while let Some((number, line)) = lines.next() {
         if line != "{" {
@@ -51,9 +49,24 @@ fn sanitizer_rule(number: usize, line: &str) -> Result<Option<Parsed>, Mistake> 
             let rule = Rule::Lsan(lsan::Rule::new(pattern));
             Ok(Some(Parsed { line: number, name: format!("leak:{pattern}"), rule }))
         }
-        Some((kind, _)) if OTHER_SANITIZERS.split(' ').any(|other| other == kind) => Ok(None),
+        // `net::Cache::add` is a pattern without its kind.
+        Some((kind, _)) if is_sanitizer_kind(kind) && !line[kind.len()..].starts_with("::") => Ok(None),
         _ => Err(unexpected((number, line), "`leak:PATTERN`, or `{` on a line of its own")),
     }
+}
+
+/// Such as `race` or `signed-integer-overflow`. Each release of the sanitizers has more.
+fn is_sanitizer_kind(kind: &str) -> bool {
+    kind.starts_with(|each: char| each.is_ascii_lowercase())
+        && kind.chars().all(|each| each.is_ascii_lowercase() || each.is_ascii_digit() || "-_".contains(each))
+        && !WITHIN_RULE.contains(&kind)
+        && !resembles_leak(kind)
+}
+
+/// A rule that was meant to be about leaks must not be passed over for a slip in its kind.
+fn resembles_leak(kind: &str) -> bool {
+    let kind = kind.to_ascii_lowercase();
+    kind.contains("leak") || strsim::osa_distance(&kind, "leak") <= 1
 }
 
 fn valgrind_rule(number: usize, body: &[Line]) -> Result<Option<Parsed>, Mistake> {
@@ -82,13 +95,9 @@ fn is_about_leaks(line: Line) -> Result<bool, Mistake> {
     let mistake = || unexpected(line, "the rule's kind after its name, such as `Memcheck:Leak`");
     let (tools, kind) = line.1.split_once(':').ok_or_else(mistake)?;
     let memcheck = tools.split(',').any(|tool| tool.trim().eq_ignore_ascii_case("memcheck"));
-    let is_other =
-        |kind: &str| OTHER_ERRORS.split(' ').any(|other| kind.trim_end_matches(char::is_numeric) == other);
     match kind.trim() {
         "Leak" if memcheck => Ok(true),
-        kind if memcheck && !is_other(kind) => Err(mistake()),
-        "Leak" => Err(mistake()),
-        _ if matches!(tools, "fun" | "obj" | "src" | "match-leak-kinds") => Err(mistake()),
+        kind if resembles_leak(kind) || WITHIN_RULE.contains(&tools) => Err(mistake()),
         _ => Ok(false),
     }
 }
@@ -123,9 +132,31 @@ mod tests {
     }
 
     #[test]
+    fn so_are_kinds_that_nobody_has_listed() {
+        let text = "function:f\nsigned-integer-overflow:a.cc\nvptr : ::A\n{\nz\nMemcheck:UnsafeZeroSize\nfun:f\n}\nleak:b";
+        assert_eq!(rules(text).unwrap().iter().map(|rule| rule.line).collect::<Vec<_>>(), [9]);
+    }
+
+    #[test]
+    fn a_log_has_its_rules_and_nothing_else() {
+        let text = "==7== Memcheck\n--7-- Reading\nleak: 5 bytes\n{\n\"a\": 1\n}\n==00:00:00:01.250 7== \n\
+                    {\nfirst\nMemcheck:Leak\n==8== a child\nfun:f\n}\nDone.\n\
+                    ==7== ---- Print suppression ? --- [Return/N/n/Y/y/C/c] ---- {\nsecond\nMemcheck:Leak\nfun:g\n}\n\
+                    leak:added";
+        let found: Vec<_> = rules(text).unwrap().into_iter().map(|rule| (rule.line, rule.name)).collect();
+        assert_eq!(found, [(8, "first".into()), (15, "second".into()), (20, "leak:added".into())]);
+    }
+
+    #[test]
     fn a_mistake_has_its_line() {
         for (text, line, words) in [
             ("leak:a\r\n\r\nleek:b", 3, "leek:b"),
+            ("net::Cache::add", 1, "`leak:PATTERN`"),
+            ("memory-leak:a", 1, "memory-leak"),
+            ("Leak:a", 1, "Leak:a"),
+            ("fun:f", 1, "fun:f"),
+            ("==7==\nn\nMemcheck:Leak\nfun:f\n}", 3, "`{`"),
+            ("==7==\n{\nn\nMemcheck:Leak\nfun:f", 2, "no `}`"),
             ("leak: ", 1, "needs a function"),
             ("#\n{\nn\nMemcheck:Leak\nfun:f", 2, "no `}`"),
             ("{\nn\nMemcheck:Leak\nfun:f\n{\n}", 1, "no `}`"),

@@ -118,6 +118,8 @@ pub fn a_rebuild_keeps_names_and_fingerprints() -> Ran {
     assert_ne!(before[0]["partialFingerprints"], before[1]["partialFingerprints"]);
     for ((before, after), line) in before.iter().zip(&after).zip([8, 7]) {
         assert_eq!(before["partialFingerprints"], after["partialFingerprints"]);
+        // GitHub's upload warns of a `primaryLocationLineHash` that it didn't compute.
+        assert!(after["partialFingerprints"].as_object().unwrap().keys().eq(["gpuleak/v1"]), "{after}");
         let place = &after["locations"][0]["physicalLocation"];
         assert_eq!(
             (&place["artifactLocation"]["uri"], &place["region"]["startLine"]),

@@ -169,10 +169,11 @@ fn lines_message(lines: &[String]) -> Value {
     json!({ "text": text })
 }
 
-/// Code scanning reads only the first. The hash is FNV-1a, and has to stay as it is.
+/// The hash is FNV-1a, and has to stay as it is. There is no `primaryLocationLineHash`: GitHub's upload
+/// computes that from the source line, and warns of any other value.
 fn fingerprints(name: &str) -> Value {
     let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
     });
-    json!({ "primaryLocationLineHash": format!("{hash:016x}:1"), "gpuleak/v1": format!("{hash:016x}") })
+    json!({ "gpuleak/v1": format!("{hash:016x}") })
 }

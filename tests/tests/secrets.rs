@@ -151,12 +151,20 @@ fn they_are_recorded_and_shown_on_request() {
 #[test]
 fn the_shim_alone_follows_the_variable() {
     let place = Place::new();
-    for (value, recorded, shown) in [("", 0, false), ("0", 0, false), ("record", 1, false), ("1", 1, true)] {
+    for (value, recorded, shown) in [
+        ("", 0, false),
+        ("0", 0, false),
+        ("False", 0, false),
+        ("never", 0, false),
+        ("record", 1, false),
+        ("1", 1, true),
+    ] {
         let folder = format!("out{value}");
         let mut app = place.0.preloaded();
         app.args(ARGUMENTS).env("GPULEAK_OUT", &folder).env("GPULEAK_REPORT", "1");
         let ended = finish(app.env("GPULEAK_ARGUMENTS", value));
         assert!(ended.stderr.contains("Leak of 1000 bytes"), "{ended:?}");
+        assert_eq!(ended.stderr.contains("must be 0, 1 or record"), value == "never", "{ended:?}");
         assert_eq!(
             (place.spilled(&folder).len(), ended.stderr.contains("--api")),
             (recorded, shown),

@@ -1,6 +1,6 @@
 //! The option that lets the traced programs' arguments be seen.
 
-use gpuleak_format::{ARGUMENTS_VARIABLE, RECORD_ONLY, is_on};
+use gpuleak_format::Disclosure;
 
 #[derive(clap::Args)]
 #[group(id = "whole_commands")]
@@ -11,9 +11,13 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn disclosure(&self) -> Disclosure {
+        let variable = std::env::var_os(Disclosure::VARIABLE).unwrap_or_default();
+        let asked = Disclosure::parse(variable.as_encoded_bytes()).unwrap_or(Disclosure::Hidden);
+        if self.arguments { Disclosure::Shown } else { asked }
+    }
+
     pub fn shown(&self) -> bool {
-        let variable = std::env::var_os(ARGUMENTS_VARIABLE);
-        self.arguments
-            || variable.is_some_and(|value| is_on(value.as_encoded_bytes()) && value != RECORD_ONLY)
+        self.disclosure() == Disclosure::Shown
     }
 }

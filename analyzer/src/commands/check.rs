@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
+use gpuleak_format::Disclosure;
+
 use super::UNUSABLE;
 use super::output::{complain, say, text_to_stdout};
 use super::report::select;
@@ -11,7 +13,6 @@ use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
 use crate::gate::{Gate, Policy, failure};
-use crate::launch;
 use crate::read::Cause;
 use crate::render::{Decision, Format, Status, Style};
 use crate::report::Report;
@@ -106,12 +107,11 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
 }
 
 fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
-    let kept = match () {
-        () if arguments.commands.shown() => launch::Arguments::Shown,
-        () if terms.policy.filter.needs_arguments() => launch::Arguments::Recorded,
-        () => launch::Arguments::Hidden,
-    };
-    match record_and_report(&arguments.command, arguments.output.clone(), kept, arguments.all, settings) {
+    let needed =
+        if terms.policy.filter.needs_arguments() { Disclosure::Recorded } else { Disclosure::Hidden };
+    let disclosure = arguments.commands.disclosure().max(needed);
+    match record_and_report(&arguments.command, arguments.output.clone(), disclosure, arguments.all, settings)
+    {
         Ok((ended, mut report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             terms.policy.filter.notes(&report).into_iter().for_each(say);

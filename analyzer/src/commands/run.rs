@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use gpuleak_format::Disclosure;
+
 use super::output::{complain, say, text_to_stderr};
 use crate::analysis::{Settings, analyze};
 use crate::gate::{Gate, Policy, failure};
@@ -42,8 +44,8 @@ pub fn run(arguments: Arguments) -> u8 {
     if let Err(error) = arguments.files.make_ready() {
         return complain(error);
     }
-    let kept = if arguments.commands.shown() { launch::Arguments::Shown } else { launch::Arguments::Hidden };
-    match record_and_report(&arguments.command, arguments.output, kept, arguments.all, &settings) {
+    let disclosure = arguments.commands.disclosure();
+    match record_and_report(&arguments.command, arguments.output, disclosure, arguments.all, &settings) {
         Ok((ended, mut report, symbolizer)) => {
             let failed = failure(&arguments.command[0].to_string_lossy(), ended);
             let decision = Decision::new(&report, &Policy::default(), None, failed);
@@ -70,15 +72,15 @@ pub fn run(arguments: Arguments) -> u8 {
 pub(super) fn record_and_report(
     command: &[OsString],
     folder: Option<PathBuf>,
-    kept: launch::Arguments,
+    disclosure: Disclosure,
     all: bool,
     settings: &Settings,
 ) -> Result<(Ended, Report, Symbolizer), LaunchError> {
-    let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder), kept)?;
+    let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder), disclosure)?;
     let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
     report.expect_own_ranks();
-    let shown = kept == launch::Arguments::Shown;
+    let shown = disclosure == Disclosure::Shown;
     if shown {
         report.show_arguments();
     }

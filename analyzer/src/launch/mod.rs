@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{ARGUMENTS_VARIABLE, Header, RECORD_ONLY, RUN_VARIABLE, State};
+use gpuleak_format::{Disclosure, Header, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
@@ -35,16 +35,6 @@ pub enum LaunchError {
     Program { program: OsString, error: io::Error },
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
-}
-
-/// What becomes of the arguments of the run's processes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Arguments {
-    /// They are left out, unless the environment asks for them.
-    Hidden,
-    /// They are in the traces. A `gpuleak` that the program itself runs still doesn't show them.
-    Recorded,
-    Shown,
 }
 
 /// A program that has ended, and the traces of its run.
@@ -70,7 +60,7 @@ pub fn run(
     program: &OsStr,
     arguments: &[OsString],
     folder: PathBuf,
-    kept: Arguments,
+    disclosure: Disclosure,
 ) -> Result<Run, LaunchError> {
     let library = preload_path()?;
     let absolute =
@@ -87,10 +77,8 @@ pub fn run(
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;
         set_variable("GPULEAK_REPORT", None)?;
-        match kept {
-            Arguments::Hidden => {}
-            Arguments::Recorded => set_variable(ARGUMENTS_VARIABLE, Some(RECORD_ONLY.into()))?,
-            Arguments::Shown => set_variable(ARGUMENTS_VARIABLE, Some("1".into()))?,
+        if disclosure != Disclosure::Hidden {
+            set_variable(Disclosure::VARIABLE, Some(disclosure.value().into()))?;
         }
         set_variable(RUN_VARIABLE, Some(format!("{id:016x}:{}", std::process::id()).into()))?;
         signals.restore()

@@ -1,19 +1,11 @@
 //! What is kept of a command line. Any argument may be a secret, so by default that is only the program
 //! and, for an interpreter, its script or module.
 
+mod disclosure;
 mod interpreters;
 
+pub use disclosure::Disclosure;
 use interpreters::{Interpreter, Role};
-
-/// The environment variable that asks for whole command lines. Any value that [`is_on`] records them.
-pub const ARGUMENTS_VARIABLE: &str = "GPULEAK_ARGUMENTS";
-/// Its value that records them, and doesn't show them.
-pub const RECORD_ONLY: &str = "record";
-
-/// Whether an environment variable with this value turns something on.
-pub fn is_on(value: &[u8]) -> bool {
-    !matches!(value, b"" | b"0" | b"false" | b"no" | b"off")
-}
 
 /// A command without its arguments, such as `./app`, `python train.py` or `java -jar app.jar`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

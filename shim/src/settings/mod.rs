@@ -9,7 +9,7 @@ use crate::store::arena::{SPARSE, Slot};
 use crate::sys::text::{Text, c_bytes, number};
 use crate::sys::{file, memory};
 use core::ffi::{CStr, c_char};
-use gpuleak_format::{ARGUMENTS_VARIABLE, RUN_VARIABLE, is_on};
+use gpuleak_format::{Disclosure, RUN_VARIABLE};
 use lineage::Lineage;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -56,7 +56,8 @@ pub fn get() -> Option<&'static Settings> {
 #[cold]
 #[inline(never)]
 fn read() -> Option<&'static Settings> {
-    let switch = |name| variable(name).is_some_and(is_on);
+    let switch =
+        |name| variable(name).is_some_and(|value| !matches!(value, b"" | b"0" | b"false" | b"no" | b"off"));
     let lineage = Lineage::find();
     // One rank says where the traces are, for all.
     let quiet = switch("GPULEAK_QUIET") || lineage.rank().is_some_and(|rank| rank.number != 0);
@@ -66,7 +67,7 @@ fn read() -> Option<&'static Settings> {
         lineage,
         quiet,
         report: switch("GPULEAK_REPORT"),
-        arguments: switch(ARGUMENTS_VARIABLE),
+        arguments: false,
         nvml: !switch("GPULEAK_NO_NVML"),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
         mode: Mode::Full,
@@ -82,6 +83,10 @@ fn read() -> Option<&'static Settings> {
     }
     settings.out.push(folder);
 
+    match Disclosure::parse(variable(Disclosure::VARIABLE).unwrap_or_default()) {
+        Some(disclosure) => settings.arguments = disclosure != Disclosure::Hidden,
+        None => settings.say(format_args!("{} must be 0, 1 or record; using 0", Disclosure::VARIABLE)),
+    }
     match variable("GPULEAK_MODE").unwrap_or_default() {
         b"" | b"full" => {}
         b"sampled" => settings.mode = Mode::Sampled,
@@ -91,8 +96,9 @@ fn read() -> Option<&'static Settings> {
     if let Some(given) = variable("GPULEAK_DEPTH").filter(|given| !given.is_empty()) {
         match number(given, 10).map(|depth| depth as usize) {
             Some(depth @ 1..=MAX_DEPTH) => settings.depth = depth,
-            _ => settings
-                .say(format_args!("GPULEAK_DEPTH must be from 1 to {MAX_DEPTH}; using {DEFAULT_DEPTH}")),
+            _ => settings.say(format_args!(
+                "GPULEAK_DEPTH must be from 1 to {MAX_DEPTH}, without separators; using {DEFAULT_DEPTH}"
+            )),
         }
     }
     Some(settings)

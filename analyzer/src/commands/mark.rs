@@ -2,11 +2,12 @@
 
 use super::output::{complain, say};
 use crate::live::{Answer, Running};
+use crate::units::count;
 
 #[derive(clap::Args)]
 pub struct Arguments {
     /// A running process that is being traced
-    #[arg(value_parser = clap::value_parser!(i32).range(1..))]
+    #[arg(value_parser = |text: &str| count(text, 1..=i32::MAX as u64).map(|pid| pid as i32))]
     pid: i32,
     #[arg(default_value = "")]
     label: String,

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use crate::gate::{Budget, FailOn, Filter, Policy};
 use crate::units::percent;
 
+type Budgets = Vec<Budget>;
+
 #[derive(clap::Args)]
 #[group(id = "policy")]
 #[command(next_help_heading = "What fails")]
@@ -13,8 +15,8 @@ pub struct Options {
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     fail_on: Vec<FailOn>,
     /// How much of a kind of memory may leak, such as device=10MiB or handle=4; may be repeated
-    #[arg(long, value_name = "KIND=SIZE", value_delimiter = ',')]
-    budget: Vec<Budget>,
+    #[arg(long, value_name = "KIND=SIZE", value_parser = Budget::list)]
+    budget: Vec<Budgets>,
     /// Fail only on leaks that are new or larger than in this file, which `gpuleak baseline` writes
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -39,7 +41,7 @@ impl Options {
     pub fn over(&self, configured: Policy) -> Policy {
         Policy {
             fail_on: either(&self.fail_on, configured.fail_on),
-            budgets: [&configured.budgets[..], &self.budget].concat(),
+            budgets: [&configured.budgets[..], &self.budget.concat()].concat(),
             baseline: self.baseline.clone().or(configured.baseline),
             tolerance: self.tolerance.or(configured.tolerance),
             filter: self.processes.over(configured.filter),

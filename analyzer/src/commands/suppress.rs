@@ -6,6 +6,7 @@ use super::output::{complain, say, to_stdout};
 use super::report::read_whole;
 use crate::render::printable;
 use crate::suppress::rules_for;
+use crate::units::{count, plain_list};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -13,12 +14,19 @@ pub struct Arguments {
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Only this leak, counting from 1 in the report's order [default: all]
-    #[arg(long, value_name = "NUMBER", value_delimiter = ',')]
-    leak: Vec<usize>,
+    #[arg(long, value_name = "NUMBER", value_parser = numbers)]
+    leak: Vec<Numbers>,
     #[command(flatten)]
     selection: super::selection::Options,
     #[command(flatten)]
     settings: super::settings::Options,
+}
+
+type Numbers = Vec<u64>;
+
+fn numbers(text: &str) -> Result<Numbers, String> {
+    plain_list(text)?;
+    text.split(',').map(|number| count(number, 0..=u64::MAX)).collect()
 }
 
 pub fn suppress(arguments: Arguments) -> u8 {
@@ -30,14 +38,14 @@ fn print_rules(arguments: &Arguments) -> Result<(), Box<dyn std::error::Error>> 
     let symbolizer = settings.symbolizer();
     let report = read_whole(&arguments.paths, &arguments.selection.get(), &symbolizer, &settings)?;
     report.symbol_problems.iter().for_each(say);
-    let leaks = report.findings.len();
-    if let Some(number) = arguments.leak.iter().find(|number| !(1..=leaks).contains(number)) {
+    let (leaks, wanted) = (report.findings.len() as u64, arguments.leak.concat());
+    if let Some(number) = wanted.iter().find(|number| !(1..=leaks).contains(number)) {
         return Err(
             format!("there is no leak {number}: they count from 1, and the report has {leaks}").into()
         );
     }
     let chosen = (1..).zip(&report.findings);
-    let chosen = chosen.filter(|(number, _)| arguments.leak.is_empty() || arguments.leak.contains(number));
+    let chosen = chosen.filter(|(number, _)| wanted.is_empty() || wanted.contains(number));
     let mut lines = chosen.flat_map(|(_, finding)| rules_for(finding, &report, &symbolizer));
     Ok(to_stdout(|out| lines.try_for_each(|line| writeln!(out, "{}", printable(&line))))?)
 }

@@ -16,6 +16,7 @@ use crate::live::screen::{Event, Screen};
 use crate::live::watch::{Namer, Snapshot, Targets, Watch};
 use crate::render::{TopView, brief};
 use crate::symbolize::Symbolizer;
+use crate::units::{count, duration, unseparated};
 
 /// A program that was started just before may not have begun its trace.
 const GRACE: Duration = Duration::from_secs(1);
@@ -30,7 +31,7 @@ pub struct Arguments {
     #[arg(short, long, value_name = "SECONDS", default_value = "1", value_parser = interval)]
     interval: Duration,
     /// End after this many snapshots
-    #[arg(short = 'n', long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(short = 'n', long, value_name = "N", value_parser = |text: &str| count(text, 1..=u64::MAX))]
     count: Option<u64>,
     /// Print one snapshot, after one interval
     #[arg(long, conflicts_with = "count")]
@@ -40,14 +41,10 @@ pub struct Arguments {
     config: Option<PathBuf>,
 }
 
-fn interval(text: &str) -> Result<Duration, &'static str> {
-    let (number, unit) = match text.strip_suffix("ms") {
-        Some(number) => (number, 1e-3),
-        None => (text.strip_suffix('s').unwrap_or(text), 1.0),
-    };
-    let seconds = number.trim().parse().ok().map(|number: f64| number * unit);
-    let seconds = seconds.filter(|seconds| (0.01..=86400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("an interval is from 0.01 to 86400 seconds")
+fn interval(text: &str) -> Result<Duration, String> {
+    unseparated(text)?;
+    let interval = duration(text).ok().filter(|interval| (0.01..=86400.0).contains(&interval.as_secs_f64()));
+    interval.ok_or_else(|| "an interval is from 0.01 to 86400 seconds".into())
 }
 
 pub fn top(arguments: Arguments) -> u8 {

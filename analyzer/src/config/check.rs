@@ -22,7 +22,8 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub(super) fn policy(self, folder: &Path) -> Result<Policy, Mistake> {
+    /// `source` is the text of the file.
+    pub(super) fn policy(self, source: &str, folder: &Path) -> Result<Policy, Mistake> {
         if let Some(empty) = self.fail_on.as_ref().filter(|list| list.get_ref().is_empty()) {
             return Err(Mistake(empty.span(), "`fail_on` needs a verdict or a failure".into()));
         }
@@ -30,12 +31,17 @@ impl Table {
             word.get_ref().parse::<FailOn>().map_err(|message| Mistake(word.span(), message))
         };
         let budget = |(kind, limit): (&String, &Spanned<Value>)| {
-            let text = limit.get_ref().as_str().map_or_else(|| limit.get_ref().to_string(), String::from);
+            let written = &source[limit.span()];
+            let text = match limit.get_ref() {
+                Value::String(text) => text.clone(),
+                // The values of `1.000` and `1.0` are the same.
+                Value::Float(_) if !written.contains(['e', 'E']) => written.into(),
+                other => other.to_string(),
+            };
             Budget::new(kind, &text).map_err(|message| Mistake(limit.span(), message))
         };
-        let tolerance = |text: Spanned<String>| {
-            percent(text.get_ref()).map_err(|message| Mistake(text.span(), message.into()))
-        };
+        let tolerance =
+            |text: Spanned<String>| percent(text.get_ref()).map_err(|message| Mistake(text.span(), message));
         Ok(Policy {
             baseline: self.baseline.map(|path| folder.join(path)),
             tolerance: self.tolerance.map(tolerance).transpose()?,

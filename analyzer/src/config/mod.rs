@@ -7,10 +7,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use toml::Spanned;
 
 use crate::gate::Policy;
 use crate::knowledge::{Knowledge, Patterns, Pool, plain_name};
+use crate::units::unseparated;
 
 const FILE_NAME: &str = "gpuleak.toml";
 const VERSION: i64 = 1;
@@ -67,10 +69,16 @@ struct PoolEntry {
 /// What is wrong, and at which bytes of the file.
 struct Mistake(Range<usize>, String);
 
-impl From<toml::de::Error> for Mistake {
-    fn from(error: toml::de::Error) -> Self {
-        Mistake(error.span().unwrap_or_default(), error.message().into())
-    }
+/// TOML's own words for `host = 1,000` are about a missing key or line end.
+fn from_toml<T: DeserializeOwned>(text: &str) -> Result<T, Mistake> {
+    toml::from_str(text).map_err(|error| {
+        let place = error.span().unwrap_or_default();
+        let is_in_number = |each: char| !each.is_ascii_alphabetic() && !"=\n\"".contains(each);
+        let before = text.get(..place.start).unwrap_or_default().trim_end_matches(is_in_number);
+        let value = before.ends_with('=').then(|| text[before.len()..].lines().next()).flatten();
+        let value = value.filter(|value| value.trim_start().starts_with(|each: char| each.is_ascii_digit()));
+        Mistake(place, value.and_then(|value| unseparated(value).err()).unwrap_or(error.message().into()))
+    })
 }
 
 impl Config {
@@ -96,7 +104,7 @@ impl Config {
                 "this is not UTF-8; save the file in that encoding".into(),
             )
         })?;
-        match toml::from_str::<Versioned>(text)?.version {
+        match from_toml::<Versioned>(text)?.version {
             Some(version) if *version.get_ref() == VERSION => {}
             Some(version) => {
                 let message = format!("this gpuleak reads version {VERSION}, not {}", version.get_ref());
@@ -105,7 +113,7 @@ impl Config {
             None => return Err(Mistake(0..0, format!("the file must begin with `version = {VERSION}`"))),
         }
         let mut pools: Vec<Pool> = Vec::new();
-        let file: File = toml::from_str(text)?;
+        let file: File = from_toml(text)?;
         for entry in file.pool {
             let pool = entry.pool()?;
             if pools.iter().any(|other| other.name == pool.name) {
@@ -118,7 +126,7 @@ impl Config {
         }
         Ok(Config {
             pools,
-            policy: file.check.policy(folder)?,
+            policy: file.check.policy(text, folder)?,
             suppressions: file.suppressions.iter().map(|path| folder.join(path)).collect(),
         })
     }

@@ -1,7 +1,5 @@
 //! How much of one kind of memory may leak.
 
-use std::str::FromStr;
-
 use gpuleak_format::Memory;
 
 use crate::report::{MEMORIES, memory_name};
@@ -24,12 +22,24 @@ impl Budget {
             format!("`{kind}` is no kind of memory; those are {}", MEMORIES.map(memory_name).join(", "))
         })?;
         let limit = match memory {
-            Memory::Handle => {
-                limit.trim().parse().map_err(|_| format!("`{limit}` is no count of handles"))?
-            }
+            Memory::Handle => units::count(limit, 0..=u64::MAX)?,
             _ => units::bytes(limit)?,
         };
         Ok(Budget { memory, limit })
+    }
+
+    /// Reads `host=1k,device=2MiB`. A comma before a digit is within a number, and that is refused as a whole.
+    pub fn list(text: &str) -> Result<Vec<Budget>, String> {
+        let is_in_number = |at: usize| text[at + 1..].trim_start().starts_with(|c: char| c.is_ascii_digit());
+        let ends = text.match_indices(',').map(|(at, _)| at).filter(|&at| !is_in_number(at));
+        let (mut budgets, mut start) = (Vec::new(), 0);
+        for end in ends.chain([text.len()]) {
+            let (kind, limit) =
+                text[start..end].split_once('=').ok_or("a budget is KIND=SIZE, such as device=10MiB")?;
+            budgets.push(Budget::new(kind, limit)?);
+            start = end + 1;
+        }
+        Ok(budgets)
     }
 
     /// What a budget counts of `total`.
@@ -40,14 +50,5 @@ impl Budget {
     /// A budget of nothing doesn't allow blocks of no bytes either.
     pub fn allows(self, total: Total) -> bool {
         self.limit > 0 && Budget::amount(self.memory, total) <= self.limit
-    }
-}
-
-impl FromStr for Budget {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Budget, String> {
-        let (kind, limit) = text.split_once('=').ok_or("a budget is KIND=SIZE, such as device=10MiB")?;
-        Budget::new(kind, limit)
     }
 }

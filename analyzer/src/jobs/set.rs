@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
 
+use crate::units::plain_list;
+
 /// A longer list than this ends in a count.
 const NAMED_RANGES: usize = 8;
 
@@ -79,6 +81,7 @@ impl FromStr for RankSet {
     type Err = String;
 
     fn from_str(text: &str) -> Result<RankSet, String> {
+        plain_list(text)?;
         let range = |part: &str| {
             let (first, last) = part.split_once('-').unwrap_or((part, part));
             let (first, last): (u32, u32) = (first.trim().parse().ok()?, last.trim().parse().ok()?);

@@ -179,7 +179,7 @@ fn scripts_are_named_and_launchers_hide_what_they_start() {
     let script = "#!/bin/sh -e\n\
         env KEY=$2 timeout 60 ./app \"$@\"\n\
         sh -ec \"true $2\" $2\n\
-        perl -w -e \"'$2'\" $2\n\
+        perl -w -e \"exit !'$2'\" $2\n\
         python3 -X $2 -c \"'$2'\" $2\n\
         python3 -Wignore -mthis $2 >/dev/null\n";
     fs::write(place.path().join("text"), script).unwrap();

@@ -110,7 +110,9 @@ pub fn plain_list(text: &str) -> Result<(), String> {
     // In `007,008` the zeros only pad.
     let is_group = |(before, item): (&str, &str)| {
         let before = before.rsplit('-').next().unwrap_or(before).trim();
-        item.len() >= 3 && item.starts_with('0') && !before.starts_with('0')
+        item.bytes().take_while(u8::is_ascii_digit).count() == 3
+            && item.starts_with('0')
+            && !before.starts_with('0')
     };
     match text.contains('.') || text.split(',').zip(text.split(',').skip(1)).any(is_group) {
         true => Err(format!("write each number in `{text}` without separators")),
@@ -166,6 +168,8 @@ mod tests {
         assert!(
             ["1,000", "0-1,024", "1,000-1,023", "1.000"].into_iter().all(|l| says_so(plain_list(l).err()))
         );
-        assert!(["1,100", "1,0", "007,008", "0-3, 7"].into_iter().all(|list| plain_list(list).is_ok()));
+        assert!(
+            ["1,100", "1,0", "3,0-2", "007,008", "0-3, 7"].into_iter().all(|list| plain_list(list).is_ok())
+        );
     }
 }

@@ -18,7 +18,7 @@ fn the_summary_comes_first_and_only_leaks_begin_with_leak_of() {
     trace.found(held, Reach::Reachable, 4096, 1);
     trace.write();
     let expected = "\
-gpuleak: 2 leaks, 2.0 MiB: ./app -x (pid 100)
+gpuleak: 2 leaks, 2.0 MiB: ./app (pid 100)
 
                       host         device
   lost         800 B in 10   2.0 MiB in 2

@@ -13,6 +13,7 @@ use crate::sys::file;
 use crate::sys::text::{Text, number};
 use core::ffi::CStr;
 use environment::value_in;
+use gpuleak_format::Disclosure;
 use lineage::Lineage;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -34,6 +35,8 @@ pub struct Settings {
     pub lineage: Lineage,
     pub quiet: bool,
     pub report: bool,
+    /// Whether to record the whole command line.
+    pub arguments: bool,
     pub nvml: bool,
     pub check_unwinder: bool,
     pub depth: usize,
@@ -62,6 +65,7 @@ fn read() -> Option<&'static Settings> {
         lineage,
         quiet,
         report: switch("GPULEAK_REPORT"),
+        arguments: false,
         nvml: !switch("GPULEAK_NO_NVML"),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
         mode: Mode::Full,
@@ -77,6 +81,10 @@ fn read() -> Option<&'static Settings> {
     }
     settings.out.push(folder);
 
+    match Disclosure::parse(variable(Disclosure::VARIABLE).unwrap_or_default()) {
+        Some(disclosure) => settings.arguments = disclosure != Disclosure::Hidden,
+        None => settings.say(format_args!("{} must be 0, 1 or record; using 0", Disclosure::VARIABLE)),
+    }
     match variable("GPULEAK_MODE").unwrap_or_default() {
         b"" | b"full" => {}
         b"sampled" => settings.mode = Mode::Sampled,
@@ -86,8 +94,9 @@ fn read() -> Option<&'static Settings> {
     if let Some(given) = variable("GPULEAK_DEPTH").filter(|given| !given.is_empty()) {
         match number(given, 10).map(|depth| depth as usize) {
             Some(depth @ 1..=MAX_DEPTH) => settings.depth = depth,
-            _ => settings
-                .say(format_args!("GPULEAK_DEPTH must be from 1 to {MAX_DEPTH}; using {DEFAULT_DEPTH}")),
+            _ => settings.say(format_args!(
+                "GPULEAK_DEPTH must be from 1 to {MAX_DEPTH}, without separators; using {DEFAULT_DEPTH}"
+            )),
         }
     }
     Some(settings)

@@ -1,6 +1,6 @@
 //! The device table: this process's use of each GPU, and how much of that is explained.
 
-use super::contexts::{self, Context};
+use super::contexts;
 use super::meter::Share;
 use super::nvml::Gpu;
 use super::{driver, pools};
@@ -20,6 +20,8 @@ pub struct Card {
     pub ordinal: u32,
     /// The number of its primary context, or 0.
     pub primary: AtomicU32,
+    /// The ticket at which a context on it last ended.
+    pub last_teardown: AtomicU64,
     /// A forked child can use neither the driver nor NVML.
     pid: u32,
     gpu: Option<Gpu>,
@@ -38,6 +40,7 @@ pub fn get(ordinal: u32) -> Option<&'static Card> {
         let card = Card {
             ordinal,
             primary: 0.into(),
+            last_teardown: 0.into(),
             pid: task::pid(),
             total: driver::total_memory(ordinal)?,
             gpu: driver::bus_id(ordinal, &mut [0; 32]).and_then(Gpu::at),
@@ -56,7 +59,7 @@ pub fn all() -> impl Iterator<Item = &'static Card> {
 pub fn at_mark() {
     for card in all() {
         pools::refresh(card);
-        card.changed(contexts::current());
+        card.changed();
     }
 }
 
@@ -80,7 +83,7 @@ impl Card {
     }
 
     /// The driver's own figure can't be had before the first context, so NVML goes first.
-    pub fn cost_of_context(&self, before: Before, context: &Context) -> Option<u64> {
+    pub fn cost_of_context(&self, before: Before) -> Option<u64> {
         let after = self.before_context();
         if before.own == Some(None) && after.own.flatten().is_some() {
             self.nvml_knows_us.store(true, Release);
@@ -91,7 +94,7 @@ impl Card {
             .zip(before.own.map(Option::unwrap_or_default))
             .filter(|_| self.nvml_knows_us.load(Acquire));
         let whole_card = || {
-            let (free, total) = driver::free_and_total(context.handle)?;
+            let (free, total) = contexts::free_and_total(self)?;
             Some((total - free, self.explain()?.explained()))
         };
         own.or(after.whole.zip(before.whole))
@@ -144,22 +147,21 @@ impl Card {
     }
 
     /// The total, the free bytes and this process's, for a request that was refused.
-    pub fn shortage(&self, context: Option<&Context>) -> [u64; 3] {
-        let asked = context.and_then(|context| driver::free_and_total(context.handle));
+    pub fn shortage(&self) -> [u64; 3] {
+        let asked = contexts::free_and_total(self);
         let free = asked.map(|(free, _)| free).or_else(|| Some(self.total.saturating_sub(self.gpu?.used()?)));
         [Some(self.total), free, self.own().or_else(|| Some(self.explain()?.explained()))]
             .map(|bytes| bytes.unwrap_or(UNKNOWN))
     }
 
     /// Keeps the table recent, for a process that is killed or is looked at as it runs.
-    pub fn changed(&self, context: Option<&Context>) {
+    pub fn changed(&self) {
         if task::now().saturating_sub(self.last_read.load(Relaxed)) >= READING_INTERVAL {
-            self.read(context, Urgency::Now);
+            self.read(Urgency::Now);
         }
     }
 
-    /// `context` is one that is known to be alive.
-    pub fn read(&self, context: Option<&Context>, urgency: Urgency) -> Option<()> {
+    pub fn read(&self, urgency: Urgency) -> Option<()> {
         let (trace, mut record) =
             (Image::own().filter(|image| image.pid == self.pid)?.trace, self.record.try_take()?);
         self.last_read.store(task::now(), Relaxed);
@@ -167,12 +169,10 @@ impl Card {
             pools::refresh(self);
         }
         let Shares { traced, contexts, code, handles, rounding } = self.explain()?;
-        let whole_card =
-            || driver::free_and_total(context.filter(|context| context.card.ordinal == self.ordinal)?.handle);
         let (source, used) = match self.own() {
             Some(own) => (Source::Nvml, own),
             None if urgency == Urgency::NvmlOnly => return None,
-            None => whole_card()
+            None => contexts::free_and_total(self)
                 .map_or((Source::Unknown, UNKNOWN), |(free, total)| (Source::Driver, total - free)),
         };
         let live = record.or_else(|| {

@@ -2,7 +2,7 @@
 
 use super::hook::{Effect, Hook, Role};
 use super::meter::Use;
-use super::{arrays, contexts, driver, entry, graphs, handles, memory, meter, pools};
+use super::{arrays, context_calls, contexts, driver, endings, entry, graphs, handles, memory, meter, pools};
 use crate::arch::{Call, Outcome, Registers, peek};
 use crate::ledger::{self, Change};
 use crate::local::{self, Within};
@@ -51,7 +51,13 @@ fn trace(call: &Call, hook: &'static Hook, function: usize, first_use: Option<Us
     let outer = unsafe { local::get().cuda_call.get().as_ref() };
     // What the driver, or a tool between the shim and the driver, calls meanwhile is its own affair.
     let inside = outer.is_some_and(|outer| !outer.hook.is_runtime() || hook.is_runtime());
-    if (inside && hook.effect != Effect::LookUp) || Image::recording().is_none() {
+    if inside && hook.effect != Effect::LookUp {
+        return Outcome::jump(function);
+    }
+    if Image::recording().is_none() {
+        if hook.effect.is_ending() {
+            endings::lose_track();
+        }
         return Outcome::jump(function);
     }
     if !hook.is_runtime() && hook.effect != Effect::LookUp {
@@ -118,8 +124,13 @@ impl Request<'_> {
             Effect::EndCapture => graphs::end_capture(self),
             Effect::AddAllocationNode => graphs::add_allocation(self),
             Effect::LaunchGraph => graphs::first_launch(self),
-            Effect::CreateContext | Effect::RetainPrimary => contexts::start(self),
-            Effect::DestroyContext | Effect::ReleasePrimary | Effect::ResetPrimary => contexts::end(self),
+            Effect::CreateContext | Effect::RetainPrimary | Effect::CreateGreen => context_calls::start(self),
+            Effect::AttachContext => context_calls::attach(self),
+            Effect::DestroyContext
+            | Effect::DetachContext
+            | Effect::DestroyGreen
+            | Effect::ReleasePrimary
+            | Effect::ResetPrimary => context_calls::end(self),
             Effect::LoadCode | Effect::UseKernel => {
                 meter::around(self, contexts::current(), meter::Share::Code).map(drop)
             }

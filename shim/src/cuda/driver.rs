@@ -1,8 +1,13 @@
 //! The shim's own questions to the driver. None creates a context, or waits for the GPU.
+//!
+//! Those that involve a context or a pool take a [`Question`]. Any other handle or address is one
+//! that the program's call in progress was given or is about to return, so it can't have ended.
 
+use super::endings::Question;
 use crate::loader::Library;
 use crate::real::c_name;
 use crate::store::arena::{SPARSE, Slot};
+use crate::sys::task;
 use crate::sys::text::{Text, c_bytes};
 use core::ffi::CStr;
 
@@ -10,11 +15,12 @@ macro_rules! queries {
     ($($name:ident),*) => {
         #[allow(non_snake_case)]
         struct Driver {
+            pid: u32,
             $($name: Option<usize>,)*
         }
 
         fn look_up(home: Library) -> Driver {
-            Driver { $($name: home.own_symbol(c_name!($name)),)* }
+            Driver { pid: task::pid(), $($name: home.own_symbol(c_name!($name)),)* }
         }
     };
 }
@@ -25,6 +31,9 @@ queries!(
     cuCtxPushCurrent_v2,
     cuCtxPopCurrent_v2,
     cuDevicePrimaryCtxGetState,
+    cuDevicePrimaryCtxRetain,
+    cuDevicePrimaryCtxRelease_v2,
+    cuCtxFromGreenCtx,
     cuMemGetInfo_v2,
     cuDeviceTotalMem_v2,
     cuDeviceGetName,
@@ -63,6 +72,11 @@ fn look_for(function: usize) -> Option<()> {
     Some(())
 }
 
+/// Whether this is a forked child of the process that used the driver.
+pub fn is_inherited() -> bool {
+    DRIVER.get().is_some_and(|driver| driver.pid != task::pid())
+}
+
 /// Calls a C function that takes at most three integers or pointers, and returns a status.
 ///
 /// # Safety
@@ -89,7 +103,7 @@ pub fn current_context() -> Option<usize> {
     ask!(cuCtxGetCurrent(&raw mut context)).map(|()| context).filter(|&context| context != 0)
 }
 
-pub fn current_device() -> Option<u32> {
+pub fn current_device(_: &Question) -> Option<u32> {
     let mut device = 0u32;
     ask!(cuCtxGetDevice(&raw mut device)).map(|()| device)
 }
@@ -100,18 +114,32 @@ pub fn primary_is_active(device: u32) -> Option<bool> {
     ask!(cuDevicePrimaryCtxGetState(device, &raw mut flags, &raw mut active)).map(|()| active != 0)
 }
 
-/// The free and the total bytes of the card that `context`, which must be alive, is on.
-pub fn free_and_total(context: usize) -> Option<(u64, u64)> {
-    let (mut free, mut total, mut popped) = (0u64, 0u64, 0usize);
-    let elsewhere = current_context() != Some(context);
-    if elsewhere {
-        ask!(cuCtxPushCurrent_v2(context))?;
-    }
-    let answered = ask!(cuMemGetInfo_v2(&raw mut free, &raw mut total));
-    if elsewhere {
-        ask!(cuCtxPopCurrent_v2(&raw mut popped));
-    }
-    answered.map(|()| (free, total))
+/// The handle of a primary context that the program's call in progress has just retained.
+pub fn retained_primary(device: u32) -> Option<usize> {
+    let mut context = 0usize;
+    ask!(cuDevicePrimaryCtxRetain(&raw mut context, device))?;
+    ask!(cuDevicePrimaryCtxRelease_v2(device));
+    Some(context)
+}
+
+pub fn context_of_green(green: usize) -> Option<usize> {
+    let mut context = 0usize;
+    ask!(cuCtxFromGreenCtx(&raw mut context, green)).map(|()| context)
+}
+
+/// Makes `context`, which must be alive, the current one during `query`.
+pub fn within<T>(_: &Question, context: usize, query: impl FnOnce() -> Option<T>) -> Option<T> {
+    let mut popped = 0usize;
+    ask!(cuCtxPushCurrent_v2(context))?;
+    let answer = query();
+    ask!(cuCtxPopCurrent_v2(&raw mut popped));
+    answer
+}
+
+/// The free and the total bytes of the current context's card.
+pub fn free_and_total(_: &Question) -> Option<(u64, u64)> {
+    let (mut free, mut total) = (0u64, 0u64);
+    ask!(cuMemGetInfo_v2(&raw mut free, &raw mut total)).map(|()| (free, total))
 }
 
 pub fn total_memory(device: u32) -> Option<u64> {
@@ -148,7 +176,7 @@ pub fn attribute(pointer: usize, attribute: Attribute) -> Option<usize> {
     during_any_capture(|| ask!(cuPointerGetAttribute(&raw mut value, attribute, pointer))).map(|()| value)
 }
 
-pub fn reserved_by(pool: usize) -> Option<u64> {
+pub fn reserved_by(_: &Question, pool: usize) -> Option<u64> {
     const RESERVED_NOW: usize = 5;
     let mut bytes = 0u64;
     during_any_capture(|| ask!(cuMemPoolGetAttribute(pool, RESERVED_NOW, &raw mut bytes))).map(|()| bytes)

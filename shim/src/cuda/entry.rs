@@ -3,9 +3,9 @@
 //! An export has to work out which function its caller meant. The other two have the real function
 //! in hand, and give out a thunk that is bound to it.
 
-use super::dispatch;
 use super::hook::Hook;
 use super::table::{self, COUNT, HOOKS};
+use super::{dispatch, endings};
 use crate::arch::{Call, Outcome, ROW_STRIDE, stub, stub_row};
 use crate::hooks::original;
 use crate::loader::{self, Library};
@@ -51,12 +51,23 @@ pub fn is_hooked(name: &[u8]) -> bool {
 pub fn wrap(name: &[u8], function: usize) -> usize {
     let thunk = table::find(name).and_then(|number| {
         let mut slots = BOUND.iter().enumerate().skip(number * THUNKS_PER_HOOK).take(THUNKS_PER_HOOK);
-        slots.find(|(_, slot)| {
+        let slot = slots.find(|(_, slot)| {
             slot.compare_exchange(0, function, AcqRel, Acquire).unwrap_or_else(|old| old) == 0
                 || slot.load(Acquire) == function
-        })
+        });
+        if slot.is_none() {
+            HOOKS.get(number).into_iter().for_each(goes_unhooked);
+        }
+        slot
     });
     thunk.map_or(function, |(index, _)| thunks as *const () as usize + index * ROW_STRIDE)
+}
+
+/// The program gets a function like `hook`'s as it is.
+fn goes_unhooked(hook: &Hook) {
+    if hook.effect.is_ending() && !hook.is_runtime() {
+        endings::lose_track();
+    }
 }
 
 /// The same for what `cuGetProcAddress` found for `name`. That stands for several functions, with
@@ -75,6 +86,7 @@ pub fn wrap_entry_point(look_up: usize, name: &CStr, function: usize) -> usize {
     match variants.find(|hook| home.and_then(|home| home.own_symbol(hook.name)) == Some(function)) {
         Some(hook) => wrap(hook.name.to_bytes(), function),
         None => {
+            HOOKS.iter().filter(is_variant).for_each(goes_unhooked);
             // The bare name of a function that has later versions is CUDA 3's, with 32-bit pointers.
             if let Some(image) =
                 Image::current().filter(|_| home.and_then(|home| home.own_symbol(name)) != Some(function))

@@ -3,7 +3,7 @@
 use super::dispatch::Request;
 use super::hook::{Handle, Role};
 use super::meter::{self, Share};
-use super::{contexts, graphs, memory, pools};
+use super::{contexts, graphs, green, memory, pools};
 use crate::ledger::Space;
 use gpuleak_format::{Memory, Site};
 
@@ -32,7 +32,10 @@ impl Handle {
 }
 
 pub fn create(request: &Request, what: Handle) -> Option<()> {
-    let context = contexts::current();
+    let context = match request.arg(Role::Source).filter(|_| what == Handle::Stream) {
+        Some(green) => green::find(green).and_then(green::Green::primary),
+        None => contexts::current(),
+    };
     let cost = what.share().and_then(|share| meter::around(request, context, share));
     let kind = request.kind(Memory::Handle, context);
     let Some(handle) = request.returned(Role::Out) else { return memory::refused(request, kind, 0) };
@@ -49,7 +52,7 @@ pub fn create(request: &Request, what: Handle) -> Option<()> {
 pub fn destroy(request: &Request, what: Handle) -> Option<()> {
     let handle = request.arg(Role::Subject)?;
     if what == Handle::Pool {
-        pools::forget(handle);
+        pools::destroy(request, handle);
     }
     if let Some(share) = what.share() {
         meter::around(request, contexts::current(), share);
@@ -59,7 +62,6 @@ pub fn destroy(request: &Request, what: Handle) -> Option<()> {
     match what {
         Handle::Graph | Handle::Executable => graphs::destroyed(handle, request.ticket),
         Handle::Module | Handle::Library => meter::forget_uses(),
-        Handle::Pool => pools::destroyed(handle, request.ticket)?,
         _ => {}
     }
     Some(())

@@ -27,7 +27,7 @@ pub enum Role {
     /// A struct that describes the request.
     Shape,
     Levels,
-    /// A second handle: what is mapped, or instantiated.
+    /// A second handle: what is mapped or instantiated, or what the new object is made in.
     Source,
 }
 
@@ -77,6 +77,11 @@ pub enum Effect {
     Unmap,
     CreateContext,
     DestroyContext,
+    /// These raise and lower a context's usage count, which starts at 1.
+    AttachContext,
+    DetachContext,
+    CreateGreen,
+    DestroyGreen,
     RetainPrimary,
     ReleasePrimary,
     ResetPrimary,
@@ -90,6 +95,20 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// Whether it can end a context or a pool, which the shim asks the driver about.
+    pub fn is_ending(self) -> bool {
+        use Effect::*;
+        matches!(
+            self,
+            DestroyContext
+                | DetachContext
+                | DestroyGreen
+                | ReleasePrimary
+                | ResetPrimary
+                | Destroy(Handle::Pool)
+        )
+    }
+
     /// Whether a runtime call with this effect is carried out by a driver call with `inner`.
     pub fn is_served_by(self, inner: Effect) -> bool {
         match (self, inner) {

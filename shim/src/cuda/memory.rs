@@ -58,7 +58,7 @@ pub fn allocate(request: &Request, memory: Memory) -> Option<()> {
         ..belonging_to(context, memory == Memory::Device)(object)
     };
     add(request, Space::Memory, address, bytes(), kind, describe)?;
-    context.map(|context| context.card.changed(Some(context)))
+    context.map(|context| context.card.changed())
 }
 
 pub fn register(request: &Request) -> Option<()> {
@@ -102,7 +102,7 @@ pub fn release(request: &Request, space: Space, memory: Memory) -> Option<()> {
         known.filter(|object| object.card.is_some()).and_then(|object| contexts::numbered(object.context));
     meter::around_memory(request, context, || known.map_or(0, |object| -(object.bytes as i64)));
     settle(request, Change::Remove { space, key, ticket: request.ticket }, known, memory)?;
-    context.map(|context| context.card.changed(Some(context)))
+    context.map(|context| context.card.changed())
 }
 
 /// Applies `change` if the call succeeded, and otherwise records a failed free of `known`.
@@ -141,8 +141,7 @@ pub fn refused(request: &Request, kind: Kind, bytes: u64) -> Option<()> {
         Memory::Pinned => image.measure_host(),
         _ => {
             let card = u32::try_from(kind.device).ok().and_then(cards::get);
-            let context = contexts::current().filter(|context| context.device() == kind.device);
-            (card.map_or([UNKNOWN; 3], |card| card.shortage(context)), image.holders_of(kind.device))
+            (card.map_or([UNKNOWN; 3], cards::Card::shortage), image.holders_of(kind.device))
         }
     })
 }

@@ -3,7 +3,7 @@
 //! The driver's figure is quick, but is the whole card's, so other processes and threads show in it.
 //! A change is therefore held to what the call can have caused, or to what NVML confirms.
 
-use super::contexts::Context;
+use super::contexts::{self, Context};
 use super::dispatch::Request;
 use super::driver;
 use super::hook::Effect;
@@ -48,9 +48,9 @@ impl Account {
 /// Makes the real call, and returns by how much the card's free memory fell.
 fn loss(request: &Request, context: &Context) -> Option<i64> {
     // A runtime call has been made already.
-    let (before, _) = driver::free_and_total(context.handle).filter(|_| !request.hook.is_runtime())?;
+    let (before, _) = contexts::free_and_total(context.card).filter(|_| !request.hook.is_runtime())?;
     request.succeeded()?;
-    Some(before as i64 - driver::free_and_total(context.handle)?.0 as i64)
+    Some(before as i64 - contexts::free_and_total(context.card)?.0 as i64)
 }
 
 /// Makes the real call, and charges `share` with what it took or gave back.
@@ -62,7 +62,7 @@ pub fn around(request: &Request, context: Option<&Context>, share: Share) -> Opt
             bytes = if bytes > 0 { bytes.min(unexplained.max(0)) } else { bytes.max(unexplained.min(0)) };
         }
         context.account.add(share, bytes);
-        context.card.changed(Some(context));
+        context.card.changed();
     }
     Some(bytes)
 }

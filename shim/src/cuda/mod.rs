@@ -6,11 +6,14 @@
 
 mod arrays;
 mod cards;
+mod context_calls;
 mod contexts;
 mod dispatch;
 mod driver;
+mod endings;
 pub mod entry;
 mod graphs;
+mod green;
 mod handles;
 mod hook;
 mod memory;

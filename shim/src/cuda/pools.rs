@@ -6,13 +6,14 @@
 use super::cards::{self, Card};
 use super::dispatch::{Request, change};
 use super::driver::{self, Attribute};
+use super::endings::{Ending, Question};
 use super::hook::Role;
 use super::{contexts, graphs, memory};
 use crate::ledger::{self, Change, Object, Space};
 use crate::record::{self, Kind, Stamp};
 use crate::store::flag::Flagged;
 use crate::store::list::List;
-use crate::sys::task;
+use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use gpuleak_format::{Memory, Site};
 
 const NAME: &[u8] = b"CUDA stream-ordered pool";
@@ -20,14 +21,17 @@ const PER_THREAD_STREAM: usize = 2;
 
 struct Pool {
     handle: usize,
-    /// Held while the driver is asked about the pool, so that it isn't destroyed meanwhile.
+    /// The ticket at which a pool with this handle was last destroyed.
+    destroyed: AtomicU64,
     reserve: Flagged<Reserve>,
 }
 
 #[derive(Default)]
 struct Reserve {
-    /// The site of the first allocation, while the handle is known to be valid.
+    /// The site of the first allocation.
     stamp: Option<Stamp>,
+    /// That allocation's ticket, at which the pool was alive.
+    since: u64,
     card: Option<u8>,
     bytes: u64,
 }
@@ -39,16 +43,30 @@ fn find(handle: usize) -> Option<&'static Pool> {
     POOLS.iter().filter(|pool| pool.handle == handle).last()
 }
 
+fn find_or_add(handle: usize) -> Option<&'static Pool> {
+    let new = || Pool { handle, destroyed: 0.into(), reserve: Flagged::new(Reserve::default()) };
+    find(handle).or_else(|| POOLS.push(new()).and(find(handle)))
+}
+
 impl Reserve {
-    fn refresh(&mut self, handle: usize) -> Option<()> {
-        let stamp = self.stamp?;
-        let bytes = driver::reserved_by(handle).filter(|&bytes| bytes != self.bytes)?;
+    /// A context may take its card's default pool along. An allocation that starts later brings a pool back.
+    fn is_of_live(&self, pool: &Pool) -> bool {
+        let card = self.card.and_then(|card| cards::get(card.into()));
+        self.since > pool.destroyed.load(SeqCst).max(card.map_or(0, |card| card.last_teardown.load(SeqCst)))
+    }
+
+    fn refresh(&mut self, pool: &Pool) -> Option<()> {
+        // It lasts until the answer is recorded, so that a destroyed pool's reserve can't come back.
+        let question = Question::begin()?;
+        let (handle, stamp) = (pool.handle, self.stamp.filter(|_| self.is_of_live(pool))?);
+        let bytes = driver::reserved_by(&question, handle).filter(|&bytes| bytes != self.bytes)?;
         self.bytes = bytes;
         let mut recorder = record::enter()?;
         recorder.change(Change::Remove { space: Space::Reserve, key: handle, ticket: ledger::ticket() });
         if bytes != 0 {
             recorder.add(Space::Reserve, Object { card: self.card, ..Object::new(handle, bytes, stamp) });
         }
+        drop(question);
         // So that the pool's peak is known, however short it was.
         recorder.image.checkpoint().map(drop)
     }
@@ -76,23 +94,25 @@ pub fn allocate(request: &Request) -> Option<()> {
         .arg(Role::Source)
         .or_else(|| driver::attribute(address, Attribute::Pool))
         .filter(|&handle| handle != 0)?;
-    let pool = find(handle).or_else(|| {
-        POOLS.push(Pool { handle, reserve: Flagged::new(Reserve::default()) }).and(find(handle))
-    })?;
+    let pool = find_or_add(handle)?;
     let mut reserve = pool.reserve.try_take()?;
-    if reserve.stamp.is_none() {
-        reserve.stamp = request.site(&mut *record::enter()?, kind.with(Site::CHUNK | Site::UNSEARCHABLE));
-        reserve.card = u8::try_from(device).ok().filter(|_| !on_host);
+    if !reserve.is_of_live(pool) {
+        *reserve = Reserve {
+            stamp: request.site(&mut *record::enter()?, kind.with(Site::CHUNK | Site::UNSEARCHABLE)),
+            since: request.ticket,
+            card: u8::try_from(device).ok().filter(|_| !on_host),
+            bytes: 0,
+        };
     }
-    reserve.refresh(handle)?;
+    reserve.refresh(pool)?;
     drop(reserve);
-    cards::get(device as u32).map(|card| card.changed(context))
+    cards::get(device as u32).map(Card::changed)
 }
 
 pub fn trim(request: &Request) -> Option<()> {
     request.succeeded()?;
     let pool = find(request.arg(Role::Subject)?)?;
-    pool.reserve.try_take()?.refresh(pool.handle)
+    pool.reserve.try_take()?.refresh(pool)
 }
 
 pub fn refresh(card: &Card) {
@@ -100,28 +120,17 @@ pub fn refresh(card: &Card) {
         if let Some(mut reserve) =
             pool.reserve.try_take().filter(|reserve| reserve.card == Some(card.ordinal as u8))
         {
-            reserve.refresh(pool.handle);
+            reserve.refresh(pool);
         }
     }
 }
 
-/// Before the handle becomes invalid. This waits for a question about it to be answered.
-pub fn forget(handle: usize) {
-    if let Some(mut reserve) =
-        find(handle).and_then(|pool| task::patiently(1_000_000_000, || pool.reserve.try_take()))
-    {
-        (reserve.stamp, reserve.bytes) = (None, 0);
-    }
-}
-
-/// Before a context ends, which may take the card's default pool along. An allocation brings a pool back.
-pub fn forget_defaults(card: &Card) {
-    refresh(card);
-    let on_card =
-        |pool: &&Pool| pool.reserve.try_take().is_none_or(|reserve| reserve.card == Some(card.ordinal as u8));
-    POOLS.iter().filter(on_card).for_each(|pool| forget(pool.handle));
-}
-
-pub fn destroyed(handle: usize, ticket: u64) -> Option<()> {
+/// Makes the real call.
+pub fn destroy(request: &Request, handle: usize) -> Option<()> {
+    // An allocation that has yet to return may be the first from this pool.
+    let (pool, _ending) = (find_or_add(handle), Ending::begin());
+    request.succeeded()?;
+    let ticket = ledger::ticket();
+    pool?.destroyed.store(ticket, SeqCst);
     change(Change::Remove { space: Space::Reserve, key: handle, ticket })
 }

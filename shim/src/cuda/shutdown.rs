@@ -1,7 +1,6 @@
 //! CUDA shuts down in an exit handler of its own, before the program's last destructors.
 
 use super::cards::{self, Urgency};
-use super::contexts;
 use crate::arch::{Call, Outcome, Registers};
 use crate::record::{self, lane};
 use crate::store::flag::Flagged;
@@ -30,8 +29,7 @@ extern "C" fn before_shutdown(_: i32, _: usize) {
 extern "C" fn on_shutdown(call: &Call) -> Outcome {
     READ_AT_EXIT.store(true, SeqCst);
     for card in cards::all() {
-        let context = contexts::alive().find(|context| context.card.ordinal == card.ordinal);
-        crate::sys::task::patiently(100_000_000, || card.read(context, Urgency::Now));
+        crate::sys::task::patiently(100_000_000, || card.read(Urgency::Now));
     }
     if let Some(mut registers) = REGISTERS.try_take().filter(|_| cards::all().next().is_some()) {
         // SAFETY: the stub is declared with `registers`, and `exit` has called it.
@@ -43,7 +41,7 @@ extern "C" fn on_shutdown(call: &Call) -> Outcome {
 /// The last reading of a process that leaves through `_exit`, which a signal handler may call.
 pub fn before_exit_scan() {
     if !READ_AT_EXIT.load(SeqCst) && !lane::is_busy() && local::get().cuda_call.get().is_null() {
-        cards::all().for_each(|card| _ = card.read(None, Urgency::NvmlOnly));
+        cards::all().for_each(|card| _ = card.read(Urgency::NvmlOnly));
     }
 }
 

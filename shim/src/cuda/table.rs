@@ -70,7 +70,7 @@ hooks! {
 
     cuStreamCreate("CUstream* out, unsigned") => Create(Stream);
     cuStreamCreateWithPriority("CUstream* out, unsigned, int") => Create(Stream);
-    cuGreenCtxStreamCreate("CUstream* out, CUgreenCtx, unsigned, int") => Create(Stream);
+    cuGreenCtxStreamCreate("CUstream* out, CUgreenCtx source, unsigned, int") => Create(Stream);
     cuStreamDestroy | cuStreamDestroy_v2("CUstream subject") => Destroy(Stream);
     cuEventCreate("CUevent* out, unsigned") => Create(Event);
     cuIpcOpenEventHandle("CUevent* out, CUipcEventHandle") => Create(Event);
@@ -120,6 +120,10 @@ hooks! {
     cuCtxCreate_v3("CUcontext* out, CUexecAffinityParam*, int, unsigned, CUdevice device") => CreateContext;
     cuCtxCreate_v4("CUcontext* out, CUctxCreateParams*, unsigned, CUdevice device") => CreateContext;
     cuCtxDestroy | cuCtxDestroy_v2("CUcontext subject") => DestroyContext;
+    cuCtxAttach("CUcontext*, unsigned") => AttachContext;
+    cuCtxDetach("CUcontext subject") => DetachContext;
+    cuGreenCtxCreate("CUgreenCtx* out, CUdevResourceDesc, CUdevice device, unsigned") => CreateGreen;
+    cuGreenCtxDestroy("CUgreenCtx subject") => DestroyGreen;
     cuDevicePrimaryCtxRetain("CUcontext* out, CUdevice device") => RetainPrimary;
     cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2("CUdevice device") => ReleasePrimary;
     cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2("CUdevice device") => ResetPrimary;

@@ -63,5 +63,5 @@ fn create(request: &Request, bytes: u64) -> Option<()> {
         card: ordinal.map(|ordinal| ordinal as u8),
         ..object
     })?;
-    cards::get(ordinal?).map(|card| card.changed(context))
+    cards::get(ordinal?).map(cards::Card::changed)
 }

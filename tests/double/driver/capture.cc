@@ -12,7 +12,7 @@ struct StrictCaptures : std::vector<CUstream> {};
 CUresult refuse_during_capture() {
   if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return CUDA_SUCCESS;
   for (CUstream stream : forever<StrictCaptures>()) {
-    if (!valid(stream) || !stream->graph) continue;
+    if (!lives(stream) || !stream->graph) continue;
     const bool global = stream->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == stream->mode;
     if (global || stream->capturer == pthread_self())
       return stream->invalidated = true, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;

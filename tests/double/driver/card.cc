@@ -36,6 +36,7 @@ void doubleTakeUnseen(int device, size_t bytes) {
 }
 
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total) {
+  take_time_to_ask();
   ENTER_CONTEXT;
   if (free) *free = card(context->device).free();
   if (total) *total = card(context->device).total;

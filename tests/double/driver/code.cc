@@ -159,7 +159,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         void **arguments, void **extra) {
   ENTER;
   TRY(resolve(&stream));
-  if (!valid(function)) TRY(function_in(stream->context, CUkernel(function), &function));
+  if (!lives(function)) TRY(function_in(stream->context, CUkernel(function), &function));
   const uint64_t threads = uint64_t(block_x) * block_y * block_z;
   CHECK(grid_x && grid_y && grid_z && threads >= 1 && threads <= 1024, INVALID_VALUE);
   CHECK(shared_bytes <= 48 << 10 && !(arguments && extra), INVALID_VALUE);

@@ -35,11 +35,15 @@ class Call {
  public:
   Call();
   CUresult refusal() const;
+  // Lets other threads make their calls for a while.
+  void pause(unsigned microseconds);
   // Gives up the lock until the driver's thread has run every host function.
   void wait_for_host_functions();
 };
 void enqueue_host_function(CUhostFn function, void *argument);
 void first_use();
+// Under DOUBLE_RACES, delays a question so that another thread can end what it is about.
+void take_time_to_ask();
 // The number in an environment variable.
 size_t setting(const char *name, size_t otherwise);
 
@@ -67,11 +71,24 @@ struct Object {
 bool exists(const Object *object);
 // Oldest first.
 std::vector<Object *> all_objects();
-template <class T> bool valid(T *handle) { return exists(handle) && dynamic_cast<T *>((Object *)handle); }
+template <class T> bool lives(T *handle) { return exists(handle) && dynamic_cast<T *>((Object *)handle); }
+// The real driver follows a dead handle into freed memory, and mostly gets away with it. This one aborts.
+[[noreturn]] void dead_handle(const void *handle);
+// For a handle that a caller has passed.
+template <class T> bool valid(T *handle) {
+  if (handle && !lives(handle)) dead_handle(handle);
+  return handle;
+}
 
 struct CUctx_st : Object {
   bool primary = false, active = true;
-  int retains = 0;
+  // Another thread is in the call that ends it.
+  bool ending = false;
+  // A primary context's retains, or another's usage count.
+  int uses = 0;
+  int greens = 0;
+  // The primary context, if this stands for a green one.
+  CUcontext view_of = nullptr;
 };
 
 // A new object in `context`, at that cost to its card.
@@ -91,6 +108,10 @@ template <class T> CUresult destroy(T *handle) {
 
 // contexts.cc
 CUresult current_context(CUcontext *context);
+CUresult retain_primary(CUcontext *retained, CUdevice device);
+CUresult release_primary(Call &call, CUcontext context);
+// Under DOUBLE_RACES, leaves time in which a call that uses the context aborts.
+void take_time_to_end(Call &call, CUcontext context);
 
 // addresses.cc. Hands out the lowest free range, so that addresses are soon reused.
 class Ranges {

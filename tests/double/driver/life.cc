@@ -71,6 +71,12 @@ Call::Call() : lock_(forever<Life>().mutex) {}
 
 CUresult Call::refusal() const { return on_driver_thread ? CUDA_ERROR_NOT_PERMITTED : forever<Life>().state; }
 
+void Call::pause(unsigned microseconds) {
+  lock_.unlock();
+  usleep(microseconds);
+  lock_.lock();
+}
+
 void Call::wait_for_host_functions() {
   Life &life = forever<Life>();
   life.idle.wait(lock_, [&] { return life.host_functions.empty(); });
@@ -84,6 +90,10 @@ void enqueue_host_function(CUhostFn function, void *argument) {
 size_t setting(const char *name, size_t otherwise) {
   const char *text = getenv(name);
   return text ? strtoull(text, nullptr, 10) : otherwise;
+}
+
+void take_time_to_ask() {
+  if (setting("DOUBLE_RACES", 0)) usleep(300);
 }
 
 void first_use() {

@@ -88,6 +88,7 @@ CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr a
 }
 
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
+  take_time_to_ask();
   ENTER;
   Block *block = block_around(address);
   CHECK(value && block, INVALID_VALUE);

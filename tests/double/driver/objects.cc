@@ -1,4 +1,6 @@
 // The register of live objects.
+#include <cstdio>
+
 #include "driver.h"
 
 namespace {
@@ -28,6 +30,11 @@ void Object::keep_copies(uintptr_t value) {
 }
 
 bool exists(const Object *object) { return forever<Register>().count(object); }
+
+void dead_handle(const void *handle) {
+  fprintf(stderr, "the driver's double was given the dead handle %p\n", handle);
+  abort();
+}
 
 std::vector<Object *> all_objects() {
   Register &serials = forever<Register>();

@@ -23,7 +23,10 @@ CUmemoryPool current_pool(CUdevice device) {
   return chosen_pools[device] ? chosen_pools[device] : default_pool(device);
 }
 
-bool usable(CUmemoryPool pool) { return valid(pool) && !pool->destroyed; }
+bool usable(CUmemoryPool pool) {
+  if (valid(pool) && pool->destroyed) dead_handle(pool);
+  return pool;
+}
 
 struct PooledBlock : Block {
   PooledBlock(CUdeviceptr address, size_t bytes, CUmemoryPool from)
@@ -98,6 +101,7 @@ CUresult cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void *value) {
+  take_time_to_ask();
   ENTER;
   CHECK(usable(pool) && value, INVALID_VALUE);
   const size_t figures[] = {pool->threshold, pool->slabs.reserved(), pool->most_reserved, pool->used,

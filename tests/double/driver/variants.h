@@ -41,6 +41,7 @@ VARIANT(cuMemGetInfo, (unsigned *, unsigned *), CUDA_ERROR_INVALID_CONTEXT)
 // What a later driver might give for a known name: other arguments, in another order.
 VARIANT(cuEventCreate_v99, (unsigned flags, long b, long c, long d, long e, long f, CUevent *event),
         b + c + d + e + f == 20 ? cuEventCreate(event, flags) : CUDA_ERROR_INVALID_VALUE)
+VARIANT(cuMemPoolDestroy_v99, (unsigned, CUmemoryPool pool), cuMemPoolDestroy(pool))
 
 VARIANT(cuGraphInstantiateWithParams_ptsz,
         (CUgraphExec *executable, CUgraph graph, CUDA_GRAPH_INSTANTIATE_PARAMS *parameters),

@@ -62,12 +62,21 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice);
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned *flags, int *active);
 CUresult cuCtxCreate_v4(CUcontext *context, CUctxCreateParams *, unsigned flags, CUdevice);
 CUresult cuCtxDestroy_v2(CUcontext);
+CUresult cuCtxAttach(CUcontext *context, unsigned flags);
+CUresult cuCtxDetach(CUcontext);
 CUresult cuCtxGetCurrent(CUcontext *context);
 CUresult cuCtxSetCurrent(CUcontext);
 CUresult cuCtxPushCurrent_v2(CUcontext);
 CUresult cuCtxPopCurrent_v2(CUcontext *context);
 CUresult cuCtxGetDevice(CUdevice *device);
 CUresult cuCtxSynchronize();
+
+CUresult cuDeviceGetDevResource(CUdevice, CUdevResource *resource, CUdevResourceType);
+CUresult cuDevResourceGenerateDesc(CUdevResourceDesc *description, CUdevResource *, unsigned count);
+CUresult cuGreenCtxCreate(CUgreenCtx *green, CUdevResourceDesc, CUdevice, unsigned flags);
+CUresult cuGreenCtxDestroy(CUgreenCtx);
+CUresult cuCtxFromGreenCtx(CUcontext *context, CUgreenCtx);
+CUresult cuGreenCtxStreamCreate(CUstream *stream, CUgreenCtx, unsigned flags, int priority);
 
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total);
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes);

@@ -34,11 +34,13 @@ using CUtexObject = unsigned long long;
 using CUsurfObject = unsigned long long;
 using CUarray = struct CUarray_st *;
 using CUcontext = struct CUctx_st *;
+using CUdevResourceDesc = struct CUdevResourceDesc_st *;
 using CUevent = struct CUevent_st *;
 using CUfunction = struct CUfunc_st *;
 using CUgraph = struct CUgraph_st *;
 using CUgraphExec = struct CUgraphExec_st *;
 using CUgraphNode = struct CUgraphNode_st *;
+using CUgreenCtx = struct CUgreenCtx_st *;
 using CUkernel = struct CUkern_st *;
 using CUlibrary = struct CUlib_st *;
 using CUmemoryPool = struct CUmemPoolHandle_st *;
@@ -51,6 +53,7 @@ using CUhostFn = void (*)(void *);
 #define CU_STREAM_PER_THREAD ((CUstream)2)
 
 enum { CU_STREAM_NON_BLOCKING = 1 };
+enum { CU_GREEN_CTX_DEFAULT_STREAM = 1 };
 enum { CU_EVENT_DISABLE_TIMING = 2, CU_EVENT_INTERPROCESS = 4 };
 enum { CU_MEM_ATTACH_GLOBAL = 1, CU_MEM_ATTACH_HOST = 2 };
 enum { CU_MEMORYTYPE_HOST = 1, CU_MEMORYTYPE_DEVICE = 2 };
@@ -98,6 +101,7 @@ enum CUmemAllocationHandleType { CU_MEM_HANDLE_TYPE_NONE };
 enum CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, CU_MEM_LOCATION_TYPE_HOST_NUMA = 3 };
 enum CUmemAccess_flags { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3 };
 enum CUmemAllocationGranularity_flags { CU_MEM_ALLOC_GRANULARITY_MINIMUM };
+enum CUdevResourceType { CU_DEV_RESOURCE_TYPE_SM = 1 };
 enum CUresourcetype { CU_RESOURCE_TYPE_ARRAY };
 enum CUarray_format {
   CU_AD_FORMAT_UNSIGNED_INT8 = 0x01,
@@ -110,6 +114,7 @@ enum CUarray_format {
 struct CUuuid { char bytes[16]; };
 struct CUipcMemHandle { char reserved[64]; };
 struct CUipcEventHandle { char reserved[64]; };
+struct CUdevResource { CUdevResourceType type; char unused[140]; };
 struct CUexecAffinityParam;
 struct CUDA_RESOURCE_VIEW_DESC;
 struct CUctxCreateParams {

@@ -13,7 +13,7 @@ struct Nvml {
     processes: usize,
 }
 
-/// `nvmlProcessInfo_t`, as the calls of version 2 and 3 have it.
+/// `nvmlProcessInfo_v2_t`
 #[derive(Clone, Copy)]
 #[repr(C)]
 struct Process {
@@ -35,8 +35,10 @@ fn load() -> Option<Nvml> {
     let nvml = Nvml {
         by_bus_id: symbol(c"nvmlDeviceGetHandleByPciBusId_v2")?,
         memory: symbol(c"nvmlDeviceGetMemoryInfo")?,
-        processes: symbol(c"nvmlDeviceGetComputeRunningProcesses_v3")
-            .or_else(|| symbol(c"nvmlDeviceGetComputeRunningProcesses_v2"))?,
+        // Version 3 has the same record, except in drivers 535.43 to 535.86, where it is 8 bytes longer.
+        // Those all have version 2.
+        processes: symbol(c"nvmlDeviceGetComputeRunningProcesses_v2")
+            .or_else(|| symbol(c"nvmlDeviceGetComputeRunningProcesses_v3"))?,
     };
     // SAFETY: it takes no argument. NVML counts its users, so the program's own use is unaffected.
     (unsafe { status_of(symbol(c"nvmlInit_v2")?, [0; 3]) } == 0).then_some(nvml)

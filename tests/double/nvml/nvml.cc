@@ -3,6 +3,7 @@
 // DOUBLE_NVML=absent        it can't be initialized
 // DOUBLE_NVML=foreign-pids  its pids are those of another namespace, as in a container
 // DOUBLE_NVML=no-figure     it lists the process without its use of memory
+// DOUBLE_NVML=535.43        version 3 of the list has 32-byte records, as in drivers 535.43 to 535.86
 #include <double.h>
 #include <strings.h>
 #include <unistd.h>
@@ -30,6 +31,9 @@ struct Process {
   unsigned pid;
   unsigned long long used;
   unsigned gpu_instance = ~0u, compute_instance = ~0u;
+};
+struct LongProcess : Process {
+  unsigned long long protected_memory = 0;
 };
 
 // Above the kernel's largest pid.
@@ -77,21 +81,26 @@ EXPORT nvmlDeviceGetMemoryInfo(const void *handle, void *memory) {
   return kSuccess;
 }
 
-EXPORT nvmlDeviceGetComputeRunningProcesses_v3(const void *handle, unsigned *count, void *processes) {
+static int list(const void *handle, unsigned *count, void *processes, size_t record_bytes) {
   auto device = (const Device *)handle;
   if (Result error = check(device, count)) return error;
   const DoubleCard card = doubleCard(device->ordinal);
   const unsigned pid = getpid() + (behaves("foreign-pids") ? kForeignPid : 0), room = *count;
-  Process running[2];
+  LongProcess running[2];
   *count = 0;
-  if (card.others) running[(*count)++] = {kForeignPid, card.others};
-  if (card.own) running[(*count)++] = {pid, behaves("no-figure") ? ~0ull : card.own};
+  if (card.others) running[(*count)++] = {{kForeignPid, card.others}};
+  if (card.own) running[(*count)++] = {{pid, behaves("no-figure") ? ~0ull : card.own}};
   if (*count > room) return kInsufficientSize;
   if (*count && !processes) return kInvalidArgument;
-  if (*count) memcpy(processes, running, *count * sizeof(Process));
+  for (unsigned index = 0; index < *count; index++)
+    memcpy((char *)processes + index * record_bytes, &running[index], record_bytes);
   return kSuccess;
 }
 
 EXPORT nvmlDeviceGetComputeRunningProcesses_v2(const void *handle, unsigned *count, void *processes) {
-  return nvmlDeviceGetComputeRunningProcesses_v3(handle, count, processes);
+  return list(handle, count, processes, sizeof(Process));
+}
+
+EXPORT nvmlDeviceGetComputeRunningProcesses_v3(const void *handle, unsigned *count, void *processes) {
+  return list(handle, count, processes, behaves("535.43") ? sizeof(LongProcess) : sizeof(Process));
 }

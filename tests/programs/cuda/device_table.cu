@@ -8,6 +8,10 @@
 // run: DOUBLE_OTHERS_MIB=1000
 // needs: double
 // expect: devices ordinal=0 used=662896640 traced=105906177 driver=556990463 unexplained=0
+// run: DOUBLE_NVML=535.43 DOUBLE_OTHERS_MIB=1000
+// The process is the second in a list whose records are longer than in other drivers.
+// needs: double
+// expect: devices ordinal=0 used=662896640 traced=105906177 driver=556990463 unexplained=0
 // run: DOUBLE_NVML=absent
 // needs: double
 // expect: devices ordinal=0 used=662896640 traced=105906177 driver=556990463 unexplained=0

@@ -2,7 +2,8 @@
 
 use super::hook::{Effect, Hook, Role};
 use super::meter::Use;
-use super::{arrays, context_calls, contexts, driver, endings, entry, graphs, handles, memory, meter, pools};
+use super::{arrays, captures, context_calls, contexts, driver, endings, entry};
+use super::{graph_nodes, graphs, handles, memory, meter, pools};
 use crate::arch::{Call, Outcome, Registers, peek};
 use crate::ledger::{self, Change};
 use crate::local::{self, Within};
@@ -121,8 +122,11 @@ impl Request<'_> {
             Effect::Create(kind) => handles::create(self, kind),
             Effect::Destroy(kind) => handles::destroy(self, kind),
             Effect::TrimPool => pools::trim(self),
-            Effect::EndCapture => graphs::end_capture(self),
-            Effect::AddAllocationNode => graphs::add_allocation(self),
+            Effect::BeginCapture => captures::begin_into_graph(self),
+            Effect::AddNode => graph_nodes::add(self),
+            Effect::TrimGraphs => graphs::trim(self),
+            Effect::EndCapture => captures::end(self),
+            Effect::AddAllocationNode => graph_nodes::add_allocation(self),
             Effect::LaunchGraph => graphs::first_launch(self),
             Effect::CreateContext | Effect::RetainPrimary | Effect::CreateGreen => context_calls::start(self),
             Effect::AttachContext => context_calls::attach(self),

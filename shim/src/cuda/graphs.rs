@@ -2,13 +2,13 @@
 //! and destroyed without the memory being freed, it is the program's.
 
 use super::dispatch::{Request, change};
-use super::hook::{Handle, Role};
+use super::hook::Role;
 use super::meter::{self, Share};
-use super::{contexts, handles, memory};
+use super::{contexts, memory};
 use crate::ledger::{Change, GraphStep, Object, Space};
 use crate::record::{self, Kind};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use gpuleak_format::{Memory, Site};
+use gpuleak_format::Site;
 
 /// Stands for a graph until its capture ends.
 pub const BEING_CAPTURED: usize = 1;
@@ -16,7 +16,7 @@ pub const BEING_CAPTURED: usize = 1;
 /// Most programs' graphs allocate nothing, and need no search of the ledger.
 static ANY_MEMORY: AtomicBool = AtomicBool::new(false);
 
-fn step(step: GraphStep) {
+pub fn step(step: GraphStep) {
     if ANY_MEMORY.load(Relaxed) {
         change(Change::Graph(step));
     }
@@ -33,42 +33,6 @@ pub fn allocated(request: &Request, graph: usize, address: usize, bytes: u64, ki
     .map(drop)
 }
 
-pub fn add_allocation(request: &Request) -> Option<()> {
-    /// `CUDA_MEM_ALLOC_NODE_PARAMS`
-    #[derive(zerocopy::FromBytes)]
-    #[repr(C)]
-    struct Node {
-        pool_properties: [u64; 11],
-        access: [usize; 2],
-        bytes: u64,
-        address: usize,
-    }
-    request.succeeded()?;
-    let node: Node = request.shape()?;
-    allocated(
-        request,
-        request.arg(Role::Source)?,
-        node.address,
-        node.bytes,
-        request.kind(Memory::Device, contexts::current()),
-    )
-}
-
-pub fn end_capture(request: &Request) -> Option<()> {
-    // A capture into a graph that the program made returns that graph, which keeps its site.
-    let graph = request.returned(Role::Out);
-    let known =
-        graph.and_then(|graph| record::enter()?.peek_at_ledger(|ledger| ledger.get(Space::Handle, graph))?);
-    if known.is_none() {
-        handles::create(request, Handle::Graph);
-    }
-    step(match graph {
-        Some(graph) => GraphStep::HandOver { from: BEING_CAPTURED, to: graph },
-        None => GraphStep::End { owner: BEING_CAPTURED, ticket: request.ticket },
-    });
-    Some(())
-}
-
 pub fn instantiated(graph: usize, executable: usize) {
     step(GraphStep::HandOver { from: graph, to: executable });
 }
@@ -79,6 +43,14 @@ pub fn first_launch(request: &Request) -> Option<()> {
     request.succeeded()?;
     step(GraphStep::Launch { owner: request.arg(Role::Subject)? });
     Some(())
+}
+
+/// Gives the card back what graphs had reserved. The thread's context may be on another card.
+pub fn trim(request: &Request) -> Option<()> {
+    let device = request.arg(Role::Device)? as u32;
+    let context = contexts::alive().find(|context| context.card.ordinal == device);
+    let own = contexts::current().filter(|context| context.card.ordinal == device);
+    meter::around(request, own.or(context), Share::Handles).map(drop)
 }
 
 pub fn destroyed(owner: usize, ticket: u64) {

@@ -64,9 +64,14 @@ pub enum Effect {
     Create(Handle),
     Destroy(Handle),
     TrimPool,
+    /// Into a graph that exists already.
+    BeginCapture,
     EndCapture,
     AddAllocationNode,
+    /// Of any type.
+    AddNode,
     LaunchGraph,
+    TrimGraphs,
     Reserve,
     FreeReservation,
     CreatePhysical,

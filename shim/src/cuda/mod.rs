@@ -5,6 +5,7 @@
 //! Nothing here links a CUDA library: what the shim asks of the [`driver`] is looked up at run time.
 
 mod arrays;
+mod captures;
 mod cards;
 mod context_calls;
 mod contexts;
@@ -12,6 +13,7 @@ mod dispatch;
 mod driver;
 mod endings;
 pub mod entry;
+mod graph_nodes;
 mod graphs;
 mod green;
 mod handles;

@@ -80,15 +80,20 @@ hooks! {
     cuGraphClone("CUgraph* out, CUgraph") => Create(Graph);
     cuStreamBeginCapture | cuStreamBeginCapture_ptsz("CUstream") => Names(&EndCapture);
     cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz("CUstream, CUstreamCaptureMode") => Names(&EndCapture);
-    cuStreamEndCapture | cuStreamEndCapture_ptsz("CUstream, CUgraph* out") => EndCapture;
+    cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz("CUstream stream, CUgraph source, const CUgraphNode*, const CUgraphEdgeData*, size_t, CUstreamCaptureMode") => BeginCapture;
+    cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz("CUstream stream, CUstreamCaptureMode, CUgraph source, CUgraphRecaptureCallback, void*") => BeginCapture;
+    cuStreamEndCapture | cuStreamEndCapture_ptsz("CUstream stream, CUgraph* out") => EndCapture;
     cuGraphAddMemAllocNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUDA_MEM_ALLOC_NODE_PARAMS* shape") => AddAllocationNode;
     cuGraphAddMemFreeNode("CUgraphNode*, CUgraph, const CUgraphNode*, size_t, CUdeviceptr subject") => Free;
+    cuGraphAddNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUgraphNodeParams* shape") => AddNode;
+    cuGraphAddNode_v2 | cuGraphAddNode_v3("CUgraphNode*, CUgraph source, const CUgraphNode*, const CUgraphEdgeData*, size_t, CUgraphNodeParams* shape") => AddNode;
     cuGraphDestroy("CUgraph subject") => Destroy(Graph);
     cuGraphInstantiate | cuGraphInstantiate_v2("CUgraphExec* out, CUgraph source, CUgraphNode*, char*, size_t") => Create(Executable);
     cuGraphInstantiateWithFlags("CUgraphExec* out, CUgraph source, unsigned long long") => Create(Executable);
     cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz("CUgraphExec* out, CUgraph source, CUDA_GRAPH_INSTANTIATE_PARAMS*") => Create(Executable);
     cuGraphLaunch | cuGraphLaunch_ptsz("CUgraphExec subject, CUstream") => LaunchGraph;
     cuGraphExecDestroy("CUgraphExec subject") => Destroy(Executable);
+    cuDeviceGraphMemTrim("CUdevice device") => TrimGraphs;
 
     cuModuleLoad("CUmodule* out, const char*") => Create(Module);
     cuModuleLoadData | cuModuleLoadFatBinary("CUmodule* out, const void*") => Create(Module);
@@ -162,7 +167,7 @@ hooks! {
     cudaEventDestroy("cudaEvent_t subject") => Destroy(Event);
     cudaGraphCreate("cudaGraph_t* out, unsigned") => Create(Graph);
     cudaGraphClone("cudaGraph_t* out, cudaGraph_t") => Create(Graph);
-    cudaStreamEndCapture | cudaStreamEndCapture_ptsz("cudaStream_t, cudaGraph_t* out") => EndCapture;
+    cudaStreamEndCapture | cudaStreamEndCapture_ptsz("cudaStream_t stream, cudaGraph_t* out") => EndCapture;
     cudaGraphDestroy("cudaGraph_t subject") => Destroy(Graph);
     // CUDA 11's `cudaGraphInstantiate` has other parameters after these two. All are passed on.
     cudaGraphInstantiate | cudaGraphInstantiateWithFlags("cudaGraphExec_t* out, cudaGraph_t source, unsigned long long") => Create(Executable);
@@ -177,3 +182,5 @@ pub fn find(name: &[u8]) -> Option<usize> {
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod unhooked;

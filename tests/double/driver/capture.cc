@@ -27,28 +27,37 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode *, const CUgraphEdgeData *,
+                                     size_t, CUstreamCaptureMode mode) {
   ENTER;
   CHECK(stream && stream != CU_STREAM_LEGACY, STREAM_CAPTURE_UNSUPPORTED);
   CHECK(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, INVALID_VALUE);
   TRY(resolve(&stream));
   CHECK(!stream->graph, ILLEGAL_STATE);
-  stream->graph = new CUgraph_st;
+  stream->owns_graph = !valid(graph);
+  stream->graph = stream->owns_graph ? new CUgraph_st : graph;
   stream->mode = mode, stream->capturer = pthread_self(), stream->invalidated = false;
   if (mode != CU_STREAM_CAPTURE_MODE_RELAXED) forever<StrictCaptures>().push_back(stream);
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamBeginCapture_v2(CUstream stream, CUstreamCaptureMode mode) {
+  return cuStreamBeginCaptureToGraph(stream, nullptr, nullptr, nullptr, 0, mode);
+}
+
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
   ENTER;
-  CHECK(graph, INVALID_VALUE);
   TRY(resolve(&stream));
   CHECK(stream->graph, ILLEGAL_STATE);
+  CHECK(graph || !stream->owns_graph, INVALID_VALUE);
+  CUgraph unwanted;
+  if (!graph) graph = &unwanted;
   auto &strict = forever<StrictCaptures>();
   strict.erase(std::remove(strict.begin(), strict.end(), stream), strict.end());
   *graph = std::exchange(stream->graph, nullptr);
   if (!stream->invalidated) return CUDA_SUCCESS;
-  delete std::exchange(*graph, nullptr);
+  if (stream->owns_graph) delete *graph;
+  *graph = nullptr;
   return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 

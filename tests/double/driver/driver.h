@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -168,7 +169,7 @@ struct CUstream_st : Object {
   CUgraph graph = nullptr;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   pthread_t capturer = {};
-  bool invalidated = false;
+  bool invalidated = false, owns_graph = true;
   ~CUstream_st() override;
 };
 struct CUevent_st : Object {};
@@ -185,6 +186,9 @@ struct GraphContent {
   std::vector<CUdeviceptr> frees;
 };
 struct CUgraph_st : Object, GraphContent {
+  // Moved children, and the bodies of conditional nodes.
+  std::list<CUgraph> parts;
+  ~CUgraph_st() override;
   CUresult add_allocation(CUdeviceptr *address, size_t bytes);
   CUresult add_free(CUdeviceptr address);
 };

@@ -60,6 +60,7 @@ const EntryPoint kEntryPoints[] = {
     ONE(cuGetProcAddress, _v2, 12000),
     ONE(cuGraphAddMemAllocNode, , 11040),
     ONE(cuGraphAddMemFreeNode, , 11040),
+    ONE(cuGraphAddNode, _v2, 12030),
     ONE(cuGraphClone, , 10000),
     ONE(cuGraphCreate, , 10000),
     ONE(cuGraphDestroy, , 10000),

@@ -23,6 +23,10 @@ size_t graph_bytes_in_use(CUdevice device) {
 CUgraphNode last_node(CUgraph graph) { return CUgraphNode(uintptr_t(graph) ^ graph->nodes << 48); }
 }  // namespace
 
+CUgraph_st::~CUgraph_st() {
+  for (CUgraph part : parts) delete part;
+}
+
 CUresult CUgraph_st::add_allocation(CUdeviceptr *address, size_t bytes) {
   CHECK(bytes < kAddressSpace && (*address = address_space().take(round_up(bytes, kPage))), OUT_OF_MEMORY);
   forever<GraphAddresses>().insert(*address);
@@ -74,6 +78,36 @@ CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph graph, const CUgraphNo
   ENTER;
   CHECK(node && valid(graph) && (after || !count), INVALID_VALUE);
   TRY(graph->add_free(address));
+  *node = last_node(graph);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph, CUcontext context,
+                                        unsigned, unsigned) {
+  ENTER;
+  CHECK(handle && valid(graph) && valid(context), INVALID_VALUE);
+  *handle = 1;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after, const CUgraphEdgeData *,
+                           size_t count, CUgraphNodeParams *request) {
+  CHECK(request, INVALID_VALUE);
+  if (request->type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
+    return cuGraphAddMemAllocNode(node, graph, after, count, &request->alloc);
+  if (request->type == CU_GRAPH_NODE_TYPE_MEM_FREE)
+    return cuGraphAddMemFreeNode(node, graph, after, count, request->free.dptr);
+  ENTER;
+  CHECK(node && valid(graph), INVALID_VALUE);
+  if (request->type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
+    request->conditional.phGraph_out = &graph->parts.emplace_back(new CUgraph_st);
+  } else {
+    CUgraph child = request->graph.graph;
+    CHECK(request->type == CU_GRAPH_NODE_TYPE_GRAPH && valid(child), INVALID_VALUE);
+    if (request->graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE) graph->parts.push_back(child);
+    graph->allocations.insert(child->allocations.begin(), child->allocations.end());
+  }
+  graph->nodes++;
   *node = last_node(graph);
   return CUDA_SUCCESS;
 }

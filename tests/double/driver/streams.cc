@@ -7,7 +7,7 @@ using DefaultStreams = std::map<std::pair<CUcontext, pthread_t>, CUstream>;
 }  // namespace
 
 CUstream_st::~CUstream_st() {
-  delete graph;
+  if (owns_graph) delete graph;
   auto &defaults = forever<DefaultStreams>();
   for (auto entry = defaults.begin(); entry != defaults.end();)
     entry = entry->second == this ? defaults.erase(entry) : std::next(entry);

@@ -16,6 +16,7 @@
 #define cuDevicePrimaryCtxReset cuDevicePrimaryCtxReset_v2
 #define cuEventDestroy cuEventDestroy_v2
 #define cuGetProcAddress cuGetProcAddress_v2
+#define cuGraphAddNode cuGraphAddNode_v2
 #define cuGraphInstantiate cuGraphInstantiateWithFlags
 #define cuMemAlloc cuMemAlloc_v2
 #define cuMemAllocHost cuMemAllocHost_v2
@@ -147,6 +148,8 @@ CUresult cuEventCreate(CUevent *event, unsigned flags);
 CUresult cuEventDestroy_v2(CUevent);
 
 CUresult cuStreamBeginCapture_v2(CUstream, CUstreamCaptureMode);
+CUresult cuStreamBeginCaptureToGraph(CUstream, CUgraph, const CUgraphNode *after, const CUgraphEdgeData *,
+                                     size_t count, CUstreamCaptureMode);
 CUresult cuStreamEndCapture(CUstream, CUgraph *graph);
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus *status);
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
@@ -156,6 +159,10 @@ CUresult cuGraphDestroy(CUgraph);
 CUresult cuGraphAddMemAllocNode(CUgraphNode *node, CUgraph, const CUgraphNode *after, size_t count,
                                 CUDA_MEM_ALLOC_NODE_PARAMS *);
 CUresult cuGraphAddMemFreeNode(CUgraphNode *node, CUgraph, const CUgraphNode *after, size_t count, CUdeviceptr);
+CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph, const CUgraphNode *after, const CUgraphEdgeData *,
+                           size_t count, CUgraphNodeParams *);
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph, CUcontext, unsigned value,
+                                        unsigned flags);
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph, unsigned long long flags);
 CUresult cuGraphInstantiateWithParams(CUgraphExec *executable, CUgraph, CUDA_GRAPH_INSTANTIATE_PARAMS *);
 CUresult cuGraphLaunch(CUgraphExec, CUstream);

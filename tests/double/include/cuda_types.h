@@ -30,6 +30,7 @@ using cuuint64_t = uint64_t;
 using CUdevice = int;
 using CUdeviceptr = unsigned long long;
 using CUmemGenericAllocationHandle = unsigned long long;
+using CUgraphConditionalHandle = cuuint64_t;
 using CUtexObject = unsigned long long;
 using CUsurfObject = unsigned long long;
 using CUarray = struct CUarray_st *;
@@ -98,7 +99,18 @@ enum CUjit_option { CU_JIT_OPTIMIZATION_LEVEL = 7 };
 enum CUlibraryOption { CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
 enum CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1 };
 enum CUmemAllocationHandleType { CU_MEM_HANDLE_TYPE_NONE };
-enum CUmemLocationType { CU_MEM_LOCATION_TYPE_DEVICE = 1, CU_MEM_LOCATION_TYPE_HOST_NUMA = 3 };
+enum CUmemLocationType {
+  CU_MEM_LOCATION_TYPE_DEVICE = 1,
+  CU_MEM_LOCATION_TYPE_HOST_NUMA = 3,
+  CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN = 6,
+};
+enum CUgraphNodeType {
+  CU_GRAPH_NODE_TYPE_GRAPH = 4,
+  CU_GRAPH_NODE_TYPE_MEM_ALLOC = 10,
+  CU_GRAPH_NODE_TYPE_MEM_FREE = 11,
+  CU_GRAPH_NODE_TYPE_CONDITIONAL = 13,
+};
+enum CUgraphChildGraphNodeOwnership { CU_GRAPH_CHILD_GRAPH_OWNERSHIP_CLONE, CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE };
 enum CUmemAccess_flags { CU_MEM_ACCESS_FLAGS_PROT_READWRITE = 3 };
 enum CUmemAllocationGranularity_flags { CU_MEM_ALLOC_GRANULARITY_MINIMUM };
 enum CUdevResourceType { CU_DEV_RESOURCE_TYPE_SM = 1 };
@@ -116,13 +128,17 @@ struct CUipcMemHandle { char reserved[64]; };
 struct CUipcEventHandle { char reserved[64]; };
 struct CUdevResource { CUdevResourceType type; char unused[140]; };
 struct CUexecAffinityParam;
+struct CUgraphEdgeData;
 struct CUDA_RESOURCE_VIEW_DESC;
 struct CUctxCreateParams {
   CUexecAffinityParam *execAffinityParams;
   int numExecAffinityParams;
   void *cigParams;
 };
-struct CUmemLocation { CUmemLocationType type; int id; };
+struct CUmemLocation {
+  CUmemLocationType type;
+  union { int id; struct { unsigned char deviceId, localityDomainId; } localized; };
+};
 struct CUmemAccessDesc { CUmemLocation location; CUmemAccess_flags flags; };
 struct CUmemAllocationProp {
   CUmemAllocationType type;
@@ -159,4 +175,16 @@ struct CUDA_MEM_ALLOC_NODE_PARAMS {
   const CUmemAccessDesc *accessDescs;
   size_t accessDescCount, bytesize;
   CUdeviceptr dptr;
+};
+struct CUgraphNodeParams {
+  CUgraphNodeType type;
+  int reserved0[3];
+  union {
+    long long reserved1[29];
+    struct { CUgraph graph; CUgraphChildGraphNodeOwnership ownership; } graph;
+    CUDA_MEM_ALLOC_NODE_PARAMS alloc;
+    struct { CUdeviceptr dptr; } free;
+    struct { CUgraphConditionalHandle handle; int type; unsigned size; CUgraph *phGraph_out; CUcontext ctx; } conditional;
+  };
+  long long reserved2;
 };

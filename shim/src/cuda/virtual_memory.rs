@@ -13,10 +13,22 @@ use gpuleak_format::{Memory, Site};
 struct Properties {
     kinds: [u32; 2],
     location: u32,
-    ordinal: u32,
+    id: u32,
 }
 
-const ON_DEVICE: u32 = 1;
+impl Properties {
+    /// `None` for the host's memory.
+    fn ordinal(&self) -> Option<u32> {
+        const DEVICE: u32 = 1;
+        const DEVICE_LOCALITY_DOMAIN: u32 = 6;
+        match self.location {
+            DEVICE => Some(self.id),
+            // The first byte names the device, and the second a part of it.
+            DEVICE_LOCALITY_DOMAIN => Some(self.id.to_ne_bytes()[0].into()),
+            _ => None,
+        }
+    }
+}
 
 pub fn record(request: &Request) -> Option<()> {
     let (subject, length, ticket) =
@@ -53,7 +65,7 @@ pub fn record(request: &Request) -> Option<()> {
 
 fn create(request: &Request, bytes: u64) -> Option<()> {
     let (properties, context) = (request.shape::<Properties>()?, contexts::current());
-    let ordinal = Some(properties.ordinal).filter(|_| properties.location == ON_DEVICE);
+    let ordinal = properties.ordinal();
     let kind = match ordinal {
         Some(ordinal) => Kind { device: ordinal as i16, ..request.kind(Memory::Device, context) },
         None => request.kind(Memory::Pinned, context),

@@ -76,9 +76,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t bytes, const C
                      unsigned long long flags) {
   ENTER;
   CHECK(handle && whole_pages(bytes) && kind && !flags, INVALID_VALUE);
-  const bool on_card = kind->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const bool in_domain = kind->location.type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN;
+  const bool on_card = in_domain || kind->location.type == CU_MEM_LOCATION_TYPE_DEVICE;
   CHECK(on_card || kind->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA, INVALID_VALUE);
-  const CUdevice device = on_card ? kind->location.id : 0;
+  const CUdevice device = in_domain ? kind->location.localized.deviceId : on_card ? kind->location.id : 0;
   CHECK(is_device(device), INVALID_DEVICE);
   TRY(charge(device, on_card ? bytes : 0));
   auto memory = new Physical;

@@ -12,6 +12,10 @@
 // expect: no groups memory=device at=freed
 // expect: devices ordinal=0 used=526MiB traced=0 unexplained=0
 // expect: devices ordinal=1 traced=34MiB unexplained=0
+// run: locality-domain
+// expect: reachable memory=device device=1 at=domain bytes=2MiB objects=1
+// expect: no groups memory=pinned
+// expect: devices ordinal=1 traced=2MiB unexplained=0
 // run: reset-one
 // expect: reachable memory=device device=0 at=kept bytes=2MiB objects=1
 // expect: no groups memory=device device=1
@@ -47,6 +51,16 @@ FRAME void from_afar() {
   OK(cuMemCreate(&memory, 2 * MiB, &kind, 0));  // @physical
 }
 
+FRAME void in_locality_domain() {
+  CUmemAllocationProp kind = {};
+  kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  kind.location.type = CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN;
+  kind.location.localized = {1, 3};
+  OK(cudaSetDevice(1));
+  OK(cudaSetDevice(0));
+  OK(cuMemCreate(&memory, 2 * MiB, &kind, 0));  // @domain
+}
+
 FRAME void reset_one() {
   for (int device = 0; device < 2; device++) {
     OK(cudaSetDevice(device));
@@ -60,6 +74,7 @@ int main(int, char **argv) {
   for (volatile int device = 0; device < 2 && is(argv, "same-line"); device = device + 1)
     lose(device, (device + 1) * 2 * MiB);
   if (is(argv, "from-afar")) from_afar();
+  if (is(argv, "locality-domain")) in_locality_domain();
   if (is(argv, "reset-one")) reset_one();
   if (is(argv, "second-only")) lose(1, 2 * MiB);
   REQUIRE(!is(argv, "second-only") || doubleCard(0).own == 0);

@@ -16,6 +16,7 @@ mod gpu;
 mod header;
 mod rank;
 mod scan;
+mod signal_room;
 mod stacks;
 mod totals;
 
@@ -24,6 +25,7 @@ pub use gpu::*;
 pub use header::*;
 pub use rank::*;
 pub use scan::*;
+pub use signal_room::*;
 pub use stacks::*;
 pub use totals::*;
 

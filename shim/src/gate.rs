@@ -36,6 +36,15 @@ pub fn change() {
     PER_IMAGE.gate.fetch_max(LAST.fetch_add(1, SeqCst) + 1, SeqCst);
 }
 
+/// Whether this process runs in another's memory.
+pub fn in_vfork_child() -> bool {
+    match (PER_IMAGE.pid.load(SeqCst), crate::sys::task::pid()) {
+        (0, _) => false,
+        (_, 0) => crate::sys::sandbox::has_vfork_filter(),
+        (owner, pid) => owner != pid,
+    }
+}
+
 pub fn reset_on_fork() {
     // SAFETY: the struct fills whole pages, and zeros are its initial value.
     unsafe { crate::sys::memory::wipe_on_fork(&raw const PER_IMAGE as usize, size_of::<PerImage>()) };

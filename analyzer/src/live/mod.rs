@@ -11,14 +11,16 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use gpuleak_format::{EXTENSION, Header, Request, State};
+use gpuleak_format::{EXTENSION, Header, Request, SignalRoom, State};
 use zerocopy::{FromZeros, IntoBytes};
 
+use self::nudge::Nudged;
 use crate::read::{read_header, start_ticks_of};
 
 /// A process that allocates at all answers within this.
 const QUIET: Duration = Duration::from_millis(150);
 const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_WITHOUT_SIGNAL: Duration = Duration::from_secs(2);
 const PATIENCE_WITH_SCAN: Duration = Duration::from_secs(300);
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +43,7 @@ pub enum Error {
 
 pub enum Answer {
     Taken,
-    /// It allocates nothing, and can't be woken without the risk of cutting a system call short.
+    /// It allocates nothing, and can't be woken without the risk of harm.
     Pending,
 }
 
@@ -116,9 +118,15 @@ impl Running {
             } else if started.elapsed() > patience {
                 return Err(Error::Silent(patience));
             } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
+                let mut room = SignalRoom::new_zeroed();
+                self.trace.read_exact_at(room.as_mut_bytes(), SignalRoom::OFFSET as u64)?;
                 // No thread takes the signal while the scan that was asked for is under way.
-                if !nudge::send(self.pid, insist) && !insist {
-                    return Ok(Answer::Pending);
+                match nudge::send(self.pid, insist, &room) {
+                    Nudged::NotNow | Nudged::Unsafe if !insist => return Ok(Answer::Pending),
+                    Nudged::Unsafe if started.elapsed() > PATIENCE_WITHOUT_SIGNAL => {
+                        return Ok(Answer::Pending);
+                    }
+                    _ => {}
                 }
                 next_nudge *= 2;
             }

@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use gpuleak_format::{Nudge, SIGNAL};
+use gpuleak_format::{Nudge, SIGNAL, SignalRoom};
 
 /// The threads that can take a signal.
 pub fn threads(pid: i32) -> impl Iterator<Item = i32> {
@@ -23,34 +23,93 @@ fn has_signal(pid: i32, thread: i32, set: &str) -> bool {
     bits.is_some_and(|bits| bits & 1 << (SIGNAL - 1) != 0)
 }
 
-/// A signal would make such a call return with part of its work done.
-fn is_writing(pid: i32, thread: i32) -> bool {
-    let text = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).unwrap_or_default();
-    let call = text.split(' ').next().and_then(|call| call.parse().ok());
-    matches!(call, Some(libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg))
+enum Doing {
+    /// The kernel keeps that to the thread's debuggers.
+    Hidden,
+    Running,
+    /// The call is -1 if it waits for something else.
+    Waiting {
+        call: i64,
+        stack: u64,
+    },
 }
 
-/// `None` where the kernel keeps that to the thread's debuggers.
-fn doing(pid: i32, thread: i32) -> Option<Nudge> {
-    let text = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")).ok()?;
-    let fields: Vec<&str> = text.split_whitespace().collect();
-    let waiting = || {
-        Some((
-            fields.first()?.parse().ok()?,
-            usize::from_str_radix(fields.get(7)?.strip_prefix("0x")?, 16).ok()?,
-        ))
+impl Doing {
+    fn of(pid: i32, thread: i32) -> Doing {
+        let Ok(text) = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")) else {
+            return Doing::Hidden;
+        };
+        let waiting = || {
+            let call = text.split(' ').next()?.parse().ok()?;
+            let stack = u64::from_str_radix(text.rsplit(' ').nth(1)?.strip_prefix("0x")?, 16).ok()?;
+            Some(Doing::Waiting { call, stack })
+        };
+        waiting().unwrap_or(Doing::Running)
+    }
+
+    /// A signal would make such a call return with part of its work done.
+    fn is_writing(&self) -> bool {
+        matches!(
+            self,
+            Doing::Waiting {
+                call: libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg,
+                ..
+            }
+        )
+    }
+
+    fn survives_signal(&self, pid: i32, thread: i32, room: &SignalRoom) -> bool {
+        match *self {
+            Doing::Waiting { stack, .. } => {
+                room.admits(Some(stack)) && is_mapped_below(pid, thread, stack, room.needed)
+            }
+            _ => room.admits(None),
+        }
+    }
+}
+
+/// Whether that many bytes below `stack` can be written. The first thread's stack grows as needed.
+fn is_mapped_below(pid: i32, thread: i32, stack: u64, bytes: u64) -> bool {
+    let maps = fs::read(format!("/proc/{pid}/task/{thread}/maps")).unwrap_or_default();
+    let covers = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|address| u64::from_str_radix(address, 16).ok());
+        Some((start?..end?).contains(&stack) && (stack - start? >= bytes || line.ends_with("[stack]")))
     };
-    Some(waiting().map_or(Nudge::BLIND, |(call, stack)| Nudge::interrupting(call, stack)))
+    String::from_utf8_lossy(&maps).lines().any(|line| covers(line) == Some(true))
 }
 
-/// Whether it was sent. Without `insist`, it isn't if the call that it would interrupt is hidden.
-pub fn send(pid: i32, insist: bool) -> bool {
+#[derive(PartialEq, Eq)]
+pub enum Nudged {
+    Sent,
+    NotNow,
+    /// The signal would damage or kill each of the threads that would take it.
+    Unsafe,
+}
+
+/// Without `insist`, it isn't sent if the call that it would interrupt is hidden.
+pub fn send(pid: i32, insist: bool, room: &SignalRoom) -> Nudged {
     // Without a handler the signal would end the process.
     let willing = |&thread: &i32| has_signal(pid, thread, "SigCgt:") && !has_signal(pid, thread, "SigBlk:");
-    let Some(thread) = threads(pid).filter(willing).find(|&thread| !is_writing(pid, thread)) else {
-        return false;
-    };
-    let Some(nudge) = doing(pid, thread).or(insist.then_some(Nudge::BLIND)) else { return false };
+    let mut outcome = Nudged::NotNow;
+    for thread in threads(pid).filter(willing) {
+        let doing = Doing::of(pid, thread);
+        let nudge = match doing {
+            _ if doing.is_writing() => continue,
+            _ if !doing.survives_signal(pid, thread, room) => {
+                outcome = Nudged::Unsafe;
+                continue;
+            }
+            Doing::Hidden if !insist => return Nudged::NotNow,
+            Doing::Waiting { call, stack } => Nudge::interrupting(call as usize, stack as usize),
+            _ => Nudge::BLIND,
+        };
+        return if queue(pid, thread, nudge) { Nudged::Sent } else { Nudged::NotNow };
+    }
+    outcome
+}
+
+fn queue(pid: i32, thread: i32, nudge: Nudge) -> bool {
     // A `siginfo_t`: the signal, its code, the sender and the value.
     let mut info = [0u64; 16];
     (info[0], info[1], info[2], info[3]) =

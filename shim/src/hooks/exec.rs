@@ -1,26 +1,116 @@
-//! The `exec` family, so that a replaced image isn't taken for one that died.
+//! The `exec` family and `posix_spawn`. A replaced image isn't taken for one that died, and the new
+//! program learns what it has to.
 
 use super::export;
 use crate::arch::{Call, Outcome};
-use crate::real;
+use crate::real::{self, Real};
 use crate::record::Image;
+use crate::settings::{child_environment, environment};
+use crate::side_stack::with_room;
+use crate::store::loan::Loan;
 use gpuleak_format::State;
 
+/// A call that starts a program, as one to a function that takes a list of arguments and an environment.
+struct Start {
+    function: usize,
+    args: [usize; 6],
+    /// Which of them is the environment.
+    environment: usize,
+}
+
+impl Start {
+    fn of(call: &Call, function: usize, environment: usize) -> Start {
+        Start { function, args: core::array::from_fn(|index| call.arg(index)), environment }
+    }
+
+    /// For `execv` and `execvp`.
+    fn in_own_environment(function: usize, path: usize, arguments: usize) -> Start {
+        Start { function, args: [path, arguments, environment::current(), 0, 0, 0], environment: 2 }
+    }
+
+    /// For `execl` and its kin, whose arguments end at a null pointer.
+    fn of_listed(call: &Call, function: usize, has_environment: bool, loan: &mut Loan) -> Option<Start> {
+        let arguments = (1..).map(|index| call.arg(index)).take_while(|&argument| argument != 0);
+        let mut start = Start::in_own_environment(function, call.arg(0), loan.list(arguments.clone())?);
+        if has_environment {
+            start.args[2] = call.arg(arguments.count() + 2);
+        }
+        Some(start)
+    }
+
+    /// Makes the call, unless the program's own will do as it is.
+    fn make(mut self, loan: &mut Loan) -> Option<usize> {
+        let environment = self.args.get_mut(self.environment)?;
+        // SAFETY: it is the program's environment for the call.
+        *environment = with_room(|| unsafe { child_environment::amend(*environment, loan) })?;
+        let [a, b, c, d, e, f] = self.args;
+        type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> usize;
+        // SAFETY: it is the program's call, with lists that live as long as the loan. Surplus arguments are harmless.
+        Some(unsafe { core::mem::transmute::<usize, Function>(self.function)(a, b, c, d, e, f) })
+    }
+}
+
+/// If the call fails, the next checkpoint puts the state back.
+fn before_replacing() {
+    if let Some(image) = Image::own() {
+        image.trace.set_state(State::Exec, 0);
+    }
+}
+
+fn pass_on(function: usize, start: impl FnOnce(&mut Loan) -> Option<Start>) -> Outcome {
+    let mut loan = Loan::default();
+    start(&mut loan).and_then(|start| start.make(&mut loan)).map_or(Outcome::jump(function), Outcome::give)
+}
+
 macro_rules! replacing {
-    ($($name:ident)*) => {$(
+    ($($name:ident => |$call:ident, $real:ident, $loan:pat_param| $start:expr;)*) => {$(
         const _: () = {
             export! { $name => handler; }
 
-            // Some take any number of arguments, so they are jumped to. If one fails, the next
-            // checkpoint puts the state back.
-            extern "C" fn handler(_: &Call) -> Outcome {
-                if let Some(image) = Image::own() {
-                    image.trace.set_state(State::Exec, 0);
-                }
-                real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.$name))
+            extern "C" fn handler($call: &Call) -> Outcome {
+                before_replacing();
+                let Some($real) = real::get() else { return Outcome::give(usize::MAX) };
+                pass_on($real.$name, |$loan| $start)
             }
         };
     )*};
 }
 
-replacing!(execve execv execvp execvpe execl execle execlp fexecve execveat);
+replacing! {
+    execve => |call, real, _| Some(Start::of(call, real.execve, 2));
+    execvpe => |call, real, _| Some(Start::of(call, real.execvpe, 2));
+    fexecve => |call, real, _| Some(Start::of(call, real.fexecve, 2));
+    execveat => |call, real, _| Some(Start::of(call, real.execveat, 3));
+    execv => |call, real, _| Some(Start::in_own_environment(real.execve, call.arg(0), call.arg(1)));
+    execvp => |call, real, _| Some(Start::in_own_environment(real.execvpe, call.arg(0), call.arg(1)));
+    execl => |call, real, loan| Start::of_listed(call, real.execve, false, loan);
+    execlp => |call, real, loan| Start::of_listed(call, real.execvpe, false, loan);
+    execle => |call, real, loan| Start::of_listed(call, real.execve, true, loan);
+}
+
+/// For `execve` and `execveat` through `syscall`.
+#[inline(never)]
+pub fn by_number(call: &Call, real: &Real, number: i64) -> Outcome {
+    before_replacing();
+    pass_on(real.syscall, |_| {
+        Some(Start::of(call, real.syscall, if number == libc::SYS_execve { 3 } else { 4 }))
+    })
+}
+
+export! {
+    posix_spawn => on_spawn;
+    posix_spawnp => on_spawnp;
+}
+
+extern "C" fn on_spawn(call: &Call) -> Outcome {
+    spawn(call, |real| real.posix_spawn)
+}
+
+extern "C" fn on_spawnp(call: &Call) -> Outcome {
+    spawn(call, |real| real.posix_spawnp)
+}
+
+fn spawn(call: &Call, function: fn(&Real) -> usize) -> Outcome {
+    let Some(function) = real::get().map(function) else { return Outcome::give(libc::ENOMEM as usize) };
+    pass_on(function, |_| Some(Start::of(call, function, 5)))
+}

@@ -1,6 +1,6 @@
 //! `mmap`, `munmap`, `mremap`, `mprotect`, `madvise` and `sbrk`. glibc's own calls don't come through here.
 
-use super::export;
+use super::{export, export_system_calls};
 use crate::arch::{Call, Outcome, PAGE, syscall};
 use crate::ledger::{self, Change, Object, Space};
 use crate::real::{self, Real};
@@ -9,15 +9,15 @@ use crate::unwind::home;
 use crate::{local, sys};
 use gpuleak_format::{Memory, Site};
 
-export! {
-    mmap => on_mmap;
-    mmap64 => on_mmap;
-    munmap => on_munmap;
-    mremap => on_mremap;
-    mprotect => on_mprotect;
-    madvise => on_madvise;
-    sbrk => on_sbrk;
+export_system_calls! {
+    mmap = libc::SYS_mmap => on_mmap;
+    mmap64 = libc::SYS_mmap => on_mmap;
+    munmap = libc::SYS_munmap => on_munmap;
+    mremap = libc::SYS_mremap => on_mremap;
+    mprotect = libc::SYS_mprotect => on_mprotect;
+    madvise = libc::SYS_madvise => on_madvise;
 }
+export! { sbrk => on_sbrk; }
 
 const FAILED: usize = usize::MAX;
 

@@ -25,3 +25,24 @@ macro_rules! export {
     )*};
 }
 pub(crate) use export;
+
+/// The same for functions that are one system call, and so are fit for an IFUNC resolver to use.
+macro_rules! export_system_calls {
+    ($($name:ident = $number:expr => $handler:path;)*) => {$(
+        #[cfg_attr(not(test), unsafe(no_mangle))]
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            $crate::arch::once_relocated!($name::stub, $number)
+        }
+
+        mod $name {
+            use super::*;
+
+            #[unsafe(naked)]
+            pub unsafe extern "C" fn stub() {
+                $crate::arch::stub!($handler)
+            }
+        }
+    )*};
+}
+use export_system_calls;

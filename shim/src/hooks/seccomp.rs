@@ -1,29 +1,26 @@
-//! `prctl` and `syscall`, the two ways in which a program installs a seccomp filter.
+//! `prctl` and `syscall`, by which a program installs a seccomp filter or turns the time-stamp counter off.
 
-use super::export;
+use super::export_system_calls;
 use super::mappings::{ask_kernel, before_call};
-use crate::arch::{Call, Outcome, peek};
-use crate::real;
+use crate::arch::{ANY_SYSTEM_CALL, Call, Outcome, give_up_counter, peek};
 use crate::record::Image;
 use crate::settings::inherited_filters;
 use crate::side_stack::with_room;
 use crate::store::arena::SPARSE;
 use crate::sys::bpf::Instruction;
-use crate::sys::memory::readable;
-use crate::sys::sandbox::{self, FORBID_ALL, FORBIDDEN};
+use crate::sys::memory::unreadable;
+use crate::sys::sandbox::{self, FORBID_ALL, FORBIDDEN, Scope};
+use crate::{gate, real, scan};
 use gpuleak_format::Stop;
 
-export! {
-    prctl => on_prctl;
-    syscall => on_syscall;
+export_system_calls! {
+    prctl = libc::SYS_prctl => on_prctl;
+    syscall = ANY_SYSTEM_CALL => on_syscall;
 }
 
 extern "C" fn on_prctl(call: &Call) -> Outcome {
     let Some(real) = real::get() else { return ask_kernel(libc::SYS_prctl, call, 0) };
-    match (call.arg(0) as i32, call.arg(1) as u32) {
-        (libc::PR_SET_SECCOMP, mode) => by_mode(call, real.prctl, mode, call.arg(2)),
-        _ => Outcome::jump(real.prctl),
-    }
+    by_option(call, real.prctl, 0)
 }
 
 extern "C" fn on_syscall(call: &Call) -> Outcome {
@@ -31,15 +28,14 @@ extern "C" fn on_syscall(call: &Call) -> Outcome {
     let Some(real) = real::get() else { return ask_kernel(number, call, 1) };
     let (first, second) = (call.arg(1) as u32, call.arg(2) as u32);
     match number {
-        libc::SYS_prctl if first == libc::PR_SET_SECCOMP as u32 => {
-            by_mode(call, real.syscall, second, call.arg(3))
-        }
+        libc::SYS_prctl => by_option(call, real.syscall, 1),
         libc::SYS_seccomp if first == libc::SECCOMP_SET_MODE_STRICT && second == 0 => {
             install(call, real.syscall, None, 0)
         }
         libc::SYS_seccomp if first == libc::SECCOMP_SET_MODE_FILTER => {
             install(call, real.syscall, Some(call.arg(3)), second.into())
         }
+        libc::SYS_execve | libc::SYS_execveat => super::exec::by_number(call, real, number),
         _ => {
             before_call(number, call, 1);
             Outcome::jump(real.syscall)
@@ -47,10 +43,17 @@ extern "C" fn on_syscall(call: &Call) -> Outcome {
     }
 }
 
-fn by_mode(call: &Call, function: usize, mode: u32, program: usize) -> Outcome {
-    match mode {
-        libc::SECCOMP_MODE_STRICT => install(call, function, None, 0),
-        libc::SECCOMP_MODE_FILTER => install(call, function, Some(program), 0),
+/// The arguments of `prctl` begin at `first`.
+fn by_option(call: &Call, function: usize, first: usize) -> Outcome {
+    match (call.arg(first) as i32, call.arg(first + 1) as u32) {
+        (libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_STRICT) => install(call, function, None, 0),
+        (libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER) => {
+            install(call, function, Some(call.arg(first + 2)), 0)
+        }
+        (libc::PR_SET_TSC, mode) if mode == libc::PR_TSC_SIGSEGV as u32 => {
+            give_up_counter();
+            Outcome::jump(function)
+        }
         _ => Outcome::jump(function),
     }
 }
@@ -63,37 +66,43 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
         // Libraries find out what the kernel can do by passing it a null pointer.
         Some(None) => return Outcome::jump(function),
         Some(Some(code)) => SPARSE.collect(code.len(), code),
-        None => Some(FORBID_ALL),
+        None => {
+            // Strict mode turns it off.
+            give_up_counter();
+            Some(FORBID_ALL)
+        }
     };
     // An image that has not started yet may be unable to afterwards.
     let image = with_room(Image::recording);
-    let filter = sandbox::add(code);
-    if flags & libc::SECCOMP_FILTER_FLAG_TSYNC != 0 {
-        sandbox::await_calls_under_way();
-    }
+    let scope = match flags & libc::SECCOMP_FILTER_FLAG_TSYNC {
+        _ if gate::in_vfork_child() => Scope::VforkChild,
+        0 => Scope::Thread,
+        _ => Scope::AllThreads,
+    };
+    let filter = sandbox::add(code, scope);
+    let publish = || (scope != Scope::VforkChild).then(scan::publish_signal_room);
+    publish();
     // SAFETY: the program's own call, passed on.
-    let result = unsafe { call.forward(function) };
+    let result = unsafe { call.forward_registers(function) };
     let gives_descriptor = flags & libc::SECCOMP_FILTER_FLAG_NEW_LISTENER != 0;
     if result as i32 != 0 && !(gives_descriptor && result as i32 > 0) {
         filter.inspect(|filter| filter.withdraw());
-        return Outcome::give(result);
+        publish();
+    } else if scope != Scope::VforkChild {
+        with_room(|| {
+            if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
+                image.trace.stop(Stop::Sandbox, FORBIDDEN);
+            }
+            inherited_filters::pass_on()
+        });
     }
-    with_room(|| {
-        if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
-            image.trace.stop(Stop::Sandbox, FORBIDDEN);
-        }
-        inherited_filters::pass_on()
-    });
     Outcome::give(result)
 }
 
 /// `None` if they can't be read. Under a filter that forbids asking, they are taken to be readable.
 fn instructions(program: usize) -> Option<impl ExactSizeIterator<Item = Instruction>> {
     // SAFETY: the word is read only if it can be.
-    let word = |address: usize| {
-        (address != 0 && (!sandbox::permits_recording() || readable(address)))
-            .then(|| unsafe { peek(address) })
-    };
+    let word = |address: usize| (!unreadable(address)).then(|| unsafe { peek(address) });
     let (count, start) = (usize::from(word(program)? as u16), word(program.wrapping_add(8))?);
     let places = (0..count).map(move |index| start.wrapping_add(8 * index));
     word(start)?;

@@ -1,15 +1,13 @@
 //! Stacks that the program sets up by itself, which may be too small for the shim's work.
 
-use super::export;
+use super::{export, export_system_calls};
 use crate::arch::{Call, Outcome, peek};
 use crate::sys::memory::readable;
 use crate::unwind::home;
 use crate::{real, scan};
 
-export! {
-    makecontext => on_makecontext;
-    sigaltstack => on_sigaltstack;
-}
+export! { makecontext => on_makecontext; }
+export_system_calls! { sigaltstack = libc::SYS_sigaltstack => on_sigaltstack; }
 
 extern "C" fn on_makecontext(call: &Call) -> Outcome {
     // SAFETY: `makecontext` itself is about to read this.

@@ -8,6 +8,7 @@ static CONSTRUCTOR: extern "C" fn() = construct;
 
 extern "C" fn construct() {
     crate::sys::keeping_errno(|| {
+        settings::environment::note_constructor();
         if let Some(settings) = settings::get() {
             settings.pass_on();
         }

@@ -54,7 +54,8 @@ extern "C" fn on_create(call: &Call) -> Outcome {
         crate::unwind::home::expect_unguarded_thread();
     }
     // SAFETY: the program's own call, passed on.
-    let result = local.while_within(Within::ThreadCreation, || unsafe { call.forward(real.pthread_create) });
+    let result =
+        local.while_within(Within::ThreadCreation, || unsafe { call.forward_registers(real.pthread_create) });
     crate::scan::install_handler();
     if result as i32 == 0
         && let (Some(stamp), Some(mut recorder)) = (stamp, record::enter())

@@ -12,6 +12,7 @@ use core::ffi::CStr;
 pub struct Initial {
     before_shim: &'static [Library],
     after_shim: &'static [Library],
+    pub shim: &'static Library,
 }
 
 static INITIAL: Slot<Initial> = Slot::new();
@@ -22,7 +23,11 @@ pub fn get() -> Option<&'static Initial> {
         list::prepare();
         let all = SPARSE.collect(list::libraries().count(), list::libraries())?;
         let shim = all.iter().position(|library| is_shim(library.range().start))?;
-        Some(Initial { before_shim: all.get(..shim)?, after_shim: all.get(shim + 1..)? })
+        Some(Initial {
+            before_shim: all.get(..shim)?,
+            after_shim: all.get(shim + 1..)?,
+            shim: all.get(shim)?,
+        })
     })
 }
 

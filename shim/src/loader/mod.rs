@@ -223,6 +223,13 @@ pub fn shim_range() -> Range<usize> {
     &raw const __ehdr_start as usize..(&raw const _end as usize).next_multiple_of(PAGE)
 }
 
+/// As the loader was given it.
+pub fn shim_path() -> &'static CStr {
+    let name = initial::get().map_or(0, |initial| initial.shim.name_address);
+    // SAFETY: the loader keeps the name of a library that is never unloaded.
+    if name == 0 { c"" } else { unsafe { CStr::from_ptr(name as _) } }
+}
+
 pub fn is_shim(address: usize) -> bool {
     shim_range().contains(&address)
 }

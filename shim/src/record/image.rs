@@ -93,6 +93,7 @@ impl Image {
                 LATEST.store(core::ptr::from_ref(image).cast_mut(), Release);
                 PER_IMAGE.image.store(core::ptr::from_ref(image) as usize, Release);
                 gate::change();
+                crate::scan::publish_signal_room();
             }
             Err(errno) => {
                 GAVE_UP.store(true, Relaxed);

@@ -33,7 +33,7 @@ use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
 
-pub use signal_room::expect_coroutine;
+pub use signal_room::{expect_coroutine, publish_signal_room};
 pub use world::install_handler;
 
 /// Leaves the other threads stopped.
@@ -105,12 +105,14 @@ fn stopped<T>(
     const STACK_BYTES: usize = 128 << 10;
     static STACK: OnceNonZeroUsize = OnceNonZeroUsize::new();
     let image = recorder.image;
+    // Until this ends, no thread takes on a filter that would kill it for returning from the handler.
+    let _span = crate::sys::sandbox::Span::begin();
     crate::sys::sandbox::permits_scan().then_some(())?;
     let bottom =
         STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
     recorder.with_ledger(|held| {
         needed(held.up_to_date()?).then_some(())?;
-        let _mask = Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)));
+        let _mask = Some(Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)))).filter(Mask::is_changed)?;
         let (mut scan, mut result) = (Some(scan), None);
         let mut stop_and_scan = || {
             let world = World::stop(image.pid, registers, kind != ScanKind::Exit);

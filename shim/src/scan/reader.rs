@@ -3,7 +3,7 @@
 use crate::arch::{Interrupted, PAGE, try_copy};
 use crate::store::scratch::Scratch;
 use crate::sys::file::File;
-use crate::sys::signal::{Action, Info};
+use crate::sys::signal::{Action, Displaced, Info};
 use core::ops::Range;
 use zerocopy::IntoBytes;
 
@@ -36,15 +36,22 @@ pub struct Reader {
     pagemap: Option<File>,
     /// A page of words, and then as many entries of the page map.
     buffer: Scratch<usize>,
+    _handlers: [Displaced; 2],
 }
 
 impl Reader {
     pub fn new() -> Option<Reader> {
         let buffer = Scratch::filled(2 * PAGE_WORDS, 0)?;
+        let before = [Action::ask(FAULTS[0])?, Action::ask(FAULTS[1])?];
         // SAFETY: there is one scan at a time, and the handler isn't installed yet.
-        unsafe { DISPLACED = FAULTS.map(Action::current) };
-        FAULTS.into_iter().for_each(|fault| Action::new(on_fault).on_current_stack().install(fault));
-        Some(Reader { pagemap: File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok(), buffer })
+        unsafe { DISPLACED = before };
+        let ours = Action::new(on_fault).on_current_stack();
+        let _handlers = [ours.displace(FAULTS[0], before[0])?, ours.displace(FAULTS[1], before[1])?];
+        Some(Reader {
+            pagemap: File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok(),
+            buffer,
+            _handlers,
+        })
     }
 
     pub fn mapping(&self) -> Range<usize> {
@@ -143,12 +150,6 @@ fn restore() {
     // SAFETY: it was written before the handler was installed, and not since.
     let displaced = unsafe { DISPLACED };
     FAULTS.into_iter().zip(displaced).for_each(|(fault, action)| action.install(fault));
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        restore();
-    }
 }
 
 extern "C" fn on_fault(number: i32, info: &Info, interrupted: &mut Interrupted) {

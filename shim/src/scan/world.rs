@@ -239,7 +239,7 @@ pub fn install_handler() {
     // Elsewhere the alternate stack is the one that may be too small.
     let in_go = Action::current(libc::SIGURG).uses_alternate_stack();
     let ours = if in_go { Action::new(on_signal) } else { Action::new(on_signal).on_current_stack() };
-    let current = Action::current(SIGNAL);
+    let Some(current) = Action::ask(SIGNAL) else { return };
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
     }

@@ -3,9 +3,12 @@
 use crate::sys::memory;
 use crate::sys::text::c_bytes;
 use core::ffi::{CStr, c_char};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 unsafe extern "C" {
     static mut environ: *const *const c_char;
+    /// Empty until libc's constructor has run.
+    static program_invocation_name: *const c_char;
     /// Where the kernel left `argc`, the arguments and the environment.
     static __libc_stack_end: *const usize;
 }
@@ -36,13 +39,38 @@ fn first_environment() -> *const usize {
     unsafe { __libc_stack_end.add(*__libc_stack_end + 2) }
 }
 
-pub fn entries() -> impl Iterator<Item = &'static [u8]> {
-    // SAFETY: both are lists of C strings that end in a null pointer. libc's constructor sets `environ`.
+/// The shim's constructor has run, and so has libc's.
+static CONSTRUCTED: AtomicBool = AtomicBool::new(false);
+
+pub fn note_constructor() {
+    CONSTRUCTED.store(true, Relaxed);
+}
+
+/// `environ` is null before libc's constructor sets it, and again after `clearenv`.
+pub fn current() -> usize {
+    // SAFETY: these are libc's own variables, and the name is a C string or null.
     unsafe {
-        words(if environ.is_null() { first_environment() } else { environ.cast() }, 1)
-            .iter()
-            .map(|&entry| c_bytes(entry))
+        let started = || CONSTRUCTED.load(Relaxed) || !c_bytes(program_invocation_name as usize).is_empty();
+        if environ.is_null() && !started() { first_environment() as usize } else { environ as usize }
     }
+}
+
+/// # Safety
+/// `list` is 0, or C strings and then a null pointer, which all live for as long as they are used.
+pub unsafe fn entries_of(list: usize) -> impl Iterator<Item = &'static [u8]> + Clone {
+    // SAFETY: the caller vouches for the list.
+    unsafe { if list == 0 { &[] } else { words(list as _, 1) }.iter().map(|&entry| c_bytes(entry)) }
+}
+
+pub fn entries() -> impl Iterator<Item = &'static [u8]> + Clone {
+    // SAFETY: libc and the kernel keep such lists.
+    unsafe { entries_of(current()) }
+}
+
+/// Where the shim's settings are. Another library's constructor may have cleared the environment.
+pub fn given() -> impl Iterator<Item = &'static [u8]> + Clone {
+    // SAFETY: libc and the kernel keep such lists.
+    unsafe { entries_of(Some(current()).filter(|&list| list != 0).unwrap_or(first_environment() as usize)) }
 }
 
 pub fn value_in<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
@@ -50,16 +78,17 @@ pub fn value_in<'a>(entry: &'a [u8], name: &str) -> Option<&'a [u8]> {
 }
 
 pub fn variable(name: &str) -> Option<&'static [u8]> {
-    entries().find_map(|entry| value_in(entry, name))
+    given().find_map(|entry| value_in(entry, name))
 }
 
-fn name_in(entry: &[u8]) -> Option<&[u8]> {
+pub fn name_in(entry: &[u8]) -> Option<&[u8]> {
     entry.split(|&byte| byte == b'=').next()
 }
 
 /// Sets these entries, unless they are there already. `setenv` would allocate, and shells replace it.
 pub fn put(ours: &[&'static CStr]) -> Option<()> {
-    if ours.iter().all(|wanted| entries().any(|entry| entry == wanted.to_bytes())) {
+    // A program that has cleared its environment finds it empty.
+    if current() == 0 || ours.iter().all(|wanted| entries().any(|entry| entry == wanted.to_bytes())) {
         return Some(());
     }
     // Not in an arena: `putenv` will keep pointers here, which the scan has to see.

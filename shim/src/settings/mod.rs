@@ -1,6 +1,7 @@
 //! The environment's say, read once, and what is passed on to child processes.
 
-mod environment;
+pub mod child_environment;
+pub mod environment;
 pub mod inherited_filters;
 mod launchers;
 mod lineage;

@@ -163,7 +163,7 @@ impl Arena {
 #[inline(never)]
 fn would_crowd_out_program(length: usize) -> bool {
     const MOST_LEFT_FREE: u64 = 64 << 20;
-    let limit = task::limit(libc::RLIMIT_AS);
+    let Ok(limit) = task::limit(libc::RLIMIT_AS) else { return true };
     limit != libc::RLIM_INFINITY
         && with_room(procfs::address_space)
             .is_some_and(|used| used + length as u64 + (limit / 4).min(MOST_LEFT_FREE) > limit)

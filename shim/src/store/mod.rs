@@ -3,6 +3,7 @@
 pub mod arena;
 pub mod flag;
 pub mod list;
+pub mod loan;
 pub mod map;
 pub mod notes;
 pub mod scratch;

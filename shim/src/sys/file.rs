@@ -1,5 +1,6 @@
 //! Files. The shim keeps none open, since programs close descriptors that aren't theirs.
 
+use super::sandbox::Span;
 use super::{Errno, call};
 use core::ffi::CStr;
 use core::ops::Range;
@@ -10,14 +11,19 @@ const PAGE_IS_GUARD: usize = 1 << 8;
 
 const HERE: usize = libc::AT_FDCWD as usize;
 
-pub struct File(usize);
+/// The span keeps its closing allowed.
+pub struct File(usize, Span);
 
 impl File {
     pub fn open(path: &CStr, flags: i32) -> Result<File, Errno> {
         let flags = (flags | libc::O_CLOEXEC) as usize;
-        // SAFETY: the path is a C string.
-        let open =
-            || unsafe { call(libc::SYS_openat, [HERE, path.as_ptr() as usize, flags, 0o600]) }.map(File);
+        let open = || {
+            let span = Span::with(&[(libc::SYS_close, [8, 0, 0, 0, 0, 0])])?;
+            // SAFETY: the path is a C string.
+            let number =
+                unsafe { span.call(libc::SYS_openat, [HERE, path.as_ptr() as usize, flags, 0o600]) }?;
+            Ok(File(number, span))
+        };
         match open() {
             // A program that leaks memory often leaks descriptors too.
             Err(Errno(libc::EMFILE)) => super::task::with_more_descriptors(open),
@@ -31,10 +37,10 @@ impl File {
         let probes: [_; NEEDED] = core::array::from_fn(|_| File::open(c"/", libc::O_PATH));
         if probes.iter().any(|probe| matches!(probe, Err(Errno(libc::EMFILE)))) {
             drop(probes);
-            (3..super::task::limit(libc::RLIMIT_NOFILE) as usize)
+            (3..super::task::limit(libc::RLIMIT_NOFILE).unwrap_or(0) as usize)
                 .rev()
                 .take(NEEDED)
-                .for_each(|number| drop(File(number)));
+                .for_each(|number| drop(File(number, Span::begin())));
         }
     }
 
@@ -83,10 +89,7 @@ impl File {
     /// Makes sure that the disk has blocks for the range, so that a store into a mapping of it
     /// can't raise `SIGBUS`. It never shortens the file, nor changes what is in it.
     pub fn reserve(&self, offset: usize, length: usize) -> Result<(), Errno> {
-        // Past the limit the kernel would send the program `SIGXFSZ`.
-        if (offset + length) as u64 > super::task::limit(libc::RLIMIT_FSIZE) {
-            return Err(Errno(libc::EFBIG));
-        }
+        may_be_as_long_as(offset + length)?;
         // SAFETY: takes no pointer.
         unsafe { call(libc::SYS_fallocate, [self.0, 0, offset, length]) }.map(drop)
     }
@@ -95,6 +98,7 @@ impl File {
     /// Appending overwrites nothing, whatever other threads do meanwhile.
     pub fn append_zeros_to(&self, length: usize) -> Result<(), Errno> {
         static ZEROS: [u8; 16384] = [0; 16384];
+        may_be_as_long_as(length)?;
         // SAFETY: takes no pointer.
         unsafe { call(libc::SYS_fcntl, [self.0, libc::F_SETFL as usize, libc::O_APPEND as usize]) }?;
         while let Some(missing @ 1..) = length.checked_sub(self.status()?.st_size as usize) {
@@ -138,8 +142,13 @@ impl File {
 impl Drop for File {
     fn drop(&mut self) {
         // SAFETY: the descriptor is ours.
-        let _ = unsafe { call(libc::SYS_close, [self.0]) };
+        let _ = unsafe { self.1.call(libc::SYS_close, [self.0]) };
     }
+}
+
+/// Past the limit the kernel would send the program `SIGXFSZ`.
+fn may_be_as_long_as(length: usize) -> Result<(), Errno> {
+    if length as u64 > super::task::limit(libc::RLIMIT_FSIZE)? { Err(Errno(libc::EFBIG)) } else { Ok(()) }
 }
 
 pub fn status(path: &CStr) -> Result<libc::stat, Errno> {

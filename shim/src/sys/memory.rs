@@ -95,9 +95,18 @@ pub fn copy(from: usize, to: &mut [usize]) -> Result<(), Errno> {
     if copied == to[1] { Ok(()) } else { Err(Errno(libc::EFAULT)) }
 }
 
-/// Whether the word at `address` can be read.
-pub fn readable(address: usize) -> bool {
+fn probe(address: usize) -> Result<usize, Errno> {
     // SAFETY: the kernel reads the set first, and then refuses the invalid first argument.
-    let answer = || unsafe { call(libc::SYS_rt_sigprocmask, [usize::MAX, address, 0, 8]) };
-    address != 0 && !matches!(answer(), Err(Errno(libc::EFAULT) | super::sandbox::FORBIDDEN))
+    unsafe { call(libc::SYS_rt_sigprocmask, [usize::MAX, address, 0, 8]) }
+}
+
+/// Whether the word at `address` is known to be readable.
+pub fn readable(address: usize) -> bool {
+    address != 0
+        && !matches!(probe(address), Err(Errno(libc::EFAULT | libc::EPERM) | super::sandbox::FORBIDDEN))
+}
+
+/// Whether it is known not to be. A filter may forbid asking.
+pub fn unreadable(address: usize) -> bool {
+    address == 0 || probe(address) == Err(Errno(libc::EFAULT))
 }

@@ -40,10 +40,19 @@ impl core::fmt::Display for Errno {
 /// # Safety
 /// The arguments are right for the call.
 unsafe fn call<const N: usize>(number: i64, given: [usize; N]) -> Result<usize, Errno> {
+    // SAFETY: the caller vouches for the arguments.
+    retrying(number, given, |args| unsafe { sandbox::Span::begin().syscall(number, args) })
+}
+
+#[inline(always)]
+fn retrying<const N: usize>(
+    number: i64,
+    given: [usize; N],
+    attempt: impl Fn(&[usize; 6]) -> isize,
+) -> Result<usize, Errno> {
     let args = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     loop {
-        // SAFETY: the caller vouches for the arguments.
-        match unsafe { sandbox::syscall(number, args) } {
+        match attempt(&args) {
             result if result == -(libc::EINTR as isize) && number != libc::SYS_close => {}
             result @ -4095..0 => return Err(Errno(-result as i32)),
             result => return Ok(result as usize),

@@ -1,5 +1,6 @@
 //! Signals, including the two that glibc keeps for itself and hides from its own functions.
 
+use super::sandbox::Span;
 use super::{Errno, call};
 use crate::arch::{Interrupted, SA_RESTORER, return_from_signal};
 
@@ -49,18 +50,47 @@ impl Action {
         Action { flags: self.flags & !(libc::SA_ONSTACK as usize), ..self }
     }
 
+    /// The default where the kernel may not be asked.
     pub fn current(signal: i32) -> Action {
+        Action::ask(signal).unwrap_or(Action::DEFAULT)
+    }
+
+    pub fn ask(signal: i32) -> Option<Action> {
         let mut action = Action::DEFAULT;
         // SAFETY: the kernel writes one `Action`.
-        let _ = unsafe { call(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut action as usize, 8]) };
-        action
+        unsafe { call(libc::SYS_rt_sigaction, [signal as usize, 0, &raw mut action as usize, 8]) }.ok()?;
+        Some(action)
+    }
+
+    /// Installs it in place of `before`, until the result is dropped.
+    pub fn displace(&self, signal: i32, before: Action) -> Option<Displaced> {
+        let span = Span::begin();
+        self.install_in(&span, signal).ok()?;
+        Some(Displaced { signal, before, span })
     }
 
     pub fn install(&self, signal: i32) {
+        let _ = self.install_in(&Span::begin(), signal);
+    }
+
+    fn install_in(&self, span: &Span, signal: i32) -> Result<usize, Errno> {
         // SAFETY: an `Action` holds a `Handler`, or is what the kernel had before.
-        let _ = unsafe {
-            call(libc::SYS_rt_sigaction, [signal as usize, core::ptr::from_ref(self) as usize, 0, 8])
-        };
+        unsafe {
+            span.call(libc::SYS_rt_sigaction, [signal as usize, core::ptr::from_ref(self) as usize, 0, 8])
+        }
+    }
+}
+
+/// A signal's action, put back when this is dropped.
+pub struct Displaced {
+    signal: i32,
+    before: Action,
+    span: Span,
+}
+
+impl Drop for Displaced {
+    fn drop(&mut self) {
+        let _ = self.before.install_in(&self.span, self.signal);
     }
 }
 
@@ -68,54 +98,70 @@ pub const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
-/// The calling thread's signal mask, put back when this is dropped.
-pub struct Mask(u64);
+/// The calling thread's signal mask, put back when this is dropped. Unless that is allowed, it isn't changed.
+pub struct Mask(Option<(u64, Span)>);
 
 impl Mask {
     pub fn set(blocked: u64) -> Mask {
-        Mask(change_mask(libc::SIG_SETMASK, blocked))
+        Mask::change(libc::SIG_SETMASK, blocked)
     }
 
     pub fn block(more: u64) -> Mask {
-        Mask(change_mask(libc::SIG_BLOCK, more))
+        Mask::change(libc::SIG_BLOCK, more)
+    }
+
+    fn change(how: i32, set: u64) -> Mask {
+        let span = Span::with(&[(libc::SYS_rt_sigprocmask, [libc::SIG_SETMASK as usize, 8, 8, 8, 0, 0])]);
+        Mask(span.ok().and_then(|span| Some((change_mask(&span, how, set)?, span))))
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.0.is_some()
     }
 }
 
 impl Drop for Mask {
     fn drop(&mut self) {
-        change_mask(libc::SIG_SETMASK, self.0);
+        if let Some((before, span)) = &self.0 {
+            change_mask(span, libc::SIG_SETMASK, *before);
+        }
     }
 }
 
-fn change_mask(how: i32, set: u64) -> u64 {
+fn change_mask(span: &Span, how: i32, set: u64) -> Option<u64> {
     let mut before = 0u64;
+    let args = [how as usize, &raw const set as usize, &raw mut before as usize, 8];
     // SAFETY: the kernel reads one set and writes one.
-    let _ = unsafe {
-        call(libc::SYS_rt_sigprocmask, [how as usize, &raw const set as usize, &raw mut before as usize, 8])
-    };
-    before
+    unsafe { span.call(libc::SYS_rt_sigprocmask, args) }.ok()?;
+    Some(before)
 }
 
 pub fn pending() -> u64 {
-    let mut set = 0u64;
-    // SAFETY: the kernel writes one set.
-    let _ = unsafe { call(libc::SYS_rt_sigpending, [&raw mut set as usize, 8]) };
-    set
+    pending_in(&Span::begin()).unwrap_or(0)
 }
 
-/// Runs `action`, and throws away those of `signals` that it raises.
-pub fn discarding(signals: &[i32], action: impl FnOnce()) {
+fn pending_in(span: &Span) -> Option<u64> {
+    let mut set = 0u64;
+    // SAFETY: the kernel writes one set.
+    unsafe { span.call(libc::SYS_rt_sigpending, [&raw mut set as usize, 8]) }.ok()?;
+    Some(set)
+}
+
+/// Runs `action`, and throws away the one of `signals` that it may raise. If that can't be done, it is not run.
+pub fn discarding(signals: &[i32], action: impl FnOnce()) -> Option<()> {
     let set = signals.iter().fold(0, |set, &signal| set | bit(signal));
-    let _mask = Mask::block(set);
-    let before = pending();
-    action();
-    let (raised, no_wait) = (pending() & set & !before, [0u64; 2]);
-    if raised != 0 {
+    let mask = Mask::block(set);
+    let (_, span) = mask.0.as_ref()?;
+    let take = |wanted: u64| {
+        let no_wait = [0u64; 2];
+        let args = [&raw const wanted as usize, 0, no_wait.as_ptr() as usize, 8];
         // SAFETY: the kernel reads the set and the time.
-        let _ = unsafe {
-            call(libc::SYS_rt_sigtimedwait, [&raw const raised as usize, 0, no_wait.as_ptr() as usize, 8])
-        };
-    }
+        unsafe { span.call(libc::SYS_rt_sigtimedwait, args) }
+    };
+    let before = pending_in(span).filter(|_| take(0) == Err(Errno(libc::EAGAIN)))?;
+    action();
+    let _ = take(set & !before);
+    Some(())
 }
 
 /// Sends `signal` with `value` to a thread of this process.

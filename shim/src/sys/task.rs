@@ -1,5 +1,6 @@
 //! This process, its threads, and time.
 
+use super::sandbox::Span;
 use super::{Errno, call};
 use crate::store::flag::Flagged;
 use core::ffi::{CStr, c_char};
@@ -39,17 +40,21 @@ pub fn exit(status: i32) -> ! {
     }
 }
 
-/// Sets the soft and the hard limit on a resource, if `new` is given, and returns the old ones.
-fn limits(resource: u32, new: Option<&[u64; 2]>) -> [u64; 2] {
-    let (mut old, new) = ([u64::MAX; 2], new.map_or(0, |new| new.as_ptr() as usize));
-    // SAFETY: the kernel reads two words, if there are any, and writes two.
-    let _ = unsafe { call(libc::SYS_prlimit64, [0, resource as usize, new, old.as_mut_ptr() as usize]) };
-    old
+/// The soft and the hard limit on a resource.
+fn limits(resource: u32) -> Result<[u64; 2], Errno> {
+    let mut both = [0; 2];
+    let (resource, place) = (resource as usize, both.as_mut_ptr() as usize);
+    // SAFETY: the kernel writes two words. A filter may allow only one of the two calls.
+    unsafe {
+        call(libc::SYS_prlimit64, [0, resource, 0, place])
+            .or_else(|_| call(libc::SYS_getrlimit, [resource, place]))
+    }?;
+    Ok(both)
 }
 
 /// The soft limit on a resource.
-pub fn limit(resource: u32) -> u64 {
-    limits(resource, None)[0]
+pub fn limit(resource: u32) -> Result<u64, Errno> {
+    limits(resource).map(|[soft, _]| soft)
 }
 
 /// Runs `action` with the soft limit on descriptors a little higher, if the hard one allows.
@@ -57,10 +62,18 @@ pub fn with_more_descriptors<T>(action: impl FnOnce() -> T) -> T {
     // Two threads at once could leave it raised.
     static RAISING: Flagged<()> = Flagged::new(());
     let Some(_raising) = RAISING.try_take() else { return action() };
-    let [soft, hard] = limits(libc::RLIMIT_NOFILE, None);
-    limits(libc::RLIMIT_NOFILE, Some(&[soft.saturating_add(8).min(hard), hard]));
+    let Ok([soft, hard]) = limits(libc::RLIMIT_NOFILE) else { return action() };
+    let span = Span::begin();
+    let set = |soft: u64| {
+        let both = [soft, hard];
+        // SAFETY: the kernel reads two words.
+        let _ = unsafe {
+            span.call(libc::SYS_prlimit64, [0, libc::RLIMIT_NOFILE as usize, both.as_ptr() as usize])
+        };
+    };
+    set(soft.saturating_add(8).min(hard));
     let result = action();
-    limits(libc::RLIMIT_NOFILE, Some(&[soft, hard]));
+    set(soft);
     result
 }
 
@@ -98,6 +111,21 @@ pub fn wait(word: &AtomicU32, value: u32, nanoseconds: u64) {
     let _ = unsafe {
         call(libc::SYS_futex, [word.as_ptr() as usize, operation, value as usize, time.as_ptr() as usize])
     };
+}
+
+/// Lets other threads run for about a tenth of a millisecond, by whatever means is allowed.
+pub(super) fn pause(span: &Span) {
+    let (word, time) = (0u32, [0u64, 100_000]);
+    let (operation, time) = ((libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize, time.as_ptr() as usize);
+    // SAFETY: the kernel reads the word and the time.
+    let slept = unsafe {
+        span.call(libc::SYS_futex, [&raw const word as usize, operation, 0, time])
+            == Err(Errno(libc::ETIMEDOUT))
+            || span.call(libc::SYS_nanosleep, [time]).is_ok()
+    };
+    if !slept {
+        (0..4000).for_each(|_| core::hint::spin_loop());
+    }
 }
 
 pub fn wake_all(word: &AtomicU32) {

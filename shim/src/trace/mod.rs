@@ -10,7 +10,9 @@ use crate::sys::text::{Lossy, fill};
 use crate::sys::{Errno, sandbox, task};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
-use gpuleak_format::{Envelope, Header, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, State, Stop, Tag};
+use gpuleak_format::{
+    Envelope, Header, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, SignalRoom, State, Stop, Tag,
+};
 use segments::Segments;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -160,6 +162,11 @@ impl Trace {
                 self.append(Tag::Note, &[Note { kind: kind as u32, subject: self.name(subject)? }.as_bytes()])
             })
         });
+    }
+
+    pub fn signal_room(&self) -> Live<SignalRoom> {
+        // SAFETY: the place is aligned, and lies within the header's bytes.
+        Live(unsafe { self.header.0.byte_add(SignalRoom::OFFSET) }.cast())
     }
 
     pub fn set_state(&self, state: State, status: i32) {

@@ -50,8 +50,22 @@ impl Call {
     /// # Safety
     /// `function` is what the program meant to call, and takes at most [`STACK_ARGS`] words on the stack.
     pub unsafe fn forward(&self, function: usize) -> usize {
+        // The caller's frame may be the last one of its stack.
+        let stack = self.entry.caller_stack();
+        let next_page = stack.next_multiple_of(super::PAGE);
+        let on_this_page = (next_page - stack) / 8;
+        let ends = on_this_page < STACK_ARGS && crate::sys::memory::unreadable(next_page);
         // SAFETY: surplus arguments are harmless, and come from the frames of the caller's callers.
-        unsafe { forward(self, function) }
+        unsafe { forward(self, function, if ends { on_this_page } else { STACK_ARGS }) }
+    }
+
+    /// [`forward`](Self::forward) that reads nothing from the caller's stack.
+    ///
+    /// # Safety
+    /// `function` is what the program meant to call, and needs at most six arguments.
+    pub unsafe fn forward_registers(&self, function: usize) -> usize {
+        // SAFETY: the caller vouches for the function.
+        unsafe { forward(self, function, 0) }
     }
 }
 
@@ -68,8 +82,9 @@ impl Entry {
     }
 }
 
+/// Of the words on the stack, those after the first `words` are passed as zeros.
 #[unsafe(naked)]
-unsafe extern "C" fn forward(call: &Call, function: usize) -> usize {
+unsafe extern "C" fn forward(call: &Call, function: usize, words: usize) -> usize {
     naked_asm!(
         ".cfi_startproc",
         "mov r10, rdi",
@@ -77,7 +92,11 @@ unsafe extern "C" fn forward(call: &Call, function: usize) -> usize {
         "push rax",
         ".cfi_adjust_cfa_offset 8",
         ".irp word, 7,6,5,4,3,2,1,0",
-        "push qword ptr [r10 + {size} + 8 * \\word]",
+        "xor eax, eax",
+        "cmp rdx, \\word",
+        "jbe 2f",
+        "mov rax, [r10 + {size} + 8 * \\word]",
+        "2: push rax",
         ".cfi_adjust_cfa_offset 8",
         ".endr",
         "mov rdi, [r10]",

@@ -1,6 +1,6 @@
 //! Single instructions, and the thread pointer.
 
-use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch, _rdtsc};
+use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 use core::arch::{asm, global_asm};
 
 pub const PAGE: usize = 4096;
@@ -53,13 +53,6 @@ pub fn stack_pointer() -> usize {
     // SAFETY: it copies a register.
     unsafe { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) };
     pointer
-}
-
-/// A cheap clock of unknown rate.
-#[inline(always)]
-pub fn ticks() -> u64 {
-    // SAFETY: every x86-64 processor has `rdtsc`.
-    unsafe { _rdtsc() }
 }
 
 #[inline(always)]

@@ -6,6 +6,8 @@ mod features;
 mod frame_rule;
 mod signal;
 mod stubs;
+mod ticks;
+mod unrelocated;
 mod wrap;
 
 pub use call::*;
@@ -16,4 +18,6 @@ pub use features::*;
 pub use frame_rule::*;
 pub use signal::*;
 pub use stubs::*;
+pub use ticks::*;
+pub use unrelocated::*;
 pub use wrap::*;

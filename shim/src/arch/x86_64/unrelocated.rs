@@ -1,0 +1,58 @@
+//! Calls that come before the loader has relocated the shim.
+//!
+//! The loader relocates the program's own libraries first, and runs their IFUNC resolvers as it goes.
+//! Until its turn the shim can use no stored address, so no Rust code may run.
+
+use core::arch::naked_asm;
+
+/// Holds its own address once the shim is relocated.
+pub struct Witness(#[expect(dead_code, reason = "the stubs read it")] &'static Witness);
+pub static WITNESS: Witness = Witness(&WITNESS);
+
+/// Stands for the number of a system call where that is the first argument.
+pub const ANY_SYSTEM_CALL: i64 = -1;
+
+/// Makes the system call in `rax` with a function's arguments. `errno` is out of reach.
+#[unsafe(naked)]
+pub unsafe extern "C" fn straight_to_kernel() {
+    naked_asm!(
+        ".cfi_startproc",
+        "cmp rax, {any}",
+        "jne 2f",
+        "mov rax, rdi",
+        "mov rdi, rsi",
+        "mov rsi, rdx",
+        "mov rdx, rcx",
+        "mov rcx, r8",
+        "mov r8, r9",
+        "mov r9, [rsp + 8]",
+        "2: mov r10, rcx",
+        "syscall",
+        "cmp rax, -4095",
+        "jb 3f",
+        "mov rax, -1",
+        "3: ret",
+        ".cfi_endproc",
+        any = const ANY_SYSTEM_CALL,
+    )
+}
+
+/// The body of a function that goes on to `stub`, or before relocation makes the system call `number`.
+macro_rules! once_relocated {
+    ($stub:path, $number:expr) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "lea r11, [rip + {witness}]",
+            "cmp r11, [r11]",
+            "je {stub}",
+            "mov rax, {number}",
+            "jmp {kernel}",
+            ".cfi_endproc",
+            witness = sym $crate::arch::WITNESS,
+            stub = sym $stub,
+            number = const $number,
+            kernel = sym $crate::arch::straight_to_kernel,
+        )
+    };
+}
+pub(crate) use once_relocated;

@@ -73,6 +73,18 @@ fn a_running_process_takes_marks_and_scans_without_noticing() {
 }
 
 #[test]
+fn a_process_that_a_signal_would_harm_gets_none() {
+    let program = Program::from_file("hazards/_unfit_for_signal.c");
+    for (mode, options) in [("tiny_stack", &[][..]), ("tiny_stack_scan", &["--scan"]), ("no_return", &[])] {
+        let mut child = start(&program, mode);
+        let ended = finish(gpuleak().arg("mark").args(options).arg(child.id().to_string()));
+        assert!(ended.status.success() && ended.stderr.contains("when it next allocates"), "{ended:?}");
+        child.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
+        assert!(child.wait().unwrap().success(), "{mode}");
+    }
+}
+
+#[test]
 fn a_process_that_is_not_traced_is_refused() {
     let ended = finish(gpuleak().args(["mark", &std::process::id().to_string()]));
     assert_eq!(ended.status.code(), Some(2));

@@ -9,6 +9,8 @@ static CONSTRUCTOR: extern "C" fn() = construct;
 extern "C" fn construct() {
     crate::sys::keeping_errno(|| {
         settings::environment::note_constructor();
+        // This learns of inherited seccomp filters, so it comes before any system call.
+        crate::real::get();
         if let Some(settings) = settings::get() {
             settings.pass_on();
         }

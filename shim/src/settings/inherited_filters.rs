@@ -21,7 +21,7 @@ pub fn adopt() {
     for text in variable(VARIABLE).unwrap_or_default().split(|&byte| byte == b',') {
         if !text.is_empty() {
             let code = text.chunks(DIGITS).map(|digits| number(digits, 16).unwrap_or(0));
-            sandbox::add(SPARSE.collect(text.len() / DIGITS, code), Scope::Thread);
+            sandbox::add(SPARSE.collect(text.len() / DIGITS, code), Scope::Inherited);
         }
     }
 }

@@ -24,6 +24,8 @@ pub enum Scope {
     /// The calling thread, and those that it starts later.
     Thread,
     AllThreads,
+    /// The whole process, since before its `exec`.
+    Inherited,
     /// The calling process, which runs in its parent's memory until it ends or calls `exec`.
     VforkChild,
 }

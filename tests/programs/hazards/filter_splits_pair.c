@@ -14,27 +14,28 @@
 
 enum { THREADS = 3, STACK = 1 << 18, MASK = 1 << (SIGUSR1 - 1) };
 static _Atomic int started, stop, finished;
+static unsigned forbidden;
 
 static void map(void) { munmap(mmap(0, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096); }
 
-static void map_until_stopped(void) {
-  for (started++; !stop;) map();
-}
-
-// There, the tracer blocks signals for its rare work.
-static void on_coroutine(void (*work)(void)) {
-  ucontext_t here, there;
-  getcontext(&there);
-  there.uc_stack = (stack_t){.ss_sp = malloc(STACK), .ss_size = STACK};
-  there.uc_link = &here;
-  makecontext(&there, work, 0);
-  swapcontext(&here, &there);
+static void require_own_mask(void) {
   unsigned long mask;
   REQUIRE(syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, NULL, &mask, 8) == 0 && mask == MASK);
 }
 
-static void *worker(void *unused) {
-  on_coroutine(map_until_stopped);
+// There, the tracer blocks signals for its rare work. `work` doesn't return.
+static void *on_coroutine(void *work) {
+  ucontext_t there;
+  getcontext(&there);
+  there.uc_stack = (stack_t){.ss_sp = mmap(0, STACK, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), .ss_size = STACK};
+  makecontext(&there, work, 0);
+  setcontext(&there);
+  abort();
+}
+
+static void map_until_stopped(void) {
+  for (started++; !stop;) map();
+  require_own_mask();
   for (finished++;;) pause();
 }
 
@@ -43,9 +44,16 @@ static void forbid_masking(unsigned how, unsigned flags) {
           ANSWER(KILL), ANSWER(SECCOMP_RET_ALLOW));
 }
 
+static void map_under_filter(void) {
+  forbid_masking(forbidden, 0);
+  map();
+  require_own_mask();
+  _exit(0);
+}
+
 static void race(unsigned flags) {
   pthread_t thread;
-  for (int i = 0; i < THREADS; i++) REQUIRE(pthread_create(&thread, NULL, worker, NULL) == 0);
+  for (int i = 0; i < THREADS; i++) REQUIRE(pthread_create(&thread, NULL, on_coroutine, map_until_stopped) == 0);
   while (started < THREADS) usleep(1000);
   forbid_masking(SIG_SETMASK, flags);
   for (stop = 1; finished < THREADS;) usleep(1000);
@@ -60,8 +68,8 @@ int main(int argc, char **argv) {
     for (int i = 0; i < 300; i++) map(), mark("step");
     REQUIRE(dup(0) == before + 1);
   } else if (is(argv, "no_block") || is(argv, "no_restore")) {
-    forbid_masking(is(argv, "no_block") ? SIG_BLOCK : SIG_SETMASK, 0);
-    on_coroutine(map);
+    forbidden = is(argv, "no_block") ? SIG_BLOCK : SIG_SETMASK;
+    on_coroutine(map_under_filter);
   } else {
     for (int round = 0; round < 20; round++) {
       if (fork() == 0) race(is(argv, "for_all_threads") ? SECCOMP_FILTER_FLAG_TSYNC : 0), _exit(0);

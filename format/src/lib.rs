@@ -11,19 +11,23 @@
 #![no_std]
 
 mod codes;
+mod command;
 mod envelope;
 mod gpu;
 mod header;
 mod rank;
 mod scan;
+mod signal_room;
 mod stacks;
 mod totals;
 
+pub use command::*;
 pub use envelope::*;
 pub use gpu::*;
 pub use header::*;
 pub use rank::*;
 pub use scan::*;
+pub use signal_room::*;
 pub use stacks::*;
 pub use totals::*;
 

@@ -55,6 +55,12 @@ plain! {
         pub low: u64,
     }
 
+    /// Anonymous resident memory, the shim's included, as the launcher saw it from outside.
+    pub struct Resident {
+        pub time: u64,
+        pub bytes: u64,
+    }
+
     /// The labelled checkpoints. Mark 0 is in slot 0, and mark `n` in `1 + (n - 1) % (MARKS_KEPT - 1)`.
     pub struct Marks {
         pub count: u64,
@@ -93,6 +99,11 @@ plain! {
         /// A name that says which, or 0.
         pub subject: u32,
     }
+}
+
+impl Resident {
+    /// A rise of this much outside all traced blocks can be growth.
+    pub const LARGE_RISE: u64 = 64 << 20;
 }
 
 codes! {

@@ -67,6 +67,7 @@ functions! {
         malloc_usable_size(usize) -> usize;
         mmap(usize, usize, usize, usize, usize, usize) -> usize;
         munmap(usize, usize) -> i32;
+        madvise(usize, usize, usize) -> i32;
         mremap(usize, usize, usize, usize, usize) -> usize;
         dlsym(usize, usize) -> usize;
         sbrk(isize) -> usize;
@@ -74,9 +75,9 @@ functions! {
         __cxa_at_quick_exit(extern "C" fn(usize, i32), usize) -> i32;
     }
     jumped_to {
-        exit, _exit, __cxa_atexit, mprotect, madvise, prctl, syscall, makecontext, sigaltstack,
+        exit, _exit, __cxa_atexit, mprotect, prctl, syscall, makecontext, sigaltstack,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
-        sem_trywait,
+        posix_spawn, posix_spawnp, sem_trywait,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
     }
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FRAME __attribute__((noinline))
@@ -19,3 +20,7 @@
 
 static inline int is(char **argv, const char *mode) { return argv[1] && !strcmp(argv[1], mode); }
 static inline void mark(const char *label) { IF_TRACED("gpuleak_mark", void (*)(const char *), label); }
+// Works for as long again, which shows that what was built so far is not growth.
+static inline void go_on_working(void) {
+  for (clock_t end = 2 * clock() + CLOCKS_PER_SEC / 20; clock() < end;) {}
+}

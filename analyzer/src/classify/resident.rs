@@ -15,7 +15,7 @@ use crate::total::Total;
 /// Resident memory moves by pages, huge ones too, for many reasons.
 const LEAST_GAIN: u64 = 4 << 20;
 /// A mapping of this size is some allocator's reserve, and so much more of it in use is growth.
-const RESERVE: u64 = 64 << 20;
+const RESERVE: u64 = gpuleak_format::Resident::LARGE_RISE;
 
 fn rise_of(image: &Image, rule: &Rule, value: impl Fn(&Reading) -> u64) -> (History, Option<Rise>) {
     let point = |reading: &Reading| Point {

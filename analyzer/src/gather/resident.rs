@@ -1,6 +1,6 @@
 //! Resident memory beside the traced total.
 
-use gpuleak_format::{Memory, ScanKind, Site};
+use gpuleak_format::{Memory, Resident, ScanKind, Site};
 
 use crate::growth::Timeline;
 use crate::read::Trace;
@@ -32,8 +32,10 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
     let Some((site, latest)) = gauge("resident") else { return Readings::default() };
     let history = trace.history(site);
     let earlier = history.points().iter().map(|point| (point.time, point.bytes));
-    let moments: Vec<(u64, u64)> =
+    let mut moments: Vec<(u64, u64)> =
         earlier.filter(|&(time, _)| time < timeline.end).chain([(timeline.end, latest)]).collect();
+    moments.extend(seen_from_outside(trace, &moments));
+    moments.sort_by_key(|&(time, _)| time);
 
     let mut changes = vec![0i128; moments.len() + 1];
     for points in trace
@@ -62,6 +64,17 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
         all: all.collect(),
         malloc_free: gauge("malloc-free").filter(|_| fresh).map(|(_, bytes)| bytes),
     }
+}
+
+/// The launcher's readings of each large rise that the shim saw only the ends of.
+fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
+    let leaps = own.iter().scan((0, 0), |before, &after| Some((std::mem::replace(before, after), after)));
+    let leaps = leaps.filter(|(before, after)| after.1.saturating_sub(before.1) >= Resident::LARGE_RISE);
+    let within = |(before, after): ((u64, u64), (u64, u64))| {
+        let readings = trace.residents.iter().filter(move |reading| before.0 < reading.time && reading.time < after.0);
+        readings.map(move |reading| (reading.time, reading.bytes.clamp(before.1, after.1)))
+    };
+    leaps.flat_map(within).collect()
 }
 
 fn is_traced(site: &Site) -> bool {

@@ -61,7 +61,7 @@ impl Thresholds {
 }
 
 /// What is known of a history beside its points.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Nature {
     /// It is memory of the host's.
     pub host: bool,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gpuleak_format::{Point, SERIES_POINTS};
+use gpuleak_format::{Point, SERIES_POINTS, Tick};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -19,7 +19,7 @@ struct Run {
     seconds: f64,
     /// How many times the loop's length passes before it.
     start_up: f64,
-    /// At which step the machine stalls, and for what part of the loop's length.
+    /// At which step it does other work, and for what part of the loop's length.
     stall: (u64, f64),
     /// From which step on the machine is how many times slower.
     slow: (u64, f64),
@@ -30,7 +30,7 @@ struct Run {
 fn runs(stall_at: Range<u64>, slow_from: Range<u64>) -> impl Strategy<Value = Run> {
     let stall = (stall_at, prop_oneof![Just(0.0), 0.0..1.0]);
     let slow = (slow_from, 0.6..1.7);
-    (0.0..5.8f64, 0.0..2.4, stall, slow, any::<bool>(), any::<u64>()).prop_map(
+    (-1.0..5.8f64, 0.0..2.4, stall, slow, any::<bool>(), any::<u64>()).prop_map(
         |(power, start_up, stall, slow, killed, seed)| Run {
             seconds: 10f64.powf(power),
             start_up,
@@ -42,7 +42,7 @@ fn runs(stall_at: Range<u64>, slow_from: Range<u64>) -> impl Strategy<Value = Ru
     )
 }
 
-/// From a second to a week, on a quiet or a busy machine.
+/// From 100 ms to a week, on a quiet or a busy machine.
 fn any_run() -> impl Strategy<Value = Run> {
     runs(0..STEPS * 8 / 10, 0..STEPS)
 }
@@ -57,7 +57,7 @@ impl Run {
         (bits >> 11) as f64 / (1u64 << 53) as f64
     }
 
-    fn record(&self, mut bytes: impl FnMut(u64) -> u64) -> (Curve, Timeline) {
+    fn record(&self, mut bytes: impl FnMut(u64) -> u64) -> (History, Timeline) {
         let length = self.seconds * 1e9;
         let (mut time, mut due) = (length * self.start_up, 0.0);
         let mut points: Vec<Point> = Vec::new();
@@ -66,7 +66,7 @@ impl Run {
             time += if step == self.stall.0 { length * self.stall.1 } else { 0.0 };
             let now = bytes(step);
             if time >= due || step == STEPS - 1 {
-                due = time + (time / 128.0).clamp(1e6, 2e9);
+                due = time + (time / 4096.0).clamp(2e5, 1e7);
                 note(&mut points, time as u64, now);
             }
         }
@@ -74,18 +74,19 @@ impl Run {
         if !self.killed {
             note(&mut points, end, 0);
         }
-        let timeline = Timeline { end, teardown: end, exited: !self.killed, ..Timeline::default() };
-        (Curve::of_bytes(&History::new(points)), timeline)
+        let timeline = Timeline { end, exited: !self.killed, ..Timeline::default() };
+        (History::new(points), timeline)
     }
 
     fn judge(&self, bytes: impl FnMut(u64) -> u64) -> Option<Rise> {
         let (curve, timeline) = self.record(bytes);
-        judge(&curve, &timeline, Thresholds::DEFAULT)
+        judge(&curve, &timeline, Thresholds::default())
     }
 }
 
-fn judge(curve: &Curve, timeline: &Timeline, thresholds: Thresholds) -> Option<Rise> {
-    Rule::new(thresholds, timeline, 0).judge(curve, thresholds.bytes)
+fn judge(history: &History, timeline: &Timeline, thresholds: Thresholds) -> Option<Rise> {
+    let rise = Rule { thresholds, timeline }.judge(history, Nature::default());
+    rise.filter(|rise| rise.gain.bytes >= Thresholds::BYTES)
 }
 
 /// Keeps the first few changes, and thins the later ones.
@@ -150,7 +151,8 @@ proptest! {
 
     #[test]
     fn the_rate_is_the_true_one(seconds in 1.0..6e5, each in 100..MIB) {
-        let rate = quiet(seconds).judge(|step| each * step).unwrap().per_second;
+        let rise = quiet(seconds).judge(|step| each * step).unwrap();
+        let rate = rise.per_second(rise.gain.bytes);
         prop_assert!((rate * seconds / (each * STEPS) as f64 - 1.0).abs() < 0.02);
     }
 
@@ -211,8 +213,8 @@ proptest! {
     }
 
     #[test]
-    fn a_short_batch_does_not_grow(seconds in 0.001..0.45) {
-        prop_assert_eq!(quiet(seconds).judge(|step| step * MIB), None);
+    fn a_short_loop_grows_too(seconds in 0.005..0.45) {
+        prop_assert!(quiet(seconds).judge(|step| step * MIB).is_some());
     }
 
     #[test]
@@ -225,74 +227,58 @@ proptest! {
         if sorted {
             values.sort_unstable();
         }
-        let curve = Curve::new(steps.keys().zip(values).map(|(&time, value)| Step { time, value }));
-        let timeline = Timeline { end, teardown: end, exited: true, ..Timeline::default() };
-        let rise = judge(&curve, &timeline, Thresholds::DEFAULT);
-        prop_assert!(rise.is_none_or(|rise| rise.start <= rise.under_way && rise.under_way <= rise.top));
+        let points = steps.keys().zip(values).map(|(&time, bytes)| Point { time, bytes, objects: bytes / 3, low: bytes });
+        let clock = Clock::new(steps.iter().map(|(&time, &work)| Tick { time, work }));
+        let timeline = Timeline { end, clock, exited: true, ..Timeline::default() };
+        let rise = judge(&History::new(points), &timeline, Thresholds::default());
+        prop_assert!(rise.is_none_or(|rise| rise.start <= rise.top));
     }
 }
 
-fn marks(times: impl IntoIterator<Item = u64>) -> Vec<Mark> {
-    (0..)
-        .zip(times)
-        .map(|(number, time)| Mark { number, time, label: String::new(), scanned: false })
-        .collect()
+fn mark(timeline: &mut Timeline, times: impl IntoIterator<Item = u64>) {
+    let marks = (0..).zip(times).map(|(number, time)| Mark { number, time, label: String::new(), scanned: false });
+    timeline.marks = marks.collect();
+    timeline.mark_clock = Clock::of_marks(&timeline.marks);
 }
 
 #[test]
 fn what_rose_before_warm_up_ended_does_not_count() {
-    let (curve, mut timeline) = quiet(10.0).record(|step| step.min(STEPS * 9 / 10) * KIB);
-    let after = |seconds| Thresholds { warmup: Some(Duration::from_secs(seconds)), ..Thresholds::DEFAULT };
-    assert!(judge(&curve, &timeline, Thresholds::DEFAULT).is_some());
-    assert_eq!(judge(&curve, &timeline, after(9)), None);
-    timeline.marks = marks([9_000_000_000]);
-    assert_eq!(judge(&curve, &timeline, Thresholds::DEFAULT), None);
-    assert!(judge(&curve, &timeline, after(1)).is_some());
+    let (history, mut timeline) = quiet(10.0).record(|step| step.min(STEPS * 95 / 100) * KIB);
+    let after = |millis| Thresholds { warmup: Some(Duration::from_millis(millis)), ..Thresholds::default() };
+    assert!(judge(&history, &timeline, Thresholds::default()).is_some());
+    assert_eq!(judge(&history, &timeline, after(9500)), None);
+    mark(&mut timeline, [9_500_000_000]);
+    assert_eq!(judge(&history, &timeline, Thresholds::default()), None);
+    assert!(judge(&history, &timeline, after(1000)).is_some());
     timeline.marks[0].scanned = true;
-    assert!(judge(&curve, &timeline, Thresholds::DEFAULT).is_some());
+    assert!(judge(&history, &timeline, Thresholds::default()).is_some());
 }
 
 #[test]
-fn a_marked_loop_may_be_short_and_be_followed_by_other_work() {
-    let (curve, mut timeline) = quiet(1.0).record(|step| step.min(STEPS / 5) * KIB);
-    assert_eq!(judge(&curve, &timeline, Thresholds::DEFAULT), None);
-    timeline.marks = marks((1..=20).map(|mark| mark * 10_000_000));
-    assert!(judge(&curve, &timeline, Thresholds::DEFAULT).is_some());
+fn a_marked_loop_may_be_followed_by_other_work() {
+    let (history, mut timeline) = quiet(1.0).record(|step| step.min(STEPS / 5) * KIB);
+    assert_eq!(judge(&history, &timeline, Thresholds::default()), None);
+    mark(&mut timeline, (1..=20).map(|mark| mark * 10_000_000));
+    assert!(judge(&history, &timeline, Thresholds::default()).is_some());
 }
 
 #[test]
-fn a_stall_decides_nothing_about_a_loop_of_a_millisecond() {
-    for stall_at in 1..160 {
-        let time = |step: u64| 1_000_000 + step * 5_000 + if step >= stall_at { 40_000_000 } else { 0 };
-        let end = time(161);
-        let timeline =
-            Timeline { end, teardown: end, marks: marks((0..160).map(time)), ..Timeline::default() };
-        let grows = |until: u64| {
-            let curve =
-                Curve::new((0..until).map(|step| Step { time: time(step), value: (step + 1) * 64 * KIB }));
-            judge(&curve, &timeline, Thresholds::DEFAULT).is_some()
-        };
-        assert!(grows(160) && !grows(80), "{stall_at}");
-    }
+fn neither_idling_nor_finalization_is_work() {
+    let (history, mut timeline) = quiet(4.0).record(|step| step.min(STEPS / 4) * KIB);
+    assert_eq!(judge(&history, &timeline, Thresholds::default()), None);
+    let idle = Timeline { clock: Clock::new([Tick { time: 1_000_000_000, work: 1_000_000_000 }]), ..timeline.clone() };
+    assert!(judge(&history, &idle, Thresholds::default()).is_some());
+    timeline.end_of_work = Some(1_010_000_000);
+    assert!(judge(&history, &timeline, Thresholds::default()).is_some());
 }
 
 #[test]
-fn a_long_teardown_is_no_rest() {
-    let (curve, mut timeline) = quiet(4.0).record(|step| step.min(STEPS * 7 / 10) * KIB);
-    assert_eq!(judge(&curve, &timeline, Thresholds::DEFAULT), None);
-    timeline.teardown = 3_000_000_000;
-    assert!(judge(&curve, &timeline, Thresholds::DEFAULT).is_some());
-}
-
-#[test]
-fn a_program_that_keeps_reaching_new_code_is_unsettled() {
-    let (curve, mut timeline) = quiet(1.0).record(|step| step * KIB);
-    let unsettled = |timeline: &Timeline, warmup| {
-        judge(&curve, timeline, Thresholds { warmup, ..Thresholds::DEFAULT }).unwrap().unsettled
+fn a_few_steps_are_enough_if_they_are_large_and_the_next_is_not_overdue() {
+    let grows = |steps: u64, each: u64, end: u64| {
+        let point = |step| Point { time: step * 1000, bytes: step * each, objects: step, low: step * each };
+        let timeline = Timeline { end: end * 1000, exited: true, ..Timeline::default() };
+        judge(&History::new((1..=steps).map(point)), &timeline, Thresholds::default()).is_some()
     };
-    timeline.places = vec![600_000_000; 1000];
-    assert!(!unsettled(&timeline, None));
-    timeline.places = (0..1000).map(|place| place * 1_000_000).collect();
-    assert!(unsettled(&timeline, None));
-    assert!(!unsettled(&timeline, Some(Duration::ZERO)));
+    assert!(grows(5, 64 * MIB, 6) && grows(4, 64 * MIB, 5));
+    assert!(!grows(5, MIB, 6) && !grows(3, 64 * MIB, 4) && !grows(5, 64 * MIB, 9));
 }

@@ -3,6 +3,7 @@
 mod cache;
 pub mod folder;
 mod library;
+mod resident;
 mod signals;
 
 use std::collections::HashSet;
@@ -17,12 +18,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Header, RUN_VARIABLE, State};
+use gpuleak_format::{Disclosure, Header, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
+use resident::Watch;
 use signals::Signals;
 
-use crate::read::{Cause, Unreadable, read_header, traces_in};
+use crate::read::{Cause, Unreadable, program_name, read_header, traces_in};
 use crate::report::Ended;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -31,7 +33,7 @@ const OUT_VARIABLE: &str = "GPULEAK_OUT";
 pub enum LaunchError {
     #[error(transparent)]
     Library(#[from] LibraryError),
-    #[error("cannot run {}: {error}", program.display())]
+    #[error("cannot run {}: {error}", program_name(program))]
     Program { program: OsString, error: io::Error },
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
@@ -56,7 +58,12 @@ pub fn trace_folder(option: Option<PathBuf>) -> PathBuf {
 }
 
 /// Call this while the process has one thread: it changes the signal mask, and forks.
-pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<Run, LaunchError> {
+pub fn run(
+    program: &OsStr,
+    arguments: &[OsString],
+    folder: PathBuf,
+    disclosure: Disclosure,
+) -> Result<Run, LaunchError> {
     let library = preload_path()?;
     let absolute =
         std::path::absolute(&folder).map_err(|error| LaunchError::System("find the trace folder", error))?;
@@ -72,6 +79,9 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;
         set_variable("GPULEAK_REPORT", None)?;
+        if disclosure != Disclosure::Hidden {
+            set_variable(Disclosure::VARIABLE, Some(disclosure.value().into()))?;
+        }
         set_variable(RUN_VARIABLE, Some(format!("{id:016x}:{}", std::process::id()).into()))?;
         signals.restore()
     };
@@ -80,8 +90,9 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
     unsafe { command.args(arguments).pre_exec(prepare) };
     let mut child =
         command.spawn().map_err(|error| LaunchError::Program { program: program.into(), error })?;
+    let mut watch = Watch::new(child.id());
     let status =
-        signals.wait(&mut child).map_err(|error| LaunchError::System("wait for the program", error))?;
+        signals.wait(&mut child, &mut watch).map_err(|error| LaunchError::System("wait for the program", error))?;
     let ended = match status.signal() {
         Some(number) => Ended::Signal { number },
         None => Ended::Exit { status: status.code().unwrap_or(0) },
@@ -96,7 +107,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         shares_folder: !earlier.is_empty(),
     };
     match created.and_then(|()| traces_in(&run.folder)) {
-        Ok(files) => run.collect(files, &earlier, child.id()),
+        Ok(files) => run.collect(files, &earlier, child.id(), &watch),
         Err(error) => {
             run.unreadable.push(Unreadable { path: run.folder.clone(), cause: Cause::NoFolder(error) })
         }
@@ -105,7 +116,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
 }
 
 impl Run {
-    fn collect(&mut self, files: Vec<PathBuf>, earlier: &HashSet<PathBuf>, pid: u32) {
+    fn collect(&mut self, files: Vec<PathBuf>, earlier: &HashSet<PathBuf>, pid: u32, watch: &Watch) {
         let mut main_images = Vec::new();
         for path in files {
             match read_header(&path) {
@@ -119,8 +130,10 @@ impl Run {
                 _ => self.shares_folder = true,
             }
         }
-        if let (Ended::Signal { number }, Some((started, path))) = (self.ended, main_images.into_iter().max())
-        {
+        let Some((started, path)) = main_images.into_iter().max() else { return };
+        // Without them the trace is still whole.
+        let _ = watch.append_to(&path);
+        if let Ended::Signal { number } = self.ended {
             // Without this the image's end reads as unknown, and the gate still doesn't pass.
             let _ = record_signal(&path, number, started);
         }

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t};
 
+use super::Watch;
+
 /// A terminal sends these to the program as well.
 const FROM_TERMINAL: [c_int; 2] = [SIGINT, SIGQUIT];
 const FORWARDED: [c_int; 7] = [SIGINT, SIGQUIT, SIGHUP, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM];
@@ -49,17 +51,19 @@ impl Signals {
     }
 
     /// Passes signals on until the child ends. After that, a new Ctrl-C ends the launcher.
-    pub fn wait(&self, child: &mut Child) -> io::Result<ExitStatus> {
+    pub fn wait(&self, child: &mut Child, watch: &mut Watch) -> io::Result<ExitStatus> {
         let pid = child.id() as libc::pid_t;
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;
             }
+            watch.look();
+            let (tv_sec, tv_nsec) = (watch.interval.as_secs() as _, watch.interval.subsec_nanos().into());
             // SAFETY: the set is initialised, and the kernel fills `info`, for which zeros are valid.
             // `kill` takes no pointer, and the pid is still the child's, as it has not been reaped.
             unsafe {
                 let mut info: libc::siginfo_t = zeroed();
-                let signal = libc::sigwaitinfo(&awaited(), &mut info);
+                let signal = libc::sigtimedwait(&awaited(), &mut info, &libc::timespec { tv_sec, tv_nsec });
                 let has_it_too = match info.si_code {
                     libc::SI_KERNEL => FROM_TERMINAL.contains(&signal),
                     _ => info.si_pid() == pid,

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use gpuleak_format::{
+use gpuleak_format::{Resident, 
     Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site, Tick,
 };
 
-use super::{History, IdMap, Liveness, PythonCode, Sighting, StackTable};
+use super::{CommandLine, History, IdMap, Liveness, PythonCode, Sighting, StackTable};
 use crate::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -17,7 +17,7 @@ pub struct Trace {
     pub liveness: Liveness,
     /// When `liveness` held, in nanoseconds since 1970.
     pub read_at: u64,
-    pub command: Vec<String>,
+    pub command: CommandLine,
     pub names: HashMap<u32, String>,
     pub modules: HashMap<u16, LoadedModule>,
     pub codes: HashMap<u32, PythonCode>,
@@ -35,6 +35,7 @@ pub struct Trace {
     /// Where each history begins among them, by the site's id.
     pub(super) first_points: IdMap,
     pub ticks: Vec<Tick>,
+    pub residents: Vec<Resident>,
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
     pub shortages: Vec<Shortage>,

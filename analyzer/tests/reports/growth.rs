@@ -70,17 +70,25 @@ fn the_driver_and_the_pool_are_spared_when_what_they_hand_out_leaks() {
 }
 
 #[test]
-fn an_import_grows_only_if_it_goes_on_through_the_run() {
-    let workspace = Workspace::new();
-    let mut trace = workspace.trace();
-    let [late, throughout] = ["a", "b"].map(|caller| trace.malloc(&format!("{IMPORT} < {caller}")));
-    rise(&mut trace, late, 70, MIB);
-    trace.found(late, Reach::Reachable, 40 * MIB, 40);
-    kept(&mut trace, throughout, 2 * MIB);
-    trace.write();
-    let output = workspace.gpuleak(&["report", "out", "--format", "json", "--growth-span", "1ms"]);
-    let report = serde_json::from_str(&output.stdout).unwrap();
-    assert_eq!(verdicts(&report, [40 * MIB, 80 * MIB]), ["reachable", "growing"]);
+fn growth_is_a_leak_beyond_the_bound_of_whoever_holds_it() {
+    const KIB: u64 = 1 << 10;
+    for (stack, each, verdict, rule) in [
+        (IMPORT, MIB, "runtime", json!("imports")),
+        (IMPORT, 2 * MIB, "growing", Value::Null),
+        ("libgomp.so.1!? < main", 16 * KIB, "runtime", json!("an installed library or program")),
+        ("libgomp.so.1!? < main", 64 * KIB, "growing", Value::Null),
+        ("cache < main", 512, "reachable", Value::Null),
+        ("cache < main", KIB, "growing", Value::Null),
+    ] {
+        let workspace = Workspace::new();
+        let mut trace = workspace.trace();
+        let site = trace.malloc(stack);
+        kept(&mut trace, site, each);
+        trace.write();
+        let report = workspace.json();
+        let group = group(&report, 40 * each);
+        assert_eq!((&group["verdict"], &group["exemption"]), (&json!(verdict), &rule), "{stack}");
+    }
 }
 
 #[test]
@@ -92,15 +100,8 @@ fn thresholds_and_warm_up_decide_the_gate() {
     trace.write();
     let check = |options: &[&str]| workspace.gpuleak(&[&["check", "out"], options].concat());
     assert_eq!(check(&[]).status, 1);
-    for options in [
-        ["--growth-bytes", "1GiB"],
-        ["--growth-span", "2s"],
-        ["--growth-steps", "45"],
-        ["--growth-share", "100%"],
-        ["--growth-rest", "0%"],
-    ] {
-        assert_eq!(check(&options).status, 0, "{options:?}");
-    }
+    assert_eq!(check(&["--growth-bytes", "1GiB"]).status, 0);
+    assert_eq!(check(&["--growth-bytes", "1GiB", "--growth-blocks", "30"]).status, 1);
     let late = check(&["--warmup", "0.9s"]);
     assert_eq!(late.status, 0);
     assert_has(&late.stdout, "leaves too little of the run to show growth");
@@ -182,22 +183,6 @@ fn a_requested_scan_judges_only_the_blocks_that_it_saw() {
     assert_eq!(verdicts(&workspace.json(), [10, 20, 40]), ["lost", "reachable", "unknown"]);
     let output = workspace.gpuleak(&["check", "out"]);
     assert_eq!(output.status, 1);
-    assert_has(&output.stdout, "as of the check that was asked for");
+    assert_has(&output.stdout, "as of the check at");
 }
 
-#[test]
-fn a_large_container_that_doubled_long_ago_grows_only_while_its_pages_come_into_use() {
-    for (filling_until, verdict) in [(55, "reachable"), (100, "growing")] {
-        let workspace = Workspace::new();
-        let mut trace = workspace.trace();
-        let (block, resident) =
-            (trace.malloc("append < main"), trace.site_at(0, "resident", Memory::Host, Site::GAUGE));
-        (0..8).for_each(|power| trace.sample(block, (DURATION / 256) << power, MIB << power, 1));
-        let bytes = |percent: u64| percent.min(filling_until) * 128 * MIB / 100;
-        (1..100).for_each(|percent| trace.sample(resident, DURATION / 100 * percent, bytes(percent), 0));
-        trace.tally(resident, bytes(100) as i64, 0);
-        trace.found(block, Reach::Reachable, 128 * MIB, 1);
-        trace.write();
-        assert_eq!(verdicts(&workspace.json(), [128 * MIB]), [verdict]);
-    }
-}

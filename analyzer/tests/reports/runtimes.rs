@@ -46,6 +46,8 @@ fn start_up_and_one_time_state_are_runtime() {
             format!("python3.11!PyType_FromSpec < mine.so!PyInit_mine < {IMPORT}"),
             format!("mine.so!pybind11::cpp_function::initialize_generic < mine.so!PyInit_mine < {IMPORT}"),
             format!("libtorch_cpu.so!? < {SCRIPT}"),
+            format!("site-packages/ext.so!work < {SCRIPT}"),
+            "site-packages/libmpi_usempif08.so!? < main".into(),
         ],
     );
 }
@@ -68,14 +70,27 @@ fn the_users_own_blocks_are_lost_wherever_the_call_came_from() {
             format!("python3.11!PyMem_Malloc < mine.so!PyInit_mine < {IMPORT}"),
             format!("python3.11!PyBytes_FromStringAndSize < mine.so!work < {SCRIPT}"),
             format!("python3.11!PyBytes_FromStringAndSize < mine.so!work < {IMPORT}"),
-            format!("site-packages/mine.so!work < {SCRIPT}"),
+            "libmpi_helpers.so!exchange < main".into(),
             format!("mine.so!pybind11::cpp_function::dispatcher < {SCRIPT}"),
-            format!("site-packages/mine.so!pybind11::cpp_function::dispatcher < {SCRIPT}"),
             format!("libcublas.so.12!cublasCreate_v2 < site-packages/mine.so!work < {SCRIPT}"),
             format!("libffi.so.8!? < lib-dynload/_ctypes.so!? < {SCRIPT}"),
             format!("libc.so.6!strdup < libffi.so.8!? < lib-dynload/_ctypes.so!? < {IMPORT}"),
         ],
     );
+}
+
+#[test]
+fn what_passes_a_rules_bound_is_lost_and_the_rest_is_not() {
+    let workspace = Workspace::new();
+    let mut trace = workspace.trace();
+    for (caller, bytes) in [("a", 1000), ("b", 40 << 20), ("c", 41 << 20)] {
+        let site = trace.malloc(&format!("libgomp.so.1!? < {caller} < main"));
+        trace.found(site, Reach::Lost, bytes, 1);
+    }
+    trace.write();
+    let report = workspace.json();
+    assert_eq!([1000, 40 << 20, 41 << 20].map(|bytes| &group(&report, bytes)["verdict"]), ["runtime", "runtime", "lost"]);
+    assert_eq!(group(&report, 1000)["exemption"], "start-up");
 }
 
 #[test]

@@ -5,12 +5,17 @@
 //! Nothing here links a CUDA library: what the shim asks of the [`driver`] is looked up at run time.
 
 mod arrays;
+mod captures;
 mod cards;
+mod context_calls;
 mod contexts;
 mod dispatch;
 mod driver;
+mod endings;
 pub mod entry;
+mod graph_nodes;
 mod graphs;
+mod green;
 mod handles;
 mod hook;
 mod memory;

@@ -1,23 +1,24 @@
 //! `mmap`, `munmap`, `mremap`, `mprotect`, `madvise` and `sbrk`. glibc's own calls don't come through here.
 
-use super::export;
+use super::{export, export_system_calls};
 use crate::arch::{Call, Outcome, PAGE, syscall};
 use crate::ledger::{self, Change, Object, Space};
 use crate::real::{self, Real};
 use crate::record::{self, Kind, Stamp, lane, owner_flags};
+use crate::side_stack::with_room;
 use crate::unwind::home;
 use crate::{local, sys};
-use gpuleak_format::{Memory, Site};
+use gpuleak_format::{Memory, Resident, Site};
 
-export! {
-    mmap => on_mmap;
-    mmap64 => on_mmap;
-    munmap => on_munmap;
-    mremap => on_mremap;
-    mprotect => on_mprotect;
-    madvise => on_madvise;
-    sbrk => on_sbrk;
+export_system_calls! {
+    mmap = libc::SYS_mmap => on_mmap;
+    mmap64 = libc::SYS_mmap => on_mmap;
+    munmap = libc::SYS_munmap => on_munmap;
+    mremap = libc::SYS_mremap => on_mremap;
+    mprotect = libc::SYS_mprotect => on_mprotect;
+    madvise = libc::SYS_madvise => on_madvise;
 }
+export! { sbrk => on_sbrk; }
 
 const FAILED: usize = usize::MAX;
 
@@ -142,7 +143,18 @@ extern "C" fn on_mprotect(call: &Call) -> Outcome {
 
 extern "C" fn on_madvise(call: &Call) -> Outcome {
     before_call(libc::SYS_madvise, call, 0);
-    real::get().map_or_else(|| ask_kernel(libc::SYS_madvise, call, 0), |real| Outcome::jump(real.madvise))
+    let Some(real) = real::get() else { return ask_kernel(libc::SYS_madvise, call, 0) };
+    let empties = matches!(call.arg(2) as i32, libc::MADV_DONTNEED | libc::MADV_FREE)
+        && call.arg(1) as u64 >= Resident::LARGE_RISE;
+    // An allocator's teardown may give back all of a reserve, so this is the last sight of its use.
+    let Some(mut recorder) = empties.then(record::enter).flatten() else { return Outcome::jump(real.madvise as usize) };
+    with_room(|| {
+        recorder.measure_resident();
+        recorder.image.checkpoint()
+    });
+    // SAFETY: the program's own call, passed on.
+    let release = || unsafe { (real.madvise)(call.arg(0), call.arg(1), call.arg(2)) };
+    Outcome::give(recorder.image.checkpoints.work.leaving_out(release) as usize)
 }
 
 /// Warns the unwinder of a system call that makes memory unreadable. Its arguments begin at `first`.

@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
   if (is(argv, "fragmented")) {
     for (int index = 0; index < kBlocks; index++) blocks[index] = memset(malloc(kBlockBytes), 1, kBlockBytes);
     USE(blocks);
+    go_on_working();
     for (int index = 0; index < kBlocks - 1; index++) free(blocks[index]);
   }
   if (is(argv, "untouched")) blocks[0] = malloc(100 * kMiB);

@@ -34,6 +34,12 @@ static int level(char **argv, int step) {
 }
 
 int main(int argc, char **argv) {
-  for (int step = 1; step <= kSteps; step++) fill_to(level(argv, step)), usleep(2000);
+  for (int step = 1; step <= kSteps; step++) {
+    fill_to(level(argv, step));
+    for (int request = 0; request < 100; request++) {
+      void *volatile scratch = malloc(100);
+      free(scratch);
+    }
+  }
   if (is(argv, "killed")) raise(SIGKILL);
 }

@@ -1,0 +1,58 @@
+//! Watches the main program's resident memory from outside. The shim can do so only while the program
+//! allocates, and one that fills a reserve may never do that.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::mem::offset_of;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use gpuleak_format::{Envelope, Header, Resident, Tag};
+use zerocopy::IntoBytes;
+
+use crate::read::read_header;
+
+const MOST_READINGS: usize = 256;
+const FIRST_INTERVAL: Duration = Duration::from_millis(5);
+const PAGE: u64 = 4096;
+
+pub struct Watch {
+    pid: u32,
+    pub interval: Duration,
+    /// Their times are since 1970.
+    readings: Vec<Resident>,
+}
+
+impl Watch {
+    pub fn new(pid: u32) -> Watch {
+        Watch { pid, interval: FIRST_INTERVAL, readings: Vec::new() }
+    }
+
+    pub fn look(&mut self) -> Option<()> {
+        let figures = fs::read_to_string(format!("/proc/{}/statm", self.pid)).ok()?;
+        let mut pages = figures.split(' ').skip(1).map_while(|figure| figure.parse::<u64>().ok());
+        let bytes = PAGE * pages.next()?.saturating_sub(pages.next()?);
+        self.readings.push(Resident { time: SystemTime::UNIX_EPOCH.elapsed().ok()?.as_nanos() as u64, bytes });
+        if self.readings.len() == MOST_READINGS {
+            self.readings = self.readings.iter().copied().step_by(2).collect();
+            self.interval *= 2;
+        }
+        Some(())
+    }
+
+    /// Adds the readings to the trace of an image that has ended, if they saw a large rise.
+    pub fn append_to(&self, path: &Path) -> io::Result<()> {
+        let Ok(Header { started, end, .. }) = read_header(path) else { return Ok(()) };
+        let since_start = |reading: &Resident| Some(Resident { time: reading.time.checked_sub(started)?, ..*reading });
+        let readings: Vec<Resident> = self.readings.iter().filter_map(since_start).collect();
+        if readings.iter().all(|reading| reading.bytes < Resident::LARGE_RISE) {
+            return Ok(());
+        }
+        let envelope = Envelope::of(Tag::Residents, readings.as_bytes()).to_word();
+        let record = [envelope.as_bytes(), readings.as_bytes()].concat();
+        let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
+        file.write_all_at(&record, end)?;
+        file.write_all_at((end + record.len() as u64).as_bytes(), offset_of!(Header, end) as u64)
+    }
+}

@@ -57,11 +57,16 @@ plain! {
     pub struct Request {
         pub asked: u32,
         pub answered: u32,
-        /// 1 to check pointers too.
+        /// 1 to check pointers too, or [`Request::ONLY_SCAN`].
         pub scan: u64,
         /// Padded with NULs.
         pub label: [u8; 128],
     }
+}
+
+impl Request {
+    /// A check without a mark, which would end warm-up.
+    pub const ONLY_SCAN: u64 = 2;
 }
 
 impl Header {
@@ -73,6 +78,10 @@ impl Header {
     pub const HEAP_UNSEEN: u32 = 4;
     /// An image of its rank's first process.
     pub const RANK_MAIN: u32 = 8;
+    /// It handled `SIGTERM`, and then sent itself that signal in order to end.
+    pub const SHUT_DOWN: u32 = 16;
+    /// It called `exec` right after its latest [`ScanKind::Exec`](crate::ScanKind) scan, and the call has not returned.
+    pub const REPLACED: u32 = 32;
 }
 
 const _: () = assert!(size_of::<Header>() <= HEADER_BYTES);
@@ -86,7 +95,7 @@ codes! {
         Exec = 1,
         /// It exited. Without a [`ScanKind::Exit`](crate::ScanKind) scan, the check didn't finish.
         Exit = 2,
-        /// Written by the launcher, which alone can see a signal end the program.
+        /// A signal ended it. The shim can write this for `SIGTERM`, and the launcher for any.
         Signal = 3,
     }
 }

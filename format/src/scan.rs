@@ -38,6 +38,12 @@ codes! {
     ScanKind: u32 {
         /// After the last destructor.
         Exit = 1,
+        /// As `SIGTERM` ended the process.
+        Signal = 5,
+        /// Before a call of `exec`. It counts only with [`Header::REPLACED`](crate::Header::REPLACED).
+        Exec = 6,
+        /// In a process that was still running when the run's main program had ended.
+        Outliving = 7,
         /// Asked for in a running process.
         Requested = 2,
         /// Before a CUDA context was destroyed. It lists only what the context held that was lost

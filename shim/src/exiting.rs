@@ -22,7 +22,9 @@ pub fn exit_was_called(registers: Registers) {
 pub unsafe fn registers(call: &Call) -> Registers {
     match CALLER.try_take().and_then(|caller| *caller).filter(|&(thread, _)| thread == task::thread_id()) {
         Some((_, registers)) => registers,
-        None if main_returned(call) => Registers { stack: settings::arguments_address(), saved: [0; 6] },
+        None if main_returned(call) => {
+            Registers { stack: settings::arguments_address(), saved: [0; 6], others: &[] }
+        }
         // SAFETY: the caller vouches for the stub.
         None => unsafe { Registers::of(call) },
     }

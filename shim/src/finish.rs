@@ -2,40 +2,85 @@
 
 use crate::arch::Registers;
 use crate::loader::{self, Library};
-use crate::record::{self, Image};
+use crate::record::{self, Image, lane};
 use crate::settings::{self, Settings};
 use crate::side_stack::with_room;
+use crate::sigterm::{self, stand_in};
 use crate::store::scratch::Scratch;
 use crate::sys::text::{Lossy, Text, file_name};
-use crate::sys::{sandbox, signal, task};
+use crate::sys::{self, sandbox, signal, task};
 use crate::trace::field;
-use crate::{cuda, scan};
+use crate::{cuda, local, scan};
 use core::sync::atomic::{AtomicU32, Ordering::*};
-use gpuleak_format::{Header, NoteKind, State, Stop};
+use gpuleak_format::{Header, State, Stop};
+use libc::SIGTERM;
 
 /// The other threads are stopped for the scan, and never run again. So none of them sees a call
 /// cut short, and none goes on for longer than it would have without the shim.
 pub fn and_exit(image: &'static Image, registers: Registers, status: i32) -> ! {
+    let takes_sigterm = !sys::sigterm::is_blocked();
+    let _mask = become_last(image);
+    // The thread that the kernel chose for the signal may not have had its turn yet.
+    let was_sent = takes_sigterm && sys::sigterm::is_pending() && stand_in::is_in_place();
+    // The driver gets the thread's own stack, since it may need more than a side stack has.
+    cuda::before_exit_scan();
+    let terminated = with_room(|| {
+        check_at_exit(image, registers);
+        let terminated = was_sent || sigterm::was_taken(image);
+        if terminated {
+            close_trace(image, State::Signal, SIGTERM)
+        } else {
+            close_trace(image, State::Exit, status)
+        };
+        Some(terminated)
+    });
+    if terminated == Some(true) { sys::sigterm::die() } else { task::exit(status) }
+}
+
+/// The same for `SIGTERM`, at any point in the program. Without `registers` there is no scan.
+pub fn and_die(image: &'static Image, registers: &dyn Fn() -> Option<Registers>) -> ! {
+    let _mask = become_last(image);
+    with_room(|| {
+        let _mask = all_but_stops();
+        if let (Some(registers), Some(mut recorder)) = (registers(), record::enter()) {
+            scan::last::on_sigterm(&mut recorder, registers);
+        }
+        close_trace(image, State::Signal, SIGTERM)
+    });
+    sys::sigterm::die()
+}
+
+/// A signal's handler may have interrupted the calling thread in work that a scan has to wait for.
+pub fn can_scan_here(image: &Image) -> bool {
+    let holds_nothing = || record::enter()?.peek_at_ledger(|_| ()).and_then(|()| image.checkpoint());
+    let local = local::get();
+    !local.moving.get()
+        && !local.on_side_stack.get()
+        && (!lane::is_busy() || image.trace.is_stopped() || with_room(holds_nothing).is_some())
+}
+
+/// Returns only in the first thread that sets out to end the process.
+fn become_last(image: &Image) -> signal::Mask {
     static FINISHING: AtomicU32 = AtomicU32::new(0);
+    let mask = all_but_stops();
     // A forked child inherits the word, so it says for which process it was set.
     if FINISHING.swap(image.pid, SeqCst) == image.pid {
         loop {
             task::wait(&FINISHING, image.pid, u32::MAX.into());
         }
     }
-    let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
-    crate::sys::file::File::make_room();
-    // The driver gets the thread's own stack, since it may need more than a side stack has.
-    cuda::before_exit_scan();
-    with_room(|| close_trace(image, registers, status));
-    task::exit(status)
+    sys::file::File::make_room();
+    mask
+}
+
+/// Another thread's scan may have to stop this one before it lets go of the ledger.
+fn all_but_stops() -> signal::Mask {
+    signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL))
 }
 
 #[inline(never)]
-fn close_trace(image: &'static Image, registers: Registers, status: i32) -> Option<()> {
-    // Another thread's scan may have to stop this one before it lets go of the ledger.
-    let _mask = signal::Mask::set(!signal::bit(gpuleak_format::SIGNAL));
-    let trace = image.trace;
+fn check_at_exit(image: &'static Image, registers: Registers) {
+    let (_mask, trace) = (all_but_stops(), image.trace);
     note_bypasses(image);
     if let Some(mut recorder) = record::enter() {
         recorder.measure_resident();
@@ -45,8 +90,15 @@ fn close_trace(image: &'static Image, registers: Registers, status: i32) -> Opti
         }
     }
     field!(trace.header, exit_time).store(trace.now(), Relaxed);
-    trace.set_state(State::Exit, status & 0xff);
+}
+
+#[inline(never)]
+fn close_trace(image: &'static Image, state: State, status: i32) -> Option<()> {
+    let trace = image.trace;
+    trace.set_state(state, status & 0xff);
     trace.close();
+    // Whoever sent the signal may be waiting for the end, and not reading.
+    (state == State::Exit || sys::file::stderr_has_room()).then_some(())?;
     image.unwinder.report_checks();
 
     let settings = trace.settings;
@@ -65,12 +117,9 @@ fn close_trace(image: &'static Image, registers: Registers, status: i32) -> Opti
 
 /// A forked child leaves this to its parent: the loader's list may be locked in it for good.
 fn note_bypasses(image: &Image) {
-    let functions = [image.real.malloc as usize, image.real.free as usize];
     if field!(image.trace.header, flags).load(Relaxed) & Header::FORKED == 0 {
         Library::first_where(&mut |library| {
-            if loader::bindings::binds_directly(library, functions) {
-                image.trace.note(NoteKind::UnseenAllocations, file_name(library.name()));
-            }
+            scan::last::note_if_bypassing(image, library);
             false
         });
     }

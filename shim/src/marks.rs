@@ -11,6 +11,7 @@ use crate::sys::text::c_bytes;
 use crate::trace::field;
 use crate::{cuda, local, scan};
 use core::sync::atomic::Ordering::*;
+use gpuleak_format::Request;
 
 export! { gpuleak_mark => on_mark; }
 
@@ -52,10 +53,14 @@ fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     }
     // SAFETY: the header is mapped, and the asker wrote the request before it raised `asked`.
     let request = unsafe { (&raw const (*header.as_ptr()).request).read_volatile() };
-    if request.scan != 0 {
-        scan::on_request(recorder, registers);
+    if request.scan == Request::ONLY_SCAN {
+        scan::last::when_outliving(recorder, registers);
+    } else {
+        if request.scan != 0 {
+            scan::on_request(recorder, registers);
+        }
+        recorder.mark(request.label.split(|&byte| byte == 0).next()?);
     }
-    recorder.mark(request.label.split(|&byte| byte == 0).next()?);
     field!(header, request.answered).store(asked, Release);
     Some(())
 }

@@ -76,6 +76,8 @@ functions! {
     jumped_to {
         exit, _exit, __cxa_atexit, mprotect, madvise, prctl, syscall, makecontext, sigaltstack,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
+        sigaction, __sigaction, signal, bsd_signal, ssignal, sysv_signal, __sysv_signal, sigset,
+        sigwait, sigwaitinfo, sigtimedwait, signalfd, raise, kill, killpg,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
     }
 }

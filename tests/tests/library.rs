@@ -20,6 +20,8 @@ const C_EXPORTS: &str = "
     malloc calloc realloc reallocarray free free_sized free_aligned_sized posix_memalign aligned_alloc memalign
     valloc pvalloc malloc_usable_size mmap mmap64 munmap mremap mprotect madvise sbrk dallocx sdallocx dlsym
     prctl syscall makecontext sigaltstack
+    sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset
+    sigwait sigwaitinfo sigtimedwait signalfd raise kill killpg
     pthread_create pthread_join pthread_tryjoin_np pthread_timedjoin_np pthread_clockjoin_np pthread_detach
     exit _exit _Exit on_exit __cxa_atexit __cxa_at_quick_exit
     execve execv execvp execvpe execl execle execlp fexecve execveat

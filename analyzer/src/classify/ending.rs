@@ -21,6 +21,7 @@ pub fn endings(images: &[Image]) -> Vec<Ended> {
         Some(State::Exit) => Ended::Exit { status: image.header.status & 0xff },
         Some(State::Signal) => Ended::Signal { number: image.header.status },
         Some(State::Exec) => Ended::Exec,
+        _ if image.header.flags & Header::REPLACED != 0 => Ended::Exec,
         _ if last[&process(&image.header)] != index => Ended::Exec,
         _ if image.liveness == Liveness::Alive => Ended::Running,
         _ => Ended::Unknown,

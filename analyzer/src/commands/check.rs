@@ -10,7 +10,7 @@ use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
-use crate::gate::{Gate, Policy, failure};
+use crate::gate::{Gate, Policy, launch_failure};
 use crate::read::Cause;
 use crate::render::{Decision, Format, Status, Style};
 use crate::report::Report;
@@ -101,7 +101,7 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
 fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
     match record_and_report(&arguments.command, arguments.output.clone(), arguments.all, settings) {
         Ok((ended, mut report, symbolizer)) => {
-            let failed = failure(&arguments.command[0].to_string_lossy(), ended);
+            let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
             let decision = terms.decide(&report, failed);
             conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))

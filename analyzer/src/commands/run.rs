@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::output::{complain, say, text_to_stderr};
 use crate::analysis::{Settings, analyze};
-use crate::gate::{Gate, Policy, failure};
+use crate::gate::{Gate, Policy, launch_failure};
 use crate::launch::{self, LaunchError};
 use crate::render::{Decision, Format, Style};
 use crate::report::{Ended, Report};
@@ -42,7 +42,7 @@ pub fn run(arguments: Arguments) -> u8 {
     }
     match record_and_report(&arguments.command, arguments.output, arguments.all, &settings) {
         Ok((ended, mut report, symbolizer)) => {
-            let failed = failure(&arguments.command[0].to_string_lossy(), ended);
+            let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
             let decision = Decision::new(&report, &Policy::default(), None, failed);
             // The status is the program's, even if a file can't be written.
             arguments.files.write(&mut report, &decision, arguments.all, &symbolizer);

@@ -142,6 +142,6 @@ fn allocator(elf: &Elf) -> Option<(Level, &'static str)> {
 }
 
 fn go(elf: &Elf) -> Option<(Level, &'static str)> {
-    let text = "is written in Go. Go's own heap is not traced, and lost blocks are found only if it ends with C.exit";
+    let text = "is written in Go. Go's own heap is not traced, only what it takes from C";
     elf.section_by_name(".go.buildinfo").map(|_| (Level::Limit, text))
 }

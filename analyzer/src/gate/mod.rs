@@ -76,8 +76,10 @@ impl Gate {
         };
         let ranks =
             report.jobs.iter().flat_map(|job| job.ranks.values()).map(|&index| &report.processes[index]);
-        let failed =
-            ranks.chain(runs.into_values().flatten()).find_map(|main| failure(&main.label(), main.ended));
+        let mains = ranks.chain(runs.into_values().flatten()).filter(|main| !main.shut_down());
+        // A launcher ends the other ranks with `SIGTERM` when one has failed.
+        let failures = mains.filter_map(|main| Some((main.ended, failure(&main.label(), main.ended)?)));
+        let failed = failures.min_by_key(|&(ended, _)| ended == TERMINATED).map(|(_, how)| how);
         Gate { outcome, doubts, failed }
     }
 }
@@ -87,8 +89,15 @@ const NOTHING_TRACED: &str = "Nothing was traced. A static or setuid program ign
 const NO_MAIN: &str = "There is no trace of the main program, only of processes that it started. A static \
                        or setuid program ignores LD_PRELOAD.";
 
-/// Says how a program failed, if it did.
-pub fn failure(program: &str, ended: Ended) -> Option<String> {
+const TERMINATED: Ended = Ended::Signal { number: libc::SIGTERM };
+
+/// Says how the program that was launched for this report failed, if it did.
+pub fn launch_failure(program: &str, ended: Ended, report: &Report) -> Option<String> {
+    let main = report.processes.iter().rfind(|process| process.is_main());
+    failure(program, ended).filter(|_| !(ended == TERMINATED && main.is_some_and(Process::shut_down)))
+}
+
+fn failure(program: &str, ended: Ended) -> Option<String> {
     match ended {
         Ended::Exit { status } if status != 0 => Some(format!("{program} exited with status {status}")),
         Ended::Signal { number } => Some(format!("{program} was ended by {}", signal_name(number))),
@@ -104,8 +113,8 @@ fn unchecked(main: &Process) -> Option<String> {
 
 fn why_unchecked(main: &Process) -> Option<String> {
     Some(match main.ended {
-        _ if main.checked => return None,
         Ended::Exec => "replaced itself with a program that was not traced".into(),
+        _ if main.checked => return None,
         Ended::Signal { number } => format!("was ended by {}", signal_name(number)),
         Ended::Running => "is still running".into(),
         _ if main.began_to_exit() => "began to exit, but did not get to the end".into(),

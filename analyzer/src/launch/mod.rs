@@ -5,7 +5,7 @@ pub mod folder;
 mod library;
 mod signals;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
@@ -22,7 +22,8 @@ use gpuleak_format::{Header, RUN_VARIABLE, State};
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
 
-use crate::read::{Cause, Unreadable, read_header, traces_in};
+use crate::live::outliving;
+use crate::read::{Cause, Liveness, Unreadable, read_header, traces_in};
 use crate::report::Ended;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -87,6 +88,8 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         None => Ended::Exit { status: status.code().unwrap_or(0) },
     };
 
+    outliving::check(|| running_in(&folder, &earlier, id));
+
     let mut run = Run {
         id,
         ended,
@@ -102,6 +105,17 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         }
     }
     Ok(run)
+}
+
+/// The pids of this run's processes that are alive.
+fn running_in(folder: &Path, earlier: &HashSet<PathBuf>, run: u64) -> BTreeSet<i32> {
+    let files = traces_in(folder).unwrap_or_default().into_iter().filter(|path| !earlier.contains(path));
+    files
+        .filter_map(|path| read_header(&path).ok())
+        .filter(|header| header.run == run && header.state == State::Recording as u32)
+        .filter(|header| Liveness::of(header) == Liveness::Alive)
+        .map(|header| header.pid as i32)
+        .collect()
 }
 
 impl Run {
@@ -128,6 +142,9 @@ impl Run {
 }
 
 fn record_signal(path: &Path, number: i32, started: u64) -> io::Result<()> {
+    if read_header(path).is_ok_and(|header| header.state == State::Signal as u32 && header.status == number) {
+        return Ok(());
+    }
     let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
     // The totals held until now, which tells a program that had levelled off from one that still grew.
     let lived =

@@ -1,6 +1,7 @@
 //! Running processes. This asks one for a mark, through the mailbox in its trace's header.
 
 mod nudge;
+pub mod outliving;
 pub mod screen;
 pub mod watch;
 
@@ -87,11 +88,14 @@ impl Running {
         let fits = label.char_indices().map(|(at, letter)| at + letter.len_utf8());
         let length = fits.take_while(|&end| end < request.label.len()).last().unwrap_or(0);
         request.label[..length].copy_from_slice(&label.as_bytes()[..length]);
+        self.post(&request)?;
+        self.wait(request.asked, scan)
+    }
 
+    fn post(&self, request: &Request) -> io::Result<()> {
         let (mailbox, body) = (offset_of!(Header, request), offset_of!(Request, scan));
         self.trace.write_all_at(&request.as_bytes()[body..], (mailbox + body) as u64)?;
-        self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)?;
-        self.wait(request.asked, scan)
+        self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)
     }
 
     fn header(&self) -> Result<Header, Error> {

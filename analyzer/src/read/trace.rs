@@ -91,12 +91,19 @@ impl Trace {
         self.names.get(&id).map(String::as_str)
     }
 
+    /// The scan with which the image ended: by an exit, by `SIGTERM` or by `exec`.
     pub fn exit_scan(&self) -> Option<&ScanResult> {
-        self.scans.iter().rfind(|scan| scan.kind == ScanKind::Exit)
+        self.scans.iter().rfind(|scan| match scan.kind {
+            ScanKind::Exec => self.header.flags & Header::REPLACED != 0,
+            kind => matches!(kind, ScanKind::Exit | ScanKind::Signal),
+        })
     }
 
     pub fn requested_scan(&self) -> Option<&ScanResult> {
-        self.scans.iter().filter(|scan| scan.kind == ScanKind::Requested).max_by_key(|scan| scan.scan.time)
+        self.scans
+            .iter()
+            .filter(|scan| matches!(scan.kind, ScanKind::Requested | ScanKind::Outliving))
+            .max_by_key(|scan| scan.scan.time)
     }
 
     /// A site's samples and series as one history, with its peak among the points.

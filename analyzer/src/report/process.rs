@@ -77,6 +77,11 @@ impl Process {
         self.ended == Ended::Exec
     }
 
+    /// Whether it handled `SIGTERM`, and ended by raising that again.
+    pub fn shut_down(&self) -> bool {
+        self.header.flags & Header::SHUT_DOWN != 0 && self.ended == Ended::Signal { number: libc::SIGTERM }
+    }
+
     pub fn began_to_exit(&self) -> bool {
         self.header.state == State::Exit as u32 || self.header.exit_time != 0
     }

@@ -3,21 +3,17 @@
 use super::export;
 use crate::arch::{Call, Outcome};
 use crate::real;
-use crate::record::Image;
-use gpuleak_format::State;
+use crate::replacing::{Form, around};
 
 macro_rules! replacing {
     ($($name:ident)*) => {$(
         const _: () = {
-            export! { $name => handler; }
+            export! { $name => handler, registers; }
 
-            // Some take any number of arguments, so they are jumped to. If one fails, the next
-            // checkpoint puts the state back.
-            extern "C" fn handler(_: &Call) -> Outcome {
-                if let Some(image) = Image::own() {
-                    image.trace.set_state(State::Exec, 0);
-                }
-                real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.$name))
+            extern "C" fn handler(call: &Call) -> Outcome {
+                let exec = || real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.$name));
+                // SAFETY: the form is this function's, and the stub is declared with `registers`.
+                unsafe { around(call, const { Form::of(stringify!($name)) }, exec) }
             }
         };
     )*};

@@ -9,6 +9,7 @@ mod operators;
 pub mod original;
 pub mod plugins;
 mod seccomp;
+mod signals;
 mod stacks;
 mod start;
 mod threads;

@@ -7,6 +7,7 @@ use crate::real;
 use crate::record::Image;
 use crate::settings::inherited_filters;
 use crate::side_stack::with_room;
+use crate::sigterm::stand_in;
 use crate::store::arena::SPARSE;
 use crate::sys::bpf::Instruction;
 use crate::sys::memory::readable;
@@ -67,6 +68,8 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
     };
     // An image that has not started yet may be unable to afterwards.
     let image = with_room(Image::recording);
+    // The filter may forbid what it takes to die of the signal.
+    stand_in::remove();
     let filter = sandbox::add(code);
     if flags & libc::SECCOMP_FILTER_FLAG_TSYNC != 0 {
         sandbox::await_calls_under_way();
@@ -76,12 +79,14 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
     let gives_descriptor = flags & libc::SECCOMP_FILTER_FLAG_NEW_LISTENER != 0;
     if result as i32 != 0 && !(gives_descriptor && result as i32 > 0) {
         filter.inspect(|filter| filter.withdraw());
+        stand_in::install();
         return Outcome::give(result);
     }
     with_room(|| {
         if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
             image.trace.stop(Stop::Sandbox, FORBIDDEN);
         }
+        stand_in::install();
         inherited_filters::pass_on()
     });
     Outcome::give(result)

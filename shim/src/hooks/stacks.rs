@@ -16,6 +16,7 @@ extern "C" fn on_makecontext(call: &Call) -> Outcome {
     let stack = unsafe { (*(call.arg(0) as *const libc::ucontext_t)).uc_stack };
     let start = stack.ss_sp as usize;
     home::expect_stack_at(start);
+    crate::sigterm::stand_in::expect_stack_of(stack.ss_size);
     scan::expect_coroutine(start..start.wrapping_add(stack.ss_size));
     real::get().map_or(Outcome::give(0), |real| Outcome::jump(real.makecontext))
 }

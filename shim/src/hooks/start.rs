@@ -1,5 +1,6 @@
 //! The library's constructor. Other libraries' may have run, and allocated, before it.
 
+use crate::sigterm::stand_in;
 use crate::{gate, record, scan, settings};
 
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
@@ -14,7 +15,10 @@ extern "C" fn construct() {
         drop(record::enter());
         super::exit::register();
         scan::install_handler();
-        // SAFETY: the handler stays loaded, and only stores to a few words.
-        unsafe { libc::pthread_atfork(None, None, Some(gate::after_fork)) };
+        stand_in::install();
+        for handler in [gate::after_fork, stand_in::after_fork] {
+            // SAFETY: the handlers stay loaded, and only store to a few words or make system calls.
+            unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+        }
     });
 }

@@ -92,6 +92,11 @@ pub fn libraries() -> impl Iterator<Item = Library> {
         .filter_map(|entry| Library::holding(entry.dynamic))
 }
 
+/// Visits the libraries that begin at their bias. No other thread may run meanwhile.
+pub fn each_library(mut visit: impl FnMut(Library)) -> Option<()> {
+    each_entry(|_, entry| entry.library().map_or((), &mut visit))
+}
+
 /// The loader is about to free something, which may be an entry that it has taken off the list.
 pub fn loader_frees(block: usize) {
     let loading = &crate::local::get().loading;

@@ -8,6 +8,7 @@ mod areas;
 mod findings;
 mod flood;
 mod graph;
+pub mod last;
 mod links;
 mod pools;
 mod pymalloc;
@@ -113,7 +114,7 @@ fn stopped<T>(
         let _mask = Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)));
         let (mut scan, mut result) = (Some(scan), None);
         let mut stop_and_scan = || {
-            let world = World::stop(image.pid, registers, kind != ScanKind::Exit);
+            let world = World::stop(image.pid, registers, !matches!(kind, ScanKind::Exit | ScanKind::Signal));
             // The others went on freeing things until they stopped.
             result = world.and_then(|world| scan.take()?(image, held.up_to_date()?, world));
         };

@@ -74,7 +74,7 @@ impl View {
 
     pub fn each_register(&self, visit: impl FnMut(usize)) {
         match self {
-            View::Own(registers) => registers.saved.into_iter().chain([registers.stack]).for_each(visit),
+            View::Own(own) => own.saved.iter().chain(own.others).copied().chain([own.stack]).for_each(visit),
             View::Stopped(interrupted) => interrupted.registers().for_each(visit),
             View::Waiting(waiting) => waiting.args.into_iter().chain([waiting.stack]).for_each(visit),
             View::Unseen => {}

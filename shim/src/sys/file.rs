@@ -189,6 +189,13 @@ pub fn stderr_identity() -> Option<(u64, u64)> {
     status_at(2, c"", libc::AT_EMPTY_PATH).ok().map(|status| (status.st_dev, status.st_ino))
 }
 
+/// Whether a short write to stderr would return at once.
+pub fn stderr_has_room() -> bool {
+    let (mut watched, no_wait) = (libc::pollfd { fd: 2, events: libc::POLLOUT, revents: 0 }, [0u64; 2]);
+    // SAFETY: the kernel writes inside `watched`, and reads the time, of which none is left to write back.
+    unsafe { call(libc::SYS_ppoll, [&raw mut watched as usize, 1, no_wait.as_ptr() as usize]) == Ok(1) }
+}
+
 /// Writes to stderr without raising `SIGPIPE` or `SIGXFSZ` in the program.
 pub fn write_stderr(text: &[u8]) {
     super::signal::discarding(&[libc::SIGPIPE, libc::SIGXFSZ], || {

@@ -7,6 +7,7 @@ pub mod memory;
 pub mod procfs;
 pub mod sandbox;
 pub mod signal;
+pub mod sigterm;
 pub mod task;
 pub mod text;
 

@@ -112,6 +112,52 @@ impl Outcome {
     pub const fn jump(function: usize) -> Self {
         Outcome { value: 0, target: function }
     }
+
+    /// The value that the program would get, which for a jump takes a call.
+    ///
+    /// # Safety
+    /// It is an outcome for `call`, which has `arguments` integer arguments and neither throws nor is cancelled.
+    pub unsafe fn carry_out(self, call: &Call, arguments: usize) -> usize {
+        match self.target {
+            0 => self.value,
+            // SAFETY: the caller vouches for the function, and for the words on the stack.
+            function => unsafe { forward_any(call, function, arguments.saturating_sub(6)) },
+        }
+    }
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn forward_any(call: &Call, function: usize, stack_words: usize) -> usize {
+    naked_asm!(
+        ".cfi_startproc",
+        "push rbp",
+        ".cfi_adjust_cfa_offset 8",
+        ".cfi_offset rbp, -16",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "mov r10, rdi",
+        "mov r11, rsi",
+        "xor eax, eax",
+        "test dl, 1",
+        "jz 2f",
+        "push rax",
+        "2: sub rdx, 1",
+        "jb 3f",
+        "push qword ptr [r10 + {size} + 8 * rdx]",
+        "jmp 2b",
+        "3: mov rdi, [r10]",
+        "mov rsi, [r10 + 8]",
+        "mov rdx, [r10 + 16]",
+        "mov rcx, [r10 + 24]",
+        "mov r8, [r10 + 32]",
+        "mov r9, [r10 + 40]",
+        "call r11",
+        "leave",
+        ".cfi_def_cfa rsp, 8",
+        "ret",
+        ".cfi_endproc",
+        size = const size_of::<Call>(),
+    )
 }
 
 /// What a thread holds besides its memory, at the point where it entered the shim.
@@ -119,6 +165,8 @@ impl Outcome {
 pub struct Registers {
     pub stack: usize,
     pub saved: [usize; 6],
+    /// Any more that are in use: a call's arguments, or all that a signal interrupted.
+    pub others: &'static [usize],
 }
 
 impl Registers {
@@ -138,7 +186,7 @@ impl Registers {
                 options(nostack, preserves_flags),
             );
         }
-        Registers { stack, saved }
+        Registers { stack, saved, others: &[] }
     }
 
     /// Those of the program as it made `call`.
@@ -149,7 +197,7 @@ impl Registers {
         let below = core::ptr::from_ref(call) as usize - 48;
         // SAFETY: such a stub has pushed six registers below the `Call`.
         let saved = core::array::from_fn(|index| unsafe { super::peek(below + 8 * index) });
-        Registers { stack: call.entry.caller_stack(), saved }
+        Registers { stack: call.entry.caller_stack(), saved, others: &[] }
     }
 }
 

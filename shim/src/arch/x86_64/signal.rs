@@ -34,7 +34,7 @@ impl Interrupted {
     }
 
     /// `syscall` leaves the address after it in `rcx`. A call that will be restarted is 2 before that.
-    fn in_system_call(&self) -> bool {
+    pub fn in_system_call(&self) -> bool {
         matches!(self.get(REG_RCX).wrapping_sub(self.get(REG_RIP)), 0 | 2)
     }
 

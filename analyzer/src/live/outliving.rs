@@ -1,0 +1,113 @@
+//! Has the processes that outlive a run's main program checked for lost blocks. They go on afterwards.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use gpuleak_format::{Request, State};
+
+use super::{QUIET, Running, nudge};
+use crate::read::start_ticks_of;
+
+/// Many end by themselves along with their parent, and are checked then.
+const GRACE: Duration = Duration::from_millis(250);
+/// For all of them together.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// One that neither answers nor runs for this long is stopped, or can't be woken safely.
+const STILL: Duration = Duration::from_secs(1);
+const PAUSE: Duration = Duration::from_millis(5);
+/// Each that is being waited for takes a descriptor, and memory for its scan.
+const AT_ONCE: usize = 64;
+
+struct Asked {
+    process: Running,
+    number: u32,
+    at: Instant,
+    next_nudge: Duration,
+    /// Its processor time, and since when that has been so.
+    progress: (Option<u64>, Instant),
+}
+
+/// `running` gives the pids of the run's processes that are alive.
+pub fn check(running: impl Fn() -> BTreeSet<i32>) {
+    let (started, first) = (Instant::now(), running());
+    if first.is_empty() {
+        return;
+    }
+    while started.elapsed() < GRACE && first.iter().any(|&pid| start_ticks_of(pid).is_some()) {
+        sleep(PAUSE);
+    }
+    let (mut unasked, mut waiting) = (running().into_iter(), Vec::new());
+    while started.elapsed() < PATIENCE {
+        let room = AT_ONCE - waiting.len();
+        waiting.extend(unasked.by_ref().filter_map(Asked::new).take(room));
+        if waiting.is_empty() {
+            break;
+        }
+        sleep(PAUSE);
+        waiting.retain_mut(Asked::is_worth_waiting_for);
+    }
+}
+
+impl Asked {
+    fn new(pid: i32) -> Option<Asked> {
+        let process = Running::find(pid).ok()?;
+        process.trace.try_lock().ok()?;
+        // A mark that it has not taken yet stays, and gets the check with it.
+        let earlier = process.header().ok()?.request;
+        let request = match earlier.asked == earlier.answered {
+            true => Request { scan: Request::ONLY_SCAN, label: [0; _], ..earlier },
+            false if earlier.scan == Request::ONLY_SCAN => earlier,
+            false => Request { scan: 1, ..earlier },
+        };
+        let (number, at) = (earlier.asked.wrapping_add(1), Instant::now());
+        process.post(&Request { asked: number, ..request }).ok()?;
+        Some(Asked { process, number, at, next_nudge: QUIET, progress: (None, at) })
+    }
+
+    fn is_worth_waiting_for(&mut self) -> bool {
+        let Running { pid, start_ticks, .. } = self.process;
+        let Ok(header) = self.process.header() else { return false };
+        if header.request.answered == self.number
+            || header.stop != 0
+            || start_ticks_of(pid) != Some(start_ticks)
+        {
+            return false;
+        }
+        if header.state != State::Recording as u32 {
+            // What `exec` has put in its place may be running, but this image has had its check.
+            return header.state != State::Exec as u32 && self.is_running();
+        }
+        if self.at.elapsed() > self.next_nudge {
+            nudge::send(pid, false);
+            self.next_nudge *= 2;
+        }
+        self.is_running()
+    }
+
+    fn is_running(&mut self) -> bool {
+        let time = processor_time(self.process.pid);
+        if time != self.progress.0 {
+            self.progress = (time, Instant::now());
+        }
+        self.progress.1.elapsed() < STILL || is_runnable(self.process.pid)
+    }
+}
+
+/// The fields of a `stat` file from the third on. The second is the name, which may hold anything.
+fn fields(path: String) -> Vec<String> {
+    let stat = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+    stat.rsplit(')').next().unwrap_or_default().split_whitespace().map(String::from).collect()
+}
+
+fn processor_time(pid: i32) -> Option<u64> {
+    fields(format!("/proc/{pid}/stat")).get(11..13)?.iter().map(|ticks| ticks.parse::<u64>().ok()).sum()
+}
+
+/// On a busy machine a thread can wait long for its turn.
+fn is_runnable(pid: i32) -> bool {
+    nudge::threads(pid).any(|thread| {
+        fields(format!("/proc/{pid}/task/{thread}/stat")).first().is_some_and(|state| state == "R")
+    })
+}

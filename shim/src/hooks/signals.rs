@@ -1,0 +1,152 @@
+//! The calls that set, await or send `SIGTERM`. To the program the shim's handler is `SIG_DFL`.
+
+use super::export;
+use crate::arch::{Call, Outcome, Registers, peek};
+use crate::real::{self, Real};
+use crate::record::Image;
+use crate::sigterm::{self, handlers, stand_in};
+use crate::sys::signal::bit;
+use crate::{go, sys};
+use libc::SIGTERM;
+
+/// Exports each name, for a handler that is given the real function and the stated arguments.
+macro_rules! standing_before {
+    ($($($name:ident)* => $handler:ident($($argument:expr),*) $(, $kind:ident)?;)*) => {$(
+        standing_before!(@each [$($name)*] $handler ($($argument),*) [$($kind)?]);
+    )*};
+    (@each [$($name:ident)*] $handler:ident $arguments:tt $kind:tt) => {$(
+        standing_before!(@one $name $handler $arguments $kind);
+    )*};
+    (@one $name:ident $handler:ident ($($argument:expr),*) [$($kind:ident)?]) => {
+        const _: () = {
+            export! { $name => handler $(, $kind)?; }
+
+            extern "C" fn handler(call: &Call) -> Outcome {
+                let pass = |real: &Real| $handler(call, real.$name $(, $argument)*);
+                real::get().map_or(Outcome::give(usize::MAX), pass)
+            }
+        };
+    };
+}
+
+standing_before! {
+    sigaction __sigaction => on_sigaction();
+    signal bsd_signal ssignal sysv_signal __sysv_signal sigset => on_signal();
+    sigwait sigwaitinfo sigtimedwait => on_wait(0);
+    signalfd => on_wait(1);
+    raise => on_raise(), registers;
+    kill => on_kill(1), registers;
+    killpg => on_kill(-1), registers;
+}
+
+fn on_sigaction(call: &Call, function: usize) -> Outcome {
+    match call.arg(0) as i32 {
+        SIGTERM => exchange_action(call, function),
+        libc::SIGURG if call.arg(1) != 0 => {
+            // SAFETY: the program's own call, passed on.
+            let result = unsafe { call.forward(function) };
+            if go::is_present() {
+                go::redirect_exit(call.entry.return_address);
+                stand_in::install();
+            }
+            Outcome::give(result)
+        }
+        _ => Outcome::jump(function),
+    }
+}
+
+#[inline(never)]
+fn exchange_action(call: &Call, function: usize) -> Outcome {
+    type Sigaction = unsafe extern "C" fn(i32, Option<&libc::sigaction>, *mut libc::sigaction) -> i32;
+    sigterm::end_if_taken();
+    let (given, old) = (call.arg(1) as *const libc::sigaction, call.arg(2) as *mut libc::sigaction);
+    // SAFETY: that is the function's signature, and it would itself read `given` and write `old`.
+    unsafe {
+        let mut new = (!given.is_null()).then(|| given.read_unaligned());
+        new.iter_mut().for_each(|new| new.sa_sigaction = handlers::wrap(new.sa_sigaction));
+        let result = core::mem::transmute::<usize, Sigaction>(function)(SIGTERM, new.as_ref(), old);
+        if result == 0 && !old.is_null() {
+            let handler = (&raw const (*old).sa_sigaction).read_unaligned();
+            if handler == stand_in::address() {
+                old.cast::<u8>().write_bytes(0, size_of::<libc::sigaction>());
+            }
+            (&raw mut (*old).sa_sigaction).write_unaligned(handlers::unwrap(handler));
+        }
+        if new.is_some() {
+            stand_in::install();
+        }
+        Outcome::give(result as usize)
+    }
+}
+
+fn on_signal(call: &Call, function: usize) -> Outcome {
+    type Signal = unsafe extern "C" fn(i32, usize) -> usize;
+    if call.arg(0) as i32 != SIGTERM {
+        return Outcome::jump(function);
+    }
+    sigterm::end_if_taken();
+    // SAFETY: that is the function's signature, and a thunk does as the program's handler does.
+    let old =
+        unsafe { core::mem::transmute::<usize, Signal>(function)(SIGTERM, handlers::wrap(call.arg(1))) };
+    stand_in::install();
+    Outcome::give(handlers::unwrap(old))
+}
+
+/// A wait can be cancelled, which unwinds the stack, so it is jumped to.
+fn on_wait(call: &Call, function: usize, set_argument: usize) -> Outcome {
+    let set = call.arg(set_argument);
+    // SAFETY: the word, which holds the kernel's 64 signals, was found readable.
+    if !handlers::is_awaited()
+        && sys::memory::readable(set)
+        && unsafe { peek(set) } as u64 & bit(SIGTERM) != 0
+    {
+        handlers::expect_wait();
+    }
+    Outcome::jump(function)
+}
+
+fn on_raise(call: &Call, function: usize) -> Outcome {
+    if call.arg(0) as i32 == SIGTERM
+        && let Some(image) = Image::own()
+    {
+        sigterm::note_raised(image);
+        end_if_fatal(image, call);
+    }
+    Outcome::jump(function)
+}
+
+/// Another thread may get the signal, while the sender would not have run on. `sign` turns the first
+/// argument into `kill`'s.
+fn on_kill(call: &Call, function: usize, sign: i32) -> Outcome {
+    let Some(image) = (call.arg(1) as i32 == SIGTERM).then(Image::own).flatten() else {
+        return Outcome::jump(function);
+    };
+    let (given, own_group) = (call.arg(0) as i32, || sys::sigterm::own_group().filter(|&group| group > 1));
+    let target = given.wrapping_mul(sign);
+    let to_itself = sign > 0 && target == image.pid as i32;
+    if !(to_itself || target == 0 || target < 0 && own_group() == Some(target.wrapping_neg())) {
+        return Outcome::jump(function);
+    }
+    sigterm::note_raised(image);
+    // A thread that waits for it may be the one to take it.
+    if handlers::is_awaited() {
+        return Outcome::jump(function);
+    }
+    if to_itself {
+        end_if_fatal(image, call);
+    }
+    // SAFETY: the program's own call, passed on.
+    let result = unsafe { call.forward(function) };
+    if result as i32 == 0 {
+        end_if_fatal(image, call);
+    }
+    Outcome::give(result)
+}
+
+/// This takes no signal frame, for which a handler's stack may have no room.
+fn end_if_fatal(image: &'static Image, call: &Call) {
+    if stand_in::is_in_place() && image.pid != stand_in::INIT && !sys::sigterm::is_blocked() {
+        // SAFETY: the stubs of the calls that send a signal are declared with `registers`.
+        sigterm::end(image, unsafe { Registers::of(call) });
+    }
+}

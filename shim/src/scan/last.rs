@@ -1,0 +1,49 @@
+//! The last scan of an image that doesn't exit.
+
+use super::scan_all;
+use super::world::World;
+use crate::arch::Registers;
+use crate::loader::{self, Library};
+use crate::record::{Image, Recorder};
+use crate::sys::text::file_name;
+use crate::trace::field;
+use core::sync::atomic::Ordering::Relaxed;
+use gpuleak_format::{Header, NoteKind, ScanKind};
+
+/// Leaves the other threads stopped.
+pub fn on_sigterm(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+    take_readings(recorder);
+    scan_all(recorder, registers, ScanKind::Signal, |world| {
+        note_bypasses(&world);
+        core::mem::forget(world);
+    })
+}
+
+pub fn before_exec(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+    take_readings(recorder);
+    scan_all(recorder, registers, ScanKind::Exec, |world| _ = note_bypasses(&world))
+}
+
+/// For a process that is still running when the run ends.
+pub fn when_outliving(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+    take_readings(recorder);
+    scan_all(recorder, registers, ScanKind::Outliving, |world| _ = note_bypasses(&world))
+}
+
+fn take_readings(recorder: &mut Recorder) {
+    recorder.measure_resident();
+    recorder.image.checkpoint_in_turn();
+}
+
+/// Any thread may hold the loader's lock here, but none that is stopped can unload a library.
+fn note_bypasses(world: &World) -> Option<()> {
+    let image = Image::current().filter(|_| world.partly_seen() == 0)?;
+    (field!(image.trace.header, flags).load(Relaxed) & Header::FORKED == 0).then_some(())?;
+    loader::list::each_library(|library| note_if_bypassing(image, &library))
+}
+
+pub fn note_if_bypassing(image: &Image, library: &Library) {
+    if loader::bindings::binds_directly(library, [image.real.malloc as usize, image.real.free as usize]) {
+        image.trace.note(NoteKind::UnseenAllocations, file_name(library.name()));
+    }
+}

@@ -12,7 +12,7 @@ use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::baseline::Baseline;
-use crate::gate::{Gate, Policy, failure};
+use crate::gate::{Gate, Policy, launch_failure};
 use crate::read::Cause;
 use crate::render::{Decision, Format, Status, Style};
 use crate::report::Report;
@@ -113,7 +113,7 @@ fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u
     match record_and_report(&arguments.command, arguments.output.clone(), disclosure, arguments.all, settings)
     {
         Ok((ended, mut report, symbolizer)) => {
-            let failed = failure(&arguments.command[0].to_string_lossy(), ended);
+            let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
             terms.policy.filter.notes(&report).into_iter().for_each(say);
             let decision = terms.decide(&report, failed);
             conclude(arguments, &mut report, &decision, &symbolizer, |cause| {

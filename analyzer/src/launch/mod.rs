@@ -6,7 +6,7 @@ mod library;
 mod resident;
 mod signals;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::{File, OpenOptions};
 use std::io::{self, Read};
@@ -24,7 +24,8 @@ pub use library::{LibraryError, carry, preload_path, stale_library};
 use resident::Watch;
 use signals::Signals;
 
-use crate::read::{Cause, Unreadable, program_name, read_header, traces_in};
+use crate::live::outliving;
+use crate::read::{Cause, Liveness, Unreadable, program_name, read_header, traces_in};
 use crate::report::Ended;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -98,6 +99,8 @@ pub fn run(
         None => Ended::Exit { status: status.code().unwrap_or(0) },
     };
 
+    outliving::check(|| running_in(&folder, &earlier, id));
+
     let mut run = Run {
         id,
         ended,
@@ -113,6 +116,17 @@ pub fn run(
         }
     }
     Ok(run)
+}
+
+/// The pids of this run's processes that are alive.
+fn running_in(folder: &Path, earlier: &HashSet<PathBuf>, run: u64) -> BTreeSet<i32> {
+    let files = traces_in(folder).unwrap_or_default().into_iter().filter(|path| !earlier.contains(path));
+    files
+        .filter_map(|path| read_header(&path).ok())
+        .filter(|header| header.run == run && header.state == State::Recording as u32)
+        .filter(|header| Liveness::of(header) == Liveness::Alive)
+        .map(|header| header.pid as i32)
+        .collect()
 }
 
 impl Run {
@@ -141,6 +155,9 @@ impl Run {
 }
 
 fn record_signal(path: &Path, number: i32, started: u64) -> io::Result<()> {
+    if read_header(path).is_ok_and(|header| header.state == State::Signal as u32 && header.status == number) {
+        return Ok(());
+    }
     let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
     // The totals held until now, which tells a program that had levelled off from one that still grew.
     let lived =

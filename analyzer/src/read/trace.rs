@@ -93,13 +93,17 @@ impl Trace {
         self.names.get(&id).map(String::as_str)
     }
 
+    /// The scan with which the image ended: by an exit, by `SIGTERM` or by `exec`.
     pub fn exit_scan(&self) -> Option<&ScanResult> {
-        self.scans.iter().rfind(|scan| scan.kind == ScanKind::Exit)
+        self.scans.iter().rfind(|scan| match scan.kind {
+            ScanKind::Exec => self.header.flags & Header::REPLACED != 0,
+            kind => matches!(kind, ScanKind::Exit | ScanKind::Signal),
+        })
     }
 
     /// The latest after which the process went on.
     pub fn interim_scan(&self) -> Option<&ScanResult> {
-        let is_interim = |scan: &&ScanResult| matches!(scan.kind, ScanKind::Requested | ScanKind::EndOfWork);
+        let is_interim = |scan: &&ScanResult| matches!(scan.kind, ScanKind::Requested | ScanKind::EndOfWork | ScanKind::Outliving);
         self.scans.iter().filter(is_interim).max_by_key(|scan| scan.scan.time)
     }
 

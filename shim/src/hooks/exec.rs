@@ -4,11 +4,10 @@
 use super::export;
 use crate::arch::{Call, Outcome};
 use crate::real::{self, Real};
-use crate::record::Image;
+use crate::replacing::{Form, around};
 use crate::settings::{child_environment, environment};
 use crate::side_stack::with_room;
 use crate::store::loan::Loan;
-use gpuleak_format::State;
 
 /// A call that starts a program, as one to a function that takes a list of arguments and an environment.
 struct Start {
@@ -50,13 +49,6 @@ impl Start {
     }
 }
 
-/// If the call fails, the next checkpoint puts the state back.
-fn before_replacing() {
-    if let Some(image) = Image::own() {
-        image.trace.set_state(State::Exec, 0);
-    }
-}
-
 fn pass_on(function: usize, start: impl FnOnce(&mut Loan) -> Option<Start>) -> Outcome {
     let mut loan = Loan::default();
     start(&mut loan).and_then(|start| start.make(&mut loan)).map_or(Outcome::jump(function), Outcome::give)
@@ -65,12 +57,13 @@ fn pass_on(function: usize, start: impl FnOnce(&mut Loan) -> Option<Start>) -> O
 macro_rules! replacing {
     ($($name:ident => |$call:ident, $real:ident, $loan:pat_param| $start:expr;)*) => {$(
         const _: () = {
-            export! { $name => handler; }
+            export! { $name => handler, registers; }
 
             extern "C" fn handler($call: &Call) -> Outcome {
-                before_replacing();
                 let Some($real) = real::get() else { return Outcome::give(usize::MAX) };
-                pass_on($real.$name, |$loan| $start)
+                let exec = || pass_on($real.$name, |$loan| $start);
+                // SAFETY: the form is this function's, and the stub is declared with `registers`.
+                unsafe { around($call, const { Form::of(stringify!($name)) }, exec) }
             }
         };
     )*};

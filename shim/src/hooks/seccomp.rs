@@ -6,6 +6,7 @@ use crate::arch::{ANY_SYSTEM_CALL, Call, Outcome, give_up_counter, peek};
 use crate::record::Image;
 use crate::settings::inherited_filters;
 use crate::side_stack::with_room;
+use crate::sigterm::stand_in;
 use crate::store::arena::SPARSE;
 use crate::sys::bpf::Instruction;
 use crate::sys::memory::unreadable;
@@ -79,6 +80,8 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
         0 => Scope::Thread,
         _ => Scope::AllThreads,
     };
+    // The filter may forbid what it takes to die of the signal.
+    stand_in::remove();
     let filter = sandbox::add(code, scope);
     let publish = || (scope != Scope::VforkChild).then(scan::publish_signal_room);
     publish();
@@ -88,11 +91,13 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
     if result as i32 != 0 && !(gives_descriptor && result as i32 > 0) {
         filter.inspect(|filter| filter.withdraw());
         publish();
+        stand_in::install();
     } else if scope != Scope::VforkChild {
         with_room(|| {
             if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
                 image.trace.stop(Stop::Sandbox, FORBIDDEN);
             }
+            stand_in::install();
             inherited_filters::pass_on()
         });
     }

@@ -1,5 +1,6 @@
-//! The baseline as a file. It is sorted and has a leak a line, so that its changes are easy to review.
+//! The baseline as a file. It is sorted and has a line for each part of a leak, so that its changes are easy to review.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use crate::report::{MEMORIES, Verdict, memory_name};
 use crate::total::Total;
 
 /// A change to how keys are made is a new version too.
-const VERSION: u64 = 1;
+const VERSION: u64 = 2;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BaselineError {
@@ -21,7 +22,7 @@ pub enum BaselineError {
     Unreadable { path: PathBuf, error: io::Error },
     #[error("{} is no baseline; `gpuleak baseline` writes one", path.display())]
     Foreign { path: PathBuf },
-    #[error("{} is a baseline of version {version}, and this gpuleak reads version {VERSION}", path.display())]
+    #[error("{} is a baseline of version {version}, and this gpuleak reads up to version {VERSION}", path.display())]
     Version { path: PathBuf, version: u64 },
     #[error("{}:{}: {error}", path.display(), error.line())]
     Mistake { path: PathBuf, error: serde_json::Error },
@@ -34,13 +35,20 @@ struct Versioned {
 }
 
 #[derive(Deserialize)]
-struct Contents {
-    leaks: Vec<Entry>,
+struct Contents<T> {
+    leaks: Vec<T>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Entry {
+    seen_at: Option<String>,
+    parts: Vec<Part>,
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct Part {
     stack: Vec<String>,
     #[serde(deserialize_with = "verdict", serialize_with = "write_verdict")]
     verdict: Verdict,
@@ -49,6 +57,11 @@ struct Entry {
     api: Option<String>,
     bytes: u64,
     objects: u64,
+    /// From 2, where earlier leaks have a part with its key, as two lines of one function do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    number: Option<u64>,
+    /// Only in version 1.
+    #[serde(skip_serializing)]
     seen_at: Option<String>,
 }
 
@@ -70,31 +83,59 @@ impl Baseline {
             true => serde_json::from_str::<Versioned>(&text).map_err(mistake)?.gpuleak_baseline,
             false => None,
         };
-        match version {
-            Some(VERSION) => {}
+        let entries = match version {
+            Some(1) => migrate(serde_json::from_str::<Contents<Part>>(&text).map_err(mistake)?.leaks),
+            Some(VERSION) => serde_json::from_str::<Contents<Entry>>(&text).map_err(mistake)?.leaks,
             Some(version) => return Err(BaselineError::Version { path: path.into(), version }),
             None => return Err(BaselineError::Foreign { path: path.into() }),
+        };
+        let (mut leaks, mut seen) = (Vec::<Leak>::new(), BTreeMap::new());
+        for (index, Entry { seen_at, parts }) in entries.into_iter().enumerate() {
+            leaks.push(Leak { seen_at, parts: BTreeMap::new() });
+            for Part { stack, verdict, memory, api, bytes, objects, number, .. } in parts {
+                // A merge that kept both sides of a conflict must not accept their sum.
+                let key = Key { verdict, memory, api, stack };
+                let first = *seen.entry((key.clone(), number)).or_insert(index);
+                let total = leaks[first].parts.entry(key).or_default();
+                *total = Total { bytes, objects }.max(*total);
+            }
         }
-        let mut baseline = Baseline::default();
-        for entry in serde_json::from_str::<Contents>(&text).map_err(mistake)?.leaks {
-            let Entry { stack, verdict, memory, api, bytes, objects, seen_at } = entry;
-            // A merge that kept both sides of a conflict must not accept their sum.
-            let leak = baseline.leaks.entry(Key { verdict, memory, api, stack }).or_default();
-            *leak = Leak { total: leak.total.max(Total { bytes, objects }), seen_at };
-        }
-        Ok(baseline)
+        leaks.retain(|leak| !leak.parts.is_empty());
+        Ok(Baseline { leaks })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+        let comma = |index: usize| if index == 0 { "" } else { "," };
+        let mut numbers = BTreeMap::<&Key, u64>::new();
         write!(out, "{{\"gpuleak_baseline\": {VERSION}, \"leaks\": [")?;
-        for (index, (key, leak)) in self.leaks.iter().enumerate() {
-            let (Key { verdict, memory, api, stack }, Leak { total, seen_at }) = (key.clone(), leak.clone());
-            let entry =
-                Entry { stack, verdict, memory, api, bytes: total.bytes, objects: total.objects, seen_at };
-            write!(out, "{}\n{}", if index == 0 { "" } else { "," }, serde_json::to_string(&entry)?)?;
+        for (index, leak) in self.leaks.iter().enumerate() {
+            write!(
+                out,
+                "{}\n{{\"seen_at\":{},\"parts\":[",
+                comma(index),
+                serde_json::to_string(&leak.seen_at)?
+            )?;
+            for (index, (key, &Total { bytes, objects })) in leak.parts.iter().enumerate() {
+                let number = *numbers.entry(key).and_modify(|number| *number += 1).or_insert(1);
+                let (Key { verdict, memory, api, stack }, number) =
+                    (key.clone(), (number > 1).then_some(number));
+                let part = Part { stack, verdict, memory, api, bytes, objects, number, seen_at: None };
+                write!(out, "{}\n  {}", comma(index), serde_json::to_string(&part)?)?;
+            }
+            write!(out, "\n]}}")?;
         }
         writeln!(out, "\n]}}")
     }
+}
+
+/// Version 1 lists parts, with the same keys. Those that were seen at one line make a leak.
+fn migrate(parts: Vec<Part>) -> Vec<Entry> {
+    let mut lines = BTreeMap::<_, Vec<Part>>::new();
+    for part in parts {
+        let line = (part.verdict == Verdict::Growing, part.stack.first().cloned(), part.seen_at.clone());
+        lines.entry(line).or_default().push(part);
+    }
+    lines.into_iter().map(|((.., seen_at), parts)| Entry { seen_at, parts }).collect()
 }
 
 fn verdict<'de, D: Deserializer<'de>>(from: D) -> Result<Verdict, D::Error> {

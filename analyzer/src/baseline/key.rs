@@ -1,19 +1,16 @@
-//! What makes two leaks the same one in different builds.
+//! What makes two parts of leaks the same one in different builds.
 //!
-//! A key has no address, line, folder or library version. Leaks that share one are added up, so a
+//! A key has no address, line, folder or library version. Parts that share one are added up, so a
 //! key that is too coarse makes a new leak show as a larger one, and doesn't hide it.
 
 use gpuleak_format::Memory;
 
 use crate::knowledge::plain_name;
 use crate::report::{Group, Location, Verdict};
-use crate::stacks::{Frame, Party, Stacks};
+use crate::stacks::{Frame, Stacks};
 
 /// More functions would tell more callers apart, and break with more changes far from the leak.
 const DEPTH: usize = 5;
-/// Their frames come and go with the compiler, its options and the debug files that are installed.
-const STANDARD_SCOPES: [&str; 4] = ["std::", "__gnu_cxx::", "core::", "alloc::"];
-const STANDARD_FILES: [&str; 4] = ["libc.so", "libpthread.so", "libstdc++.so", "ld-linux"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -41,16 +38,24 @@ impl Key {
     }
 }
 
+/// What a finding with these keys is named by: the least, with the callers that the others have too.
+/// Which of its parts is the largest can change from run to run.
+pub fn common_key(keys: Vec<Key>) -> Option<Key> {
+    let mut least = keys.iter().min()?.clone();
+    for key in &keys {
+        match least.stack.iter().zip(&key.stack).take_while(|(ours, theirs)| ours == theirs).count() {
+            // A library's object can hold what another function allocated.
+            0 => {}
+            shared => least.stack.truncate(shared),
+        }
+    }
+    Some(least)
+}
+
 /// A key's `stack`.
 pub fn functions(location: Location, stacks: &Stacks) -> Vec<String> {
-    let mut frames = stacks.frames(location.stack.node).skip(location.user.unwrap_or(location.hidden));
-    let Some(first) = frames.next() else { return Vec::new() };
-    let alike = |frame: &Frame| {
-        (frame.place.party == Party::Other || frame.place.party == first.place.party)
-            && (frame.place.python || !first.place.python)
-    };
-    let mut functions = vec![name(&first)];
-    for frame in frames.filter(alike).filter(|frame| !is_standard(frame)) {
+    let mut functions: Vec<String> = Vec::new();
+    for frame in location.path(stacks) {
         if functions.len() == DEPTH || functions.last().is_some_and(|last| last == "main") {
             break;
         }
@@ -59,13 +64,6 @@ pub fn functions(location: Location, stacks: &Stacks) -> Vec<String> {
         functions.dedup();
     }
     functions
-}
-
-fn is_standard(frame: &Frame) -> bool {
-    let function = frame.function.unwrap_or_default().trim_start_matches('<');
-    function == "_start"
-        || STANDARD_SCOPES.iter().any(|scope| function.starts_with(scope))
-        || frame.file.is_some_and(|file| STANDARD_FILES.iter().any(|name| file.name.starts_with(name)))
 }
 
 fn name(frame: &Frame) -> String {

@@ -115,7 +115,7 @@ pub fn classify(
         .zip(&growing)
         .map(|((image, ended), growing)| classifier.process(image, ended, growing))
         .unzip();
-    let findings = findings::findings(&mut processes, &objects, stacks, &classifier.traits);
+    let findings = findings::findings(&mut processes, &objects, stacks);
     (processes, findings)
 }
 

@@ -53,7 +53,7 @@ impl Write for Painter<'_> {
 
 fn style_of(line: &str) -> Style {
     match line.strip_prefix("gpuleak: ") {
-        Some(answer) if answer.starts_with("no leaks") => AnsiColor::Green.on_default().bold(),
+        Some(answer) if answer.starts_with("no leaks:") => AnsiColor::Green.on_default().bold(),
         Some(answer) if answer.starts_with("inconclusive") => AnsiColor::Yellow.on_default().bold(),
         Some(_) => AnsiColor::Red.on_default().bold(),
         None if line.starts_with("Leak of") => AnsiColor::Red.on_default(),

@@ -7,9 +7,8 @@ use std::path::PathBuf;
 use gpuleak_format::Memory;
 
 use super::{Budget, FailOn, Filter, Gate};
-use crate::baseline::{Baseline, Change, Difference, Leak, by_key};
+use crate::baseline::{Baseline, Change, Key, LeakDifference, Observed, differences};
 use crate::report::{Ended, Failure, Group, Process, Report, Verdict};
-use crate::stacks::Stacks;
 use crate::total::Total;
 
 /// How far a growing leak got depends on when the last checkpoint fell.
@@ -40,11 +39,14 @@ pub struct Ruling<'r> {
     pub over: Vec<Charge<'r>>,
     pub within: Vec<Charge<'r>>,
     pub failures: Vec<&'r Failure>,
-    /// The leaks that are new or larger, if there is a baseline. The largest excess comes first.
-    pub changes: Vec<Difference>,
+    /// The findings that a baseline doesn't accept, with the parts that it doesn't. The largest excess comes first.
+    pub changes: Vec<LeakDifference>,
     /// Why the evidence is incomplete, a sentence each.
     pub doubts: Vec<String>,
 }
+
+/// By how much the leaks with one key exceed the baseline, and the groups that do.
+type Excess<'r> = (Total, Vec<&'r Group>);
 
 impl Policy {
     /// Whether groups with this verdict count against a run.
@@ -64,13 +66,15 @@ impl Policy {
         };
         let groups =
             processes().flat_map(|process| process.groups.iter().filter(move |group| fails(process, group)));
-        let (compared, whole): (Vec<_>, Vec<_>) =
-            groups.partition(|group| baseline.is_some() && group.verdict.is_leak());
-        let beyond =
-            baseline.map(|baseline| self.beyond(baseline, compared, &report.stacks)).unwrap_or_default();
-        let excess = beyond.iter().map(|(change, groups)| (change.new.less(change.old), groups.clone()));
+        let whole = groups.filter(|group| baseline.is_none() || !group.verdict.is_leak());
+        let compare = |baseline| {
+            let counts =
+                |process: &Process, group: &Group| self.filter.counts(process) && fails(process, group);
+            self.beyond(baseline, &Observed::of(report, counts))
+        };
+        let (changes, excess) = baseline.map(compare).unwrap_or_default();
         let mut charges = BTreeMap::new();
-        for (total, groups) in whole.into_iter().map(|group| (group.total, vec![group])).chain(excess) {
+        for (total, groups) in whole.map(|group| (group.total, vec![group])).chain(excess) {
             let memory = groups[0].memory;
             let charge = charges.entry(memory).or_insert_with(|| Charge {
                 memory,
@@ -89,31 +93,38 @@ impl Policy {
             failure.recovered < failure.calls
                 && self.named().iter().any(|each| each.covers_failure(failure.kind))
         });
-        let changes = beyond.into_iter().map(|(change, _)| change).collect();
         Ruling { over, within, changes, failures: failures.collect(), doubts: self.filter.all_doubts(report) }
     }
 
-    /// The leaks that are new or larger, with their groups.
-    fn beyond<'r>(
-        &self,
-        baseline: &Baseline,
-        groups: Vec<&'r Group>,
-        stacks: &Stacks,
-    ) -> Vec<(Difference, Vec<&'r Group>)> {
-        let mut beyond = Vec::new();
-        for (key, groups) in by_key(groups, stacks) {
-            let usual = if key.verdict == Verdict::Growing { GROWING_TOLERANCE } else { 0.0 };
-            let accepted = baseline.leaks.get(&key);
-            let difference = Difference::between(key, accepted, Some(&Leak::of(&groups, stacks)));
-            let Difference { old, new, change, .. } = difference;
-            let (old, new) = if new.bytes == 0 { (old.objects, new.objects) } else { (old.bytes, new.bytes) };
-            let tolerated = new.saturating_sub(old) as f64 <= old as f64 * self.tolerance.unwrap_or(usual);
-            if change == Change::New || change == Change::Larger && !tolerated {
-                beyond.push((difference, groups));
-            }
-        }
-        beyond.sort_by_key(|(each, _)| Reverse(each.new.less(each.old)));
-        beyond
+    /// What passes is decided by key, since a baseline can't tell the lines of a function apart.
+    fn beyond<'r>(&self, baseline: &Baseline, run: &Observed<'r>) -> (Vec<LeakDifference>, Vec<Excess<'r>>) {
+        let accepted = baseline.totals();
+        let exceeds = |(key, new): (&Key, Total)| {
+            let old = accepted.get(key).copied();
+            let passes = old.is_some_and(|old| self.tolerates(key.verdict, old, new));
+            (!passes).then(|| (key.clone(), (new.less(old.unwrap_or_default()), Vec::new())))
+        };
+        let mut excess: BTreeMap<Key, Excess> = run.leaks.totals().into_iter().filter_map(exceeds).collect();
+        let mut changes = differences(baseline, &run.leaks);
+        changes.retain_mut(|leak| {
+            leak.parts.retain(|part| {
+                let groups = leak.index.and_then(|index| run.groups[index].get(&part.key));
+                let rose = groups.filter(|_| matches!(part.change, Change::New | Change::Larger));
+                excess.get_mut(&part.key).zip(rose).map(|((_, all), groups)| all.extend(groups)).is_some()
+            });
+            !leak.parts.is_empty()
+        });
+        changes.sort_by_key(|leak| {
+            Reverse(leak.parts.iter().map(|part| part.new.less(part.old)).sum::<Total>())
+        });
+        (changes, excess.into_values().filter(|(_, groups)| !groups.is_empty()).collect())
+    }
+
+    fn tolerates(&self, verdict: Verdict, old: Total, new: Total) -> bool {
+        let usual = if verdict == Verdict::Growing { GROWING_TOLERANCE } else { 0.0 };
+        let larger = Change::between(old, new) == Change::Larger;
+        let (old, new) = if new.bytes == 0 { (old.objects, new.objects) } else { (old.bytes, new.bytes) };
+        !larger || new.saturating_sub(old) as f64 <= old as f64 * self.tolerance.unwrap_or(usual)
     }
 }
 

@@ -1,18 +1,16 @@
 //! What a list of results has a line for: a leak, a call that went wrong, or another group.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ptr;
 
 use foldhash::{HashMap, HashSet};
-use gpuleak_format::Memory;
 
 use super::decision::{Decision, NOT_NAMED, Standing};
 use super::text::{Part, excerpt, largest_unknown, merged_failures};
-use super::words::{count, printable, shorten, size};
+use super::words::{amount, count, memories, printable, shorten};
 use super::{frames, text};
-use crate::baseline::{Key, functions};
-use crate::report::{Failure, Finding, Group, Location, Process, Report, failure_name, memory_name};
+use crate::baseline::{Key, common_key, functions};
+use crate::report::{Amount, Failure, Finding, Group, Location, Process, Report, failure_name, memory_name};
 use crate::stacks::Frame;
 use crate::total::saturating_sum;
 
@@ -124,25 +122,27 @@ impl<'r> Entry<'r> {
 
     /// Such as `host, device`.
     pub fn memory(&self) -> String {
-        let mut kinds: BTreeSet<Memory> = self.groups().iter().map(|group| group.memory).collect();
-        if let Topic::Failure(same) = &self.topic {
-            kinds.insert(same[0].1.memory);
+        match &self.topic {
+            Topic::Failure(same) => memories([same[0].1.memory]),
+            _ => memories(self.groups().iter().map(|group| group.memory)),
         }
-        kinds.into_iter().map(memory_name).collect::<Vec<_>>().join(", ")
     }
 
-    /// Such as `800 B in 10 objects`, or `2 calls`.
+    /// Such as `800 B in 10 objects`, `10 handles` or `2 calls`.
     pub fn amount(&self) -> String {
-        let (bytes, objects) = match &self.topic {
-            Topic::Leak(finding) => (finding.weight(), finding.total.objects),
-            Topic::Group(_, group) => (group.weight(), group.total.objects),
+        let (sum, objects) = match &self.topic {
+            Topic::Leak(finding) => (self.report.amount(finding), finding.total.objects),
+            Topic::Group(_, group) => (Amount::of([*group]), group.total.objects),
             Topic::Failure(same) => {
                 return count(saturating_sum(same.iter().map(|(_, each)| each.calls)), "call");
             }
         };
-        match bytes {
-            0 => count(objects, "object"),
-            _ => format!("{} in {}", size(bytes), count(objects, "object")),
+        match sum {
+            Amount { bytes: 1.., handles: 0, .. } => {
+                format!("{} in {}", amount(sum), count(objects, "object"))
+            }
+            _ if sum == Amount::default() => count(objects, "object"),
+            _ => amount(sum),
         }
     }
 
@@ -194,8 +194,7 @@ impl<'r> Entry<'r> {
                     functions(failure.location, stacks),
                 )
             }
-            // Which of a finding's groups is the largest can change from run to run.
-            _ => match self.groups().into_iter().map(|group| Key::of(group, stacks)).min() {
+            _ => match common_key(self.groups().into_iter().map(|group| Key::of(group, stacks)).collect()) {
                 Some(key) => (key.memory, key.api, key.stack),
                 None => return self.rule().into(),
             },

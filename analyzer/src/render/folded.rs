@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use foldhash::HashMap;
+use gpuleak_format::Memory;
 
 use super::words::printable;
 use super::{Sheet, frames};
@@ -28,7 +29,9 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     for group in groups(sheet.report, sheet.all) {
         let sum =
             sums.entry((group.verdict, group.memory, frames::caller(stacks, group.location))).or_default();
-        *sum = sum.saturating_add(group.weight());
+        // Tools drop a stack that counts 0, as handles without a measured cost would.
+        let least = if group.memory == Memory::Handle { group.total.objects } else { 0 };
+        *sum = sum.saturating_add(group.weight().max(least));
     }
     let mut texts = HashMap::<PlaceId, String>::default();
     for ((verdict, memory, node), bytes) in sums {

@@ -9,8 +9,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::compact;
+use super::json_findings;
 use super::json_growth::{self, seconds};
 use super::json_ranks;
+use super::text::ran_out_of_memory;
 use super::words::is_unprintable;
 use crate::gate::Gate;
 use crate::read::padded_text;
@@ -26,17 +28,10 @@ pub fn write(report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()
         "result": gate.outcome.name(),
         "reasons": gate.doubts,
         "notes": report.symbol_problems,
+        "held": report.held(),
+        "out_of_memory": ran_out_of_memory(report, gate),
     }))?;
-    json.list("findings", &report.findings, |json, finding| {
-        json.value(&json!({
-            "verdict": finding.verdict.name(),
-            "object": finding.object.as_deref(),
-            "bytes": finding.total.bytes,
-            "objects": finding.total.objects,
-            "cost": finding.cost,
-            "ranks": json_ranks::shares(report, finding),
-        }))
-    })?;
+    json.list("findings", &report.findings, |json, each| json.value(&json_findings::finding(report, each)))?;
     json.list("jobs", &report.jobs, |json, job| json.value(&json_ranks::job(job)))?;
     json.list("suppressions", report.suppressed(), |json, (rule, total)| {
         json.value(&json!({

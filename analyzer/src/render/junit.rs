@@ -35,8 +35,8 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     } else if decision.status == Status::Passed {
         suite.add_test_case(case("gpuleak", "the check for leaks", TestCaseStatus::success()));
     }
-    let parts =
-        [Part::Headline(gate), Part::Pools, Part::Devices, Part::Notes].map(|part| excerpt(report, part));
+    let parts = [Part::Headline(gate), Part::Held(gate), Part::Pools, Part::Devices, Part::Notes]
+        .map(|part| excerpt(report, part));
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     suite.set_system_out(xml(&parts.join("\n\n")));
     let longest = report.processes.iter().map(|process| process.timeline.end).max();

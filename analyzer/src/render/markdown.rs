@@ -19,7 +19,7 @@ const LINE_LENGTH: usize = 500;
 const BLOCK_BYTES: usize = 16 << 10;
 
 pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, decision, .. } = *sheet;
+    let Sheet { report, gate, decision, .. } = *sheet;
     let sign = match decision.status {
         Status::Passed => "✅",
         Status::Inconclusive => "⚠️",
@@ -27,7 +27,7 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     };
     writeln!(out, "## {sign} gpuleak: {}\n", decision.headline)?;
     if let Some(subject) = sheet.subject() {
-        let leaked = sheet.leaked().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
+        let leaked = sheet.amount().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
         writeln!(out, "{leaked}{}\n", code(&subject))?;
     }
     let mut reasons = sheet.reasons();
@@ -46,8 +46,9 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         writeln!(out)?;
     }
     list("Findings", &entries(report, decision), out)?;
-    list("Not checked: any of these may be a leak", &suspects(report), out)?;
+    list("The largest stacks that had no check for lost blocks", &suspects(report), out)?;
     for (title, part) in [
+        ("Holders", Part::Held(gate)),
         ("Pools", Part::Pools),
         ("Devices", Part::Devices),
         ("Suppressions", Part::Suppressions),

@@ -1,13 +1,16 @@
 //! Writes a report out.
 
+mod callers;
 mod compact;
 mod decision;
 mod diff;
 mod entry;
 mod folded;
 mod frames;
+mod held;
 mod html;
 mod json;
+mod json_findings;
 mod json_growth;
 mod json_ranks;
 mod junit;
@@ -29,7 +32,7 @@ pub use text::brief;
 pub use top::View as TopView;
 pub use words::{count, printable, size};
 
-use crate::gate::Gate;
+use crate::gate::{Gate, Outcome};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
 use sheet::Sheet;
@@ -73,7 +76,14 @@ impl Style {
         let shown: Vec<_> = if every_stack {
             report.groups().map(|(_, group)| group.location.stack.node).collect()
         } else {
-            text::largest_unknown(report).iter().map(|(_, group)| group.location.stack.node).collect()
+            let outcome = Gate::of(report).outcome;
+            let mut shown: Vec<_> =
+                held::List::of(outcome).iter().flat_map(|list| list.stacks(report)).collect();
+            if self.format != Format::Text || outcome == Outcome::Inconclusive {
+                shown
+                    .extend(text::largest_unknown(report).iter().map(|(_, group)| group.location.stack.node));
+            }
+            shown
         };
         report.stacks.find_lines(shown, symbolizer);
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use gpuleak_format::Memory;
 
-use super::diff::headline;
+use super::diff::summary;
 use super::words::{count, size};
 use crate::gate::{Budget, Charge, Ruling};
 use crate::report::{Report, failure_name, memory_name};
@@ -13,7 +13,7 @@ const CHANGES: usize = 20;
 
 /// A line for each leak that the baseline doesn't accept.
 pub fn beyond_baseline(ruling: &Ruling) -> Vec<String> {
-    let mut lines: Vec<_> = ruling.changes.iter().take(CHANGES).map(headline).collect();
+    let mut lines: Vec<_> = ruling.changes.iter().take(CHANGES).map(summary).collect();
     if ruling.changes.len() > CHANGES {
         lines.push(format!("... and {} more, which `gpuleak diff` shows", ruling.changes.len() - CHANGES));
     }

@@ -1,11 +1,10 @@
 //! What a format is written from.
 
 use super::decision::Decision;
-use super::text::{job_summary, outliers};
-use super::words::{count, shorten, size};
+use super::text::{job_summary, outliers, ran_out_of_memory};
+use super::words::{amount, count, shorten, size};
 use crate::gate::Gate;
 use crate::report::Report;
-use crate::total::saturating_sum;
 
 const COMMAND_LENGTH: usize = 200;
 
@@ -41,17 +40,21 @@ impl<'a> Sheet<'a> {
         Some(format!("{} {about}", shorten(&main.command.join(" "), COMMAND_LENGTH)))
     }
 
-    /// Such as `1.5 MiB leaked`, whether or not that fails the check.
-    pub fn leaked(&self) -> Option<String> {
-        let leaks = self.report.groups().filter(|(_, group)| group.verdict.is_leak());
-        let bytes = saturating_sum(leaks.map(|(_, group)| group.weight()));
-        (bytes != 0).then(|| format!("{} leaked", size(bytes)))
+    /// Such as `1.5 MiB leaked`, whether or not that fails the check, or else `4.0 MiB still held`.
+    pub fn amount(&self) -> Option<String> {
+        match self.report.findings.is_empty() {
+            false => Some(format!("{} leaked", amount(self.report.leaked()))),
+            true => self.report.subject().map(|_| format!("{} still held", size(self.report.held()))),
+        }
     }
 
     /// What a reader has to know beside the headline, a line each.
     pub fn reasons(&self) -> Vec<String> {
         let Decision { failed, doubts, changes, .. } = self.decision;
         let mut lines: Vec<String> = failed.iter().map(|failed| format!("{failed}.")).collect();
+        lines.extend(
+            ran_out_of_memory(self.report, self.gate).then(|| "The program ran out of memory.".into()),
+        );
         lines.extend(doubts.iter().map(|doubt| format!("Incomplete evidence: {doubt}")));
         lines.extend(self.report.several_runs());
         lines.extend(outliers(self.report));

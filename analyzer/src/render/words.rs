@@ -1,6 +1,11 @@
 //! Numbers and names, as people read them.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+
+use gpuleak_format::Memory;
+
+use crate::report::{Amount, memory_name};
 
 /// Escapes what could move a terminal's cursor or reorder its text. Names come from the traced program.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -35,6 +40,23 @@ pub fn size(bytes: u64) -> String {
         value /= 1024.0;
     }
     format!("{value:.1} EiB")
+}
+
+/// Such as `1.3 GiB`, `10 handles (5.5 MiB)` or `2.0 KiB and 10 handles`.
+pub fn amount(amount: Amount) -> String {
+    let handles = count(amount.handles, "handle");
+    match amount {
+        Amount { bytes: 0, handles: 0, viewed: 1.., .. } => format!("{} in views", size(amount.viewed)),
+        Amount { handles: 0, .. } => size(amount.weight()),
+        Amount { bytes: 0, cost: 0, .. } => handles,
+        Amount { bytes: 0, cost, .. } => format!("{handles} ({})", size(cost)),
+        _ => format!("{} and {handles}", size(amount.weight())),
+    }
+}
+
+/// Such as `host, device`.
+pub fn memories(kinds: impl IntoIterator<Item = Memory>) -> String {
+    BTreeSet::from_iter(kinds).into_iter().map(memory_name).collect::<Vec<_>>().join(", ")
 }
 
 pub fn size_if_known(bytes: Option<u64>) -> String {

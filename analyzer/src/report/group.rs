@@ -108,19 +108,22 @@ impl Group {
     }
 }
 
-/// One thing to fix: a leaking line, or a library's object with all that it holds.
+/// One thing to fix: all that is lost beneath one line, or all that grows there.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub verdict: Verdict,
-    /// For a library's object, the function that made it.
+    /// If its largest part is a library's object, the function that made that.
     pub object: Option<Arc<str>>,
-    /// The bytes of its groups. For a library's object, `objects` counts those objects.
+    /// The bytes of all its parts, and the objects of the largest. Views count only where it has no other bytes.
     pub total: Total,
     /// What its handles take on the card.
     pub cost: u64,
+    /// The stack to show, which is in the process of the first group.
     pub location: Location,
     /// Indexes of a process and of a group in it. There is at least one.
     pub groups: Vec<(usize, usize)>,
+    /// For each group its stack or, if it belongs to a library's object, the stack that made that.
+    pub made_at: Vec<Location>,
 }
 
 impl Finding {

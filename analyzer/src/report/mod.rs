@@ -1,20 +1,24 @@
 //! The result of an analysis. The gate and every output format read this and nothing else.
 
+mod amount;
 mod device;
 mod failure;
 mod group;
 mod holder;
 mod job;
+mod line;
 mod process;
 mod resident;
 mod suppression;
 mod trend;
 
+pub use amount::Amount;
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 pub use job::{Job, Oddity, Outlier, Share, whose};
+pub use line::{Line, is_standard};
 pub use process::{Ended, Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;

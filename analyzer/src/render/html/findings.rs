@@ -47,8 +47,7 @@ impl<'a> Cards<'a> {
         if entries.is_empty() {
             return String::new();
         }
-        hint("Without a check for lost blocks, any of these largest stacks may be a leak.")
-            + &self.list(entries)
+        hint("The largest stacks of processes that had no check for lost blocks.") + &self.list(entries)
     }
 
     fn card(&mut self, entry: &Entry, open: bool) -> String {

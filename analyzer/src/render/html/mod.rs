@@ -32,7 +32,7 @@ const SCRIPTS: [&str; 6] = [
 const REASONS: usize = 25;
 
 pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, decision, .. } = *sheet;
+    let Sheet { report, gate, decision, .. } = *sheet;
     let (flame, timeline) = (flame::Chart::of(report), timeline::Chart::of(report));
     let (failures, leaks): (Vec<Entry>, _) =
         entries(report, decision).into_iter().partition(|entry| matches!(entry.topic, Topic::Failure(_)));
@@ -42,6 +42,7 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         ("summary", "Summary", tables::summary(report)),
         ("findings", "Findings", cards.list(&leaks)),
         ("failures", "Failures", cards.list(&failures)),
+        ("holders", "Holders", preformatted(&excerpt(report, Part::Held(gate)))),
         ("unchecked", "Not checked", cards.unchecked(&suspects(report))),
         ("timeline", "Timeline", timeline.markup()),
         ("flame", "Flame graph", flame.markup()),
@@ -63,7 +64,7 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         "status" => status.into(),
         "sign" => sign.into(),
         "headline" => Text(&decision.headline).to_string(),
-        "leaked" => sheet.leaked().unwrap_or_default(),
+        "leaked" => sheet.amount().unwrap_or_default(),
         "subject" => Text(&sheet.subject().unwrap_or_default()).to_string(),
         "reasons" => list(&reasons, sheet.limit(REASONS)),
         "links" => each(sections(), |(id, title, _)| format!("<a href=\"#{id}\">{title}</a>")),

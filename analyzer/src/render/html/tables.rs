@@ -7,8 +7,8 @@ use gpuleak_format::Source;
 use super::markup::{Text, bar, cells, each, hint, more, preformatted, table};
 use crate::render::Sheet;
 use crate::render::text::{Part, excerpt, merged_pools, summary_rows};
-use crate::render::words::{moment, shorten, size, size_if_known};
-use crate::report::{Device, Ended, Process, Report, memory_name};
+use crate::render::words::{amount, moment, shorten, size, size_if_known};
+use crate::report::{Amount, Device, Ended, Process, Report, memory_name};
 use crate::total::saturating_sum;
 
 const POOLS: usize = 50;
@@ -149,7 +149,7 @@ pub fn processes(sheet: &Sheet) -> String {
             "<tr><th scope=\"row\">{} <code class=\"hint\">{}</code></th>{}</tr>\n",
             Text(&process.label()),
             Text(&shorten(&process.command.join(" "), COMMAND_LENGTH)),
-            cells(&[size(leaked(process)), moment(process.timeline.end), ended, checked]),
+            cells(&[amount(leaked(process)), moment(process.timeline.end), ended, checked]),
         )
     });
     table("figures", ["Process", "Leaked", "Ran for", "Ended", "Checked"], &rows)
@@ -162,11 +162,11 @@ pub fn by_interest(report: &Report) -> Vec<&Process> {
     let mut processes: Vec<&Process> = report.processes.iter().collect();
     processes.sort_by_cached_key(|process| {
         let held = saturating_sum(process.groups.iter().map(|group| group.weight()));
-        Reverse((process.ended != Ended::Exec, leaked(process), held))
+        Reverse((process.ended != Ended::Exec, leaked(process).magnitude(), held))
     });
     processes
 }
 
-fn leaked(process: &Process) -> u64 {
-    saturating_sum(process.groups.iter().filter(|group| group.verdict.is_leak()).map(|group| group.weight()))
+fn leaked(process: &Process) -> Amount {
+    Amount::of(process.groups.iter().filter(|group| group.verdict.is_leak()))
 }

@@ -49,11 +49,13 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     let sample_types =
         TYPES.map(|(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) }).into();
     let comments = [format!("gpuleak: {}", decision.headline)].into_iter().chain(sheet.reasons());
+    let comments = comments.chain(sheet.amount());
     let comments = comments.map(|comment| tables.text(&comment)).collect();
+    let no_bytes = !report.findings.is_empty() && report.leaked().bytes == 0;
     let profile = Profile {
         sample_types,
         comments,
-        default_sample_type: tables.text(TYPES[TYPES.len() - 1].0),
+        default_sample_type: tables.text(if no_bytes { "leaked_objects" } else { "leaked_space" }),
         mappings: vec![tables.mapping(sheet.program())],
         time_nanos: report.subject().map_or(0, |main| signed(main.header.started)),
         ..tables.profile

@@ -107,6 +107,9 @@ fn of_entry(sheet: &Sheet, entry: &Entry, name: &str, with_stack: bool, root: &R
         (Standing::Allowed(why), Topic::Failure(_)) => ("warning", Some(why)),
         (Standing::Allowed(why), _) => ("note", Some(why)),
     };
+    if matches!(entry.topic, Topic::Leak(finding) if finding.total.bytes == 0) {
+        lines[0] = format!("Leak of {} allocated from", entry.amount());
+    }
     lines[0] = format!("{} {}.", lines[0].trim_end_matches(':'), entry.place());
     lines.extend(allowed.map(|why| format!("It doesn't fail the check: {why}.")));
     let mut result = json!({

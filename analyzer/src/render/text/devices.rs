@@ -9,6 +9,7 @@ use crate::render::words::{size, size_if_known};
 use crate::report::{Device, Process};
 
 const DEVICES: usize = 8;
+const BRIEF_DEVICES: usize = 2;
 
 impl Page<'_> {
     pub(super) fn devices(&mut self) -> io::Result<()> {
@@ -18,9 +19,12 @@ impl Page<'_> {
             .iter()
             .flat_map(|process| process.devices.iter().map(move |each| (process, each)));
         let mut devices: Vec<_> = all.collect();
-        let shown = self.limit(DEVICES);
+        let shown = self.limits(DEVICES, BRIEF_DEVICES);
         if devices.len() > shown {
             devices.sort_by_key(|(_, device)| std::cmp::Reverse(device.used));
+        }
+        if self.is_brief() && !devices.is_empty() {
+            self.line("")?;
         }
         for (process, device) in devices.iter().take(shown) {
             self.device(process, device)?;
@@ -31,13 +35,20 @@ impl Page<'_> {
     fn device(&mut self, process: &Process, device: &Device) -> io::Result<()> {
         let model = device.model.as_ref().map_or_else(String::new, |model| format!(", {model}"));
         let total = device.total.map_or_else(String::new, |total| format!(", {}", size(total)));
-        self.heading(format!("GPU {}{model}{total}{}:", device.ordinal, self.in_processes([process])))?;
+        let title = format!("GPU {}{model}{total}{}:", device.ordinal, self.in_processes([process]));
         let used =
             if device.source == Source::Driver { "used on the whole card" } else { "used by this process" };
         let unexplained = match device.unexplained() {
             Some(bytes) if bytes < 0 => format!("-{}", size(bytes.unsigned_abs())),
             bytes => size_if_known(bytes.map(i64::unsigned_abs)),
         };
+        if self.is_brief() {
+            let [all, traced, driver] = [device.used, device.traced, device.driver()].map(size_if_known);
+            return self.line(format!(
+                "{title} {used} {all}, traced {traced}, driver {driver}, unexplained {unexplained}"
+            ));
+        }
+        self.heading(title)?;
         let row = |name: &str, bytes| vec![name.to_owned(), size_if_known(bytes)];
         self.table(&[
             row(used, device.used),

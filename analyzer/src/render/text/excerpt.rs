@@ -1,6 +1,6 @@
 //! Parts of the text report, so that other formats say the same in the same words.
 
-use super::Page;
+use super::{Detail, Page};
 use crate::gate::Gate;
 use crate::report::{Failure, Finding, Group, Pool, Process, Report};
 
@@ -11,6 +11,7 @@ pub enum Part<'a> {
     Group(&'a Process, &'a Group),
     Failure(&'a [(&'a Process, &'a Failure)]),
     Pool(&'a Pool, &'a [&'a Process]),
+    Held(&'a Gate),
     Pools,
     Devices,
     Resident,
@@ -21,16 +22,15 @@ pub enum Part<'a> {
 /// Printable lines, of which only those of a stack begin with a tab. It is empty if there is nothing to say.
 pub fn excerpt(report: &Report, part: Part) -> String {
     let mut bytes = Vec::new();
-    let mut page = Page { out: &mut bytes, report, all: false };
+    let mut page = Page { out: &mut bytes, report, detail: Detail::Folded };
     let written = match part {
         Part::Headline(gate) => page.headline(gate),
-        Part::Leak(finding) => page
-            .leak(finding)
-            .and_then(|()| page.shares(finding))
-            .and_then(|()| page.growth(&report.members(finding).collect::<Vec<_>>())),
+        Part::Leak(finding) => page.leak(finding),
         Part::Group(process, group) => page.other_group(&[(process, group)]),
         Part::Failure(same) => page.failure(same),
         Part::Pool(pool, processes) => page.pool(pool, processes),
+        Part::Held(gate) if report.findings.is_empty() => page.held(gate.outcome),
+        Part::Held(_) => Ok(()),
         Part::Pools => page.pools(),
         Part::Devices => page.devices(),
         Part::Resident => page.resident(),

@@ -11,6 +11,7 @@ use crate::report::{Failure, OutOfMemory, Process, Report, ShortageCause, memory
 use crate::total::saturating_sum;
 
 const FAILURES: usize = 20;
+const BRIEF_RECOVERIES: usize = 1;
 const HOLDERS: usize = 5;
 
 /// Each failure as one or more processes had it. Those that recovered come last.
@@ -21,17 +22,28 @@ pub fn merged(report: &Report) -> Vec<Vec<(&Process, &Failure)>> {
         let origin = failure.origin.as_ref().map(|(api, _)| api.clone());
         (failure.kind, failure.location, failure.api.clone(), failure.error.clone(), origin)
     });
-    failures.sort_by_key(|same| (same.iter().all(|(_, each)| each.recovered == each.calls), same[0].1.kind));
+    failures.sort_by_key(|same| (is_recovered(same), same[0].1.kind));
     failures
 }
 
+fn is_recovered(same: &[(&Process, &Failure)]) -> bool {
+    same.iter().all(|(_, each)| each.recovered == each.calls)
+}
+
 impl Page<'_> {
+    /// The calls that went wrong for good.
     pub(super) fn failures(&mut self) -> io::Result<()> {
-        let failures = merged(self.report);
-        let shown = self.limit(FAILURES);
-        for same in failures.iter().take(shown) {
-            self.failure(same)?;
-        }
+        self.failure_list(false, self.limit(FAILURES))
+    }
+
+    pub(super) fn recoveries(&mut self) -> io::Result<()> {
+        self.failure_list(true, self.limits(FAILURES, BRIEF_RECOVERIES))
+    }
+
+    fn failure_list(&mut self, recovered: bool, shown: usize) -> io::Result<()> {
+        let mut failures = merged(self.report);
+        failures.retain(|same| is_recovered(same) == recovered);
+        failures.iter().take(shown).try_for_each(|same| self.failure(same))?;
         self.more(failures.len(), shown, "failure")
     }
 
@@ -67,7 +79,11 @@ impl Page<'_> {
         };
         let error = failure.error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
         let processes = self.in_processes(same.iter().map(|(process, _)| *process));
-        self.heading(format!("{what}{error}, {}{processes}, at:", count(calls, "time")))?;
+        let heading = format!("{what}{error}, {}{processes}, at:", count(calls, "time"));
+        if self.is_brief() && recovered == calls {
+            return self.heading(format!("{heading} {}", self.brief(failure.location)));
+        }
+        self.heading(heading)?;
         self.stack(process, failure.location)?;
         if let Some((_, origin)) = &failure.origin {
             self.line(format!("  The block came from {} at:", allocator.unwrap_or("a call")))?;

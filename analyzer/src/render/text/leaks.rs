@@ -1,17 +1,21 @@
 //! The leaks: a short index, then each with its stack.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::io;
 
 use gpuleak_format::Memory;
 
+use super::stack::path;
 use super::{Page, merge_by};
-use crate::render::words::{count, size};
-use crate::report::{Finding, Group, memory_name};
+use crate::render::callers::callers;
+use crate::render::words::{amount, count, memories, size};
+use crate::report::{Amount, Finding, Group, Verdict, memory_name};
 use crate::total::{Total, saturating_sum};
 
 const INDEXED: usize = 5;
 const LEAKS: usize = 100;
+const CALLERS: usize = 5;
 
 impl Page<'_> {
     pub(super) fn leak_index(&mut self) -> io::Result<()> {
@@ -22,9 +26,9 @@ impl Page<'_> {
         }
         self.heading(if findings.len() > INDEXED { "The largest leaks:" } else { "The leaks:" })?;
         for finding in findings.iter().take(INDEXED) {
-            let Some((_, group)) = self.report.members(finding).next() else { continue };
-            let kind = if finding.object.is_some() { "object" } else { memory_name(group.memory) };
-            let (verdict, weight) = (finding.verdict.name(), size(finding.weight()));
+            let kinds = memories(self.report.members(finding).map(|(_, group)| group.memory));
+            let kind = if finding.object.is_some() { "object" } else { &kinds };
+            let (verdict, weight) = (finding.verdict.name(), amount(self.report.amount(finding)));
             let ranks = Some(self.report.ranks_of(finding)).filter(|ranks| !ranks.is_empty());
             let ranks = ranks.map_or_else(String::new, |ranks| format!(", in {}", ranks.named()));
             self.line(format!(
@@ -38,13 +42,9 @@ impl Page<'_> {
     pub(super) fn leaks(&mut self) -> io::Result<()> {
         let findings = &self.report.findings;
         let shown = self.limit(LEAKS).min(findings.len());
-        for finding in &findings[..shown] {
-            self.leak(finding)?;
-            self.shares(finding)?;
-            self.growth(&self.report.members(finding).collect::<Vec<_>>())?;
-        }
+        findings[..shown].iter().try_for_each(|finding| self.leak(finding))?;
         if shown < findings.len() {
-            let weight = size(saturating_sum(findings[shown..].iter().map(Finding::weight)));
+            let weight = amount(findings[shown..].iter().map(|each| self.report.amount(each)).sum());
             let left = count((findings.len() - shown) as u64, "smaller leak");
             self.heading(format!("... and {left}, {weight} in all (--all shows them)"))?;
         }
@@ -52,22 +52,65 @@ impl Page<'_> {
     }
 
     pub(super) fn leak(&mut self, finding: &Finding) -> io::Result<()> {
-        let (processes, groups): (Vec<_>, Vec<_>) = self.report.members(finding).unzip();
+        let members: Vec<_> = self.report.members(finding).collect();
         let Total { bytes, objects } = finding.total;
         self.heading(format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;
-        self.stack(processes[0], finding.location)?;
+        self.stack(members[0].0, finding.location)?;
+        self.parts(finding)?;
+        self.shares(finding)?;
+        self.growth(&members)?;
+        self.callers(finding)
+    }
+
+    fn parts(&mut self, finding: &Finding) -> io::Result<()> {
+        let (processes, groups): (Vec<_>, Vec<_>) = self.report.members(finding).unzip();
         let (verdict, processes) = (finding.verdict.name(), self.in_processes(processes));
-        let mut parts = merge_by(groups, |group| (group.memory, group.api.clone(), group.pool.clone()));
-        let weight = size(finding.weight());
+        let mut parts = merge_by(groups, |group| (group.memory, &group.api, &group.pool, group.view));
+        let weight = amount(self.report.amount(finding));
         match (&finding.object, &parts[..]) {
             (Some(object), _) => {
-                self.line(format!("  {verdict}: {objects} {object}, {weight}{processes}"))?
+                self.line(format!("  {verdict}: {} {object}, {weight}{processes}", finding.total.objects))?
             }
-            (None, [only]) => return self.line(format!("  {verdict}: {}{processes}", describe(only))),
+            (None, [only]) => return self.line(format!("  {verdict}: {}{processes}", part(finding, only))),
             (None, _) => self.line(format!("  {verdict}: {weight} beneath this line{processes}"))?,
         }
-        parts.sort_by_key(|same| std::cmp::Reverse(saturating_sum(same.iter().map(|group| group.weight()))));
-        parts.iter().try_for_each(|same| self.line(format!("    {}", describe(same))))
+        parts.sort_by_key(|same| Reverse(Amount::of(same.iter().copied()).magnitude()));
+        parts.iter().try_for_each(|same| self.line(format!("    {}", part(finding, same))))
+    }
+
+    fn callers(&mut self, finding: &Finding) -> io::Result<()> {
+        let (callers, shown) = (callers(self.report, finding, self.shows_all()), self.limit(CALLERS));
+        if callers.len() < 2 {
+            return Ok(());
+        }
+        self.line(format!("  from {} callers:", callers.len()))?;
+        for caller in callers.iter().take(shown) {
+            // The frames that all callers share are in the stack above.
+            let skipped = if self.shows_all() { 0 } else { caller.frames.len().saturating_sub(2) };
+            let place = match (&caller.frames[skipped..], skipped) {
+                ([], _) => "(no caller of yours)".into(),
+                (frames, 0) => path(frames),
+                (frames, _) => format!("... < {}", path(frames)),
+            };
+            self.line(format!("    {:>10}  {place}", amount(caller.amount)))?;
+        }
+        if let Some(rest) = callers.get(shown..).filter(|rest| !rest.is_empty()) {
+            let weight = amount(rest.iter().map(|caller| caller.amount).sum());
+            let left = count(rest.len() as u64, "more caller");
+            self.line(format!("    ... and {left}, {weight} in all (--all shows them)"))?;
+        }
+        Ok(())
+    }
+}
+
+/// The summary has a row for `indirect`, so a `lost` finding says how much of that row it holds.
+fn part(finding: &Finding, groups: &[&Group]) -> String {
+    let indirect = groups.iter().filter(|group| group.verdict == Verdict::Indirect);
+    match saturating_sum(indirect.map(|group| group.total.objects)) {
+        objects @ 1.. if finding.verdict == Verdict::Lost && finding.object.is_none() => {
+            format!("{} ({objects} indirect)", describe(groups))
+        }
+        _ => describe(groups),
     }
 }
 

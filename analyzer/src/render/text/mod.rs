@@ -4,6 +4,7 @@ mod devices;
 mod excerpt;
 mod failures;
 mod growth;
+mod held;
 mod leaks;
 mod pools;
 mod ranks;
@@ -21,33 +22,89 @@ pub use pools::merged as merged_pools;
 pub use ranks::{job_summary, outliers};
 pub use rest::largest_unknown;
 pub use stack::brief;
-pub use summary::summary_rows;
+pub use summary::{ran_out_of_memory, summary_rows};
 
 use super::words::{count, printable};
-use crate::gate::Gate;
+use crate::gate::{Gate, Outcome};
 use crate::report::{Process, Report};
 
+/// The lines that a report may have beside its stacks.
+const SCREEN: usize = 40;
+
 pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut page = Page { out, report, all };
-    page.headline(gate)?;
-    page.summary_table()?;
-    page.leak_index()?;
-    page.pool_index()?;
+    let mut around = Surroundings::of(report, gate, if all { Detail::All } else { Detail::Folded })?;
+    // One process's tables are worth their room beside a leak, and hundreds of them are not.
+    let must_fit = gate.outcome == Outcome::Clean || report.processes.len() > 1;
+    if !all && must_fit && around.lines() > SCREEN {
+        around = Surroundings::of(report, gate, Detail::Brief)?;
+    }
+    let mut page = Page { out, report, detail: around.detail };
+    page.out.write_all(&around.top)?;
     page.leaks()?;
-    page.pools()?;
+    page.out.write_all(&around.pools)?;
     page.failures()?;
-    page.devices()?;
-    page.resident()?;
-    page.other_groups()?;
-    page.suppressions()?;
-    page.notes()
+    page.out.write_all(&around.tables)?;
+    page.other_groups(gate.outcome)?;
+    page.out.write_all(&around.bottom)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    All,
+    Folded,
+    /// Shorter lists, and a line in place of a table.
+    Brief,
+}
+
+/// All of a report but its stacks, written beforehand to see whether it fits the screen.
+struct Surroundings {
+    detail: Detail,
+    top: Vec<u8>,
+    pools: Vec<u8>,
+    tables: Vec<u8>,
+    bottom: Vec<u8>,
+}
+
+impl Surroundings {
+    fn of(report: &Report, gate: &Gate, detail: Detail) -> io::Result<Surroundings> {
+        let written = |write: &dyn Fn(&mut Page) -> io::Result<()>| {
+            let mut bytes = Vec::new();
+            write(&mut Page { out: &mut bytes, report, detail }).map(|()| bytes)
+        };
+        let leaks = gate.outcome == Outcome::Leaks;
+        Ok(Surroundings {
+            detail,
+            top: written(&|page| {
+                page.headline(gate)?;
+                page.summary_table()?;
+                if leaks {
+                    page.leak_index().and_then(|()| page.pool_index())
+                } else {
+                    page.held(gate.outcome)
+                }
+            })?,
+            pools: written(&|page| page.pools())?,
+            tables: written(&|page| {
+                page.recoveries()?;
+                page.devices()?;
+                page.resident()?;
+                if leaks && detail != Detail::All { page.held(gate.outcome) } else { Ok(()) }
+            })?,
+            bottom: written(&|page| page.suppressions().and_then(|()| page.notes()))?,
+        })
+    }
+
+    fn lines(&self) -> usize {
+        let bytes = [&self.top, &self.pools, &self.tables, &self.bottom].into_iter().flatten();
+        bytes.filter(|&&byte| byte == b'\n').count()
+    }
 }
 
 /// All text goes through its methods, which keep control characters out.
 struct Page<'a> {
     out: &'a mut dyn Write,
     report: &'a Report,
-    all: bool,
+    detail: Detail,
 }
 
 impl Page<'_> {
@@ -70,9 +127,26 @@ impl Page<'_> {
         table_lines(rows).into_iter().try_for_each(|line| self.line(line))
     }
 
+    fn shows_all(&self) -> bool {
+        self.detail == Detail::All
+    }
+
+    fn is_brief(&self) -> bool {
+        self.detail == Detail::Brief
+    }
+
     /// How many entries of a list to show.
     fn limit(&self, folded: usize) -> usize {
-        if self.all { usize::MAX } else { folded }
+        self.limits(folded, folded)
+    }
+
+    /// Likewise, for a list that gives way to keep the report on the screen.
+    fn limits(&self, folded: usize, brief: usize) -> usize {
+        match self.detail {
+            Detail::All => usize::MAX,
+            Detail::Folded => folded,
+            Detail::Brief => brief,
+        }
     }
 
     /// Ends a list of which at most `shown` were shown.
@@ -106,7 +180,7 @@ pub fn table_lines(rows: &[Vec<String>]) -> Vec<String> {
 }
 
 /// Collects the items that have one key, in the order in which the keys first come.
-fn merge_by<T, K: Eq + std::hash::Hash>(
+pub fn merge_by<T, K: Eq + std::hash::Hash>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {

@@ -8,6 +8,7 @@ use crate::report::{Pool, Process, Report, Verdict, memory_name};
 use crate::total::saturating_sum;
 
 const POOLS: usize = 12;
+const BRIEF_POOLS: usize = 2;
 const INDEXED: usize = 3;
 
 /// A pool as all processes together had it, and those processes.
@@ -58,7 +59,7 @@ impl Page<'_> {
             return Ok(());
         }
         self.heading("Pools, which keep memory for reuse:")?;
-        let shown = self.limit(POOLS);
+        let shown = self.limits(POOLS, BRIEF_POOLS);
         for (pool, processes) in pools.iter().take(shown) {
             self.pool(pool, processes)?;
         }
@@ -93,6 +94,9 @@ impl Page<'_> {
                 "    Fragmentation: the reserve rose by {} while the use stayed level. The free pieces don't fit the requests.",
                 size(gain)
             ))?;
+        }
+        if self.is_brief() {
+            return pool.advice.as_ref().map_or(Ok(()), |advice| self.line(format!("    {advice}")));
         }
         // Each sentence of advice stands alone, and they are long.
         let mut sentences = pool.advice.iter().flat_map(|advice| advice.split_inclusive(". "));

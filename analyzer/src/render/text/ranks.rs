@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use gpuleak_format::Memory;
+
 use super::Page;
 use super::stack::brief;
 use crate::read::padded_text;
 use crate::render::words::{count, shorten, size};
-use crate::report::{Finding, Job, Oddity, Outlier, Report, memory_name};
+use crate::report::{Finding, Job, Oddity, Outlier, Report, Share, memory_name};
 
 const OUTLIERS: usize = 4;
 
@@ -78,19 +80,22 @@ impl Page<'_> {
 
     /// How a leak is spread over the ranks that have it.
     pub(super) fn shares(&mut self, finding: &Finding) -> io::Result<()> {
+        let handles = self.report.members(finding).all(|(_, group)| group.memory == Memory::Handle);
+        let figure = |amount| if handles { count(amount, "handle") } else { size(amount) };
+        let measure = |share: Share| if handles { share.total.objects } else { share.weight };
         let mut shares: Vec<_> =
-            self.report.shares(finding).into_iter().map(|(rank, share)| (share.weight, rank)).collect();
+            self.report.shares(finding).into_iter().map(|(rank, share)| (measure(share), rank)).collect();
         shares.sort_unstable();
         match shares[..] {
             [] | [_] | [.., (0, _)] => Ok(()),
             [(least, _), .., (most, _)] if least == most => {
-                self.line(format!("  by rank: {} in each", size(most)))
+                self.line(format!("  by rank: {} in each", figure(most)))
             }
             [(least, _), .., (most, rank)] => self.line(format!(
                 "  by rank: least {}, median {}, most {} (rank {rank})",
-                size(least),
-                size(shares[(shares.len() - 1) / 2].0),
-                size(most)
+                figure(least),
+                figure(shares[(shares.len() - 1) / 2].0),
+                figure(most)
             )),
         }
     }

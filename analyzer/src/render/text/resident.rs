@@ -9,6 +9,7 @@ use crate::render::words::{size, size_if_known, sparkline};
 use crate::report::{Ended, Process, Resident};
 
 const TABLES: usize = 4;
+const BRIEF_TABLES: usize = 1;
 /// A smaller remainder is the program's data and stacks, and needs no word.
 const WORTH_A_WORD: u64 = 16 << 20;
 
@@ -27,19 +28,28 @@ impl Page<'_> {
             };
             let own =
                 is_first || resident.rise.is_some() || process.job.is_none() && resident.advice().is_some();
-            self.all || own && !process.was_replaced() && process.launching.is_none()
+            self.shows_all() || own && !process.was_replaced() && process.launching.is_none()
         };
-        let tables: Vec<_> = measured.filter(notable).collect();
-        let shown = self.limit(TABLES);
+        let mut tables: Vec<_> = measured.filter(notable).collect();
+        let shown = self.limits(TABLES, BRIEF_TABLES);
+        if tables.len() > shown {
+            tables.sort_by_key(|(_, resident)| (resident.rise.is_none(), std::cmp::Reverse(resident.peak)));
+        }
         for (process, resident) in tables.iter().take(shown) {
             self.resident_table(process, resident)?;
+            self.resident_remarks(resident)?;
         }
         self.more(tables.len(), shown, "resident memory table")
     }
 
     fn resident_table(&mut self, process: &Process, resident: &Resident) -> io::Result<()> {
         let when = if process.ended == Ended::Running { "so far" } else { "at the end" };
-        self.heading(format!("Host memory {when}{}:", self.in_processes([process])))?;
+        let title = format!("Host memory {when}{}:", self.in_processes([process]));
+        if self.is_brief() {
+            let [bytes, peak, traced] = [resident.bytes, resident.peak, resident.traced].map(size);
+            return self.heading(format!("{title} resident {bytes}, peak {peak}, traced {traced}"));
+        }
+        self.heading(title)?;
         let unexplained = resident.unexplained();
         let sign = if unexplained < 0 { "-" } else { "" };
         self.table(&[
@@ -56,6 +66,10 @@ impl Page<'_> {
         } else if unexplained.unsigned_abs() >= WORTH_A_WORD && process.header.flags & Header::FORKED != 0 {
             self.line("  What the process inherited at fork counts as unexplained.")?;
         }
+        Ok(())
+    }
+
+    fn resident_remarks(&mut self, resident: &Resident) -> io::Result<()> {
         if let Some(rise) = &resident.rise {
             let (rate, line) = (size(rise.bytes_per_second as u64), sparkline(&rise.history));
             self.line(format!("  Resident memory outgrows the traced total by {rate} a second  {line}"))?;

@@ -1,11 +1,12 @@
-//! Groups that are no leaks. They are folded into the summary, but for the largest of a process
-//! that had no check for lost blocks.
+//! Groups that are no leaks. They are folded into the summary, but for the largest of a run that
+//! is inconclusive.
 
 use std::cmp::Reverse;
 use std::io;
 
 use super::leaks::describe;
 use super::{Page, merge_by};
+use crate::gate::Outcome;
 use crate::report::{Ended, Group, Process, Report, Verdict};
 use crate::total::Total;
 
@@ -34,14 +35,17 @@ fn largest_unknown_merged(report: &Report) -> Vec<Vec<(&Process, &Group)>> {
 }
 
 impl Page<'_> {
-    pub(super) fn other_groups(&mut self) -> io::Result<()> {
-        let mut merged = largest_unknown_merged(self.report);
-        if self.all {
+    pub(super) fn other_groups(&mut self, outcome: Outcome) -> io::Result<()> {
+        let mut merged = Vec::new();
+        if self.shows_all() {
             let groups = self.report.groups().filter(|(_, group)| !group.verdict.is_leak());
             merged = groups.map(|each| vec![each]).collect();
             merged.sort_by_key(|same| (same[0].1.verdict, Reverse(same[0].1.weight())));
-        } else if !merged.is_empty() {
-            self.heading("Without a check for lost blocks, any of these largest stacks may be a leak:")?;
+        } else if outcome == Outcome::Inconclusive {
+            merged = largest_unknown_merged(self.report);
+            if !merged.is_empty() {
+                self.heading("Without a check for lost blocks, any of these largest stacks may be a leak:")?;
+            }
         }
         merged.iter().try_for_each(|same| self.other_group(same))
     }

@@ -20,13 +20,13 @@ impl Page<'_> {
         let mut frames: Vec<Frame> = stacks.frames(location.stack.node).skip(location.hidden).collect();
         // What calls `main` is the same in every program.
         if let Some(main) =
-            frames.iter().rposition(|frame| frame.function == Some("main")).filter(|_| !self.all)
+            frames.iter().rposition(|frame| frame.function == Some("main")).filter(|_| !self.shows_all())
         {
             frames.truncate(main + 1);
         }
         let user = location.user.and_then(|user| user.checked_sub(location.hidden));
         let Folding { kept, beneath } =
-            if self.all { Folding::none(&frames) } else { Folding::of(&frames, user) };
+            if self.shows_all() { Folding::none(&frames) } else { Folding::of(&frames, user) };
         // However deep the frames beneath it go, the user's line is shown.
         let above = kept.partition_point(|&index| Some(index) < user);
         let shown = self.limit(FRAMES.max(above + 3)).min(kept.len());
@@ -67,6 +67,11 @@ pub fn brief(stacks: &Stacks, location: Location) -> String {
     let index = location.user.unwrap_or(0).max(location.hidden);
     let frame = stacks.frames(location.stack.node).nth(index);
     frame.map_or_else(|| "(no frames)".into(), |frame| describe(&frame, BRIEF_NAME_LENGTH, true))
+}
+
+/// Such as `load engine.cc:235 < main app.cc:9`.
+pub fn path(frames: &[Frame]) -> String {
+    frames.iter().map(|frame| describe(frame, BRIEF_NAME_LENGTH, true)).collect::<Vec<_>>().join(" < ")
 }
 
 /// The frames of a stack that are worth a line.

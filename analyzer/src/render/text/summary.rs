@@ -3,30 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use gpuleak_format::Memory;
+use gpuleak_format::{FailureKind, Memory};
 
 use super::ranks::job_summary;
 use super::{Page, merge_by};
 use crate::gate::{Gate, Outcome};
-use crate::render::words::{count, shorten, size};
-use crate::report::{Report, Verdict, failure_name, memory_name};
+use crate::render::words::{amount, count, shorten, size};
+use crate::report::{Ended, Failure, Process, Report, Verdict, failure_name, memory_name};
 use crate::total::{Total, saturating_sum};
 
 const DOUBTS: usize = 4;
 const NOTES: usize = 10;
+const BRIEF_NOTES: usize = 3;
 
 impl Page<'_> {
     pub(super) fn headline(&mut self, gate: &Gate) -> io::Result<()> {
         let report = self.report;
-        let leaked =
-            report.groups().filter(|(_, group)| group.verdict.is_leak()).map(|(_, group)| group.weight());
-        let answer = match gate.outcome {
+        let mut answer = match gate.outcome {
             Outcome::Clean => "no leaks".into(),
             Outcome::Inconclusive => "inconclusive".into(),
             Outcome::Leaks => {
-                format!("{}, {}", count(report.findings.len() as u64, "leak"), size(saturating_sum(leaked)))
+                format!("{}, {}", count(report.findings.len() as u64, "leak"), amount(report.leaked()))
             }
         };
+        if ran_out_of_memory(report, gate) {
+            answer += ", out of memory";
+        }
         let main = report.subject();
         let subject = main.map_or_else(String::new, |main| {
             let command = main.command.join(" ");
@@ -39,7 +41,11 @@ impl Page<'_> {
             };
             format!(": {} (pid {}){others}", shorten(&command, 60), main.header.pid)
         });
-        self.line(format!("gpuleak: {answer}{subject}"))?;
+        let held = match main {
+            Some(_) if report.findings.is_empty() => format!("; {} still held", size(report.held())),
+            _ => String::new(),
+        };
+        self.line(format!("gpuleak: {answer}{subject}{held}"))?;
 
         let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.run).collect();
         if let Some(main) = main.filter(|_| runs.len() > 1) {
@@ -59,7 +65,7 @@ impl Page<'_> {
         let failures = merge_by(report.processes.iter().flat_map(|process| &process.failures), |failure| {
             (failure.kind, failure.recovered == failure.calls)
         });
-        let describe = |same: &Vec<&crate::report::Failure>| {
+        let describe = |same: &Vec<&Failure>| {
             let recovered = if same[0].recovered == same[0].calls { " (recovered)" } else { "" };
             format!(
                 "{} {}{recovered}",
@@ -100,12 +106,21 @@ impl Page<'_> {
             return Ok(());
         }
         self.heading("Notes:")?;
-        let shown = self.limit(NOTES);
+        let shown = self.limits(NOTES, BRIEF_NOTES);
         for note in notes.iter().take(shown) {
             self.line(format!("  {note}"))?;
         }
         self.more(notes.len(), shown, "note")
     }
+}
+
+/// Whether a request was refused for good, and its process or the main program then failed.
+pub fn ran_out_of_memory(report: &Report, gate: &Gate) -> bool {
+    let is_final = |each: &Failure| each.kind == FailureKind::OutOfMemory && each.recovered < each.calls;
+    let went_on =
+        |process: &Process| matches!(process.ended, Ended::Exit { status: 0 } | Ended::Exec | Ended::Running);
+    let mut refused = report.processes.iter().filter(|process| process.failures.iter().any(is_final));
+    refused.any(|process| gate.failed.is_some() || !went_on(process))
 }
 
 /// Verdict by kind of memory. The first row and the first column name them.

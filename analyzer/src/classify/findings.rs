@@ -10,15 +10,18 @@ use foldhash::HashMap;
 use gpuleak_format::Memory;
 
 use super::objects::LeakedObjects;
-use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict};
+use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict, are_headers};
 use crate::stacks::Stacks;
 use crate::total::Total;
+
+/// Host blocks that are this many times smaller than a finding's main ones only go with those.
+const HEADER_RATIO: u64 = 32;
 
 /// What a finding's objects are counted in. Arrays and their host headers are two parts.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Object(Arc<str>),
-    Blocks { memory: Memory, api: Option<Arc<str>>, pool: Option<Arc<str>> },
+    Blocks { memory: Memory, api: Option<Arc<str>>, pool: Option<Arc<str>>, headers: bool },
 }
 
 /// One group, or the groups of the library objects that one stack made.
@@ -70,10 +73,29 @@ fn pieces(process: usize, all: &[Group], objects: &[LeakedObjects]) -> Vec<Piece
         groups.iter().for_each(|&group| alone[group] = false);
     }
     for (index, group) in all.iter().enumerate().filter(|(index, _)| alone[*index]) {
-        let part = Part::Blocks { memory: group.memory, api: group.api.clone(), pool: group.pool.clone() };
+        let part = Part::Blocks {
+            memory: group.memory,
+            api: group.api.clone(),
+            pool: group.pool.clone(),
+            headers: false,
+        };
         pieces.extend(piece(part, group.location, group.total.objects, vec![index]));
     }
     pieces
+}
+
+/// Returns the size below which blocks are headers.
+fn set_headers_apart(pieces: &mut [Piece]) -> u64 {
+    let largest = pieces.iter().max_by_key(|piece| piece.amount.bytes);
+    let largest = largest.filter(|piece| matches!(piece.part, Part::Blocks { memory: Memory::Host, .. }));
+    let limit = largest.map_or(0, |piece| piece.amount.bytes / piece.objects.max(1) / HEADER_RATIO);
+    for Piece { part, location, amount, objects, .. } in pieces {
+        if let Part::Blocks { memory, headers, .. } = part {
+            *headers =
+                are_headers(*memory, *location, Total { bytes: amount.bytes, objects: *objects }, limit);
+        }
+    }
+    limit
 }
 
 fn finding(mut pieces: Vec<Piece>) -> Option<Finding> {
@@ -81,6 +103,8 @@ fn finding(mut pieces: Vec<Piece>) -> Option<Finding> {
     let rank = |piece: &Piece| (piece.verdict, Reverse(piece.amount.magnitude()));
     let shown = (0..pieces.len()).min_by_key(|&index| rank(&pieces[index]))?;
     pieces[..=shown].rotate_right(1);
+
+    let header_limit = set_headers_apart(&mut pieces);
 
     let mut parts = BTreeMap::<&Part, (Amount, u64)>::new();
     for piece in &pieces {
@@ -97,6 +121,7 @@ fn finding(mut pieces: Vec<Piece>) -> Option<Finding> {
         object: if let Part::Object(function) = largest { Some(function.clone()) } else { None },
         total: Total { bytes: if amount.bytes == 0 { amount.viewed } else { amount.bytes }, objects },
         cost: amount.cost,
+        header_limit,
         location: pieces[0].location,
         groups: members().map(|(piece, group)| (piece.process, group)).collect(),
         made_at: members().map(|(piece, _)| piece.location).collect(),

@@ -118,6 +118,8 @@ pub struct Finding {
     pub total: Total,
     /// What its handles take on the card.
     pub cost: u64,
+    /// The limit for [`are_headers`].
+    pub header_limit: u64,
     /// The stack to show, which is in the process of the first group.
     pub location: Location,
     /// Indexes of a process and of a group in it. There is at least one.
@@ -130,6 +132,14 @@ impl Finding {
     pub fn weight(&self) -> u64 {
         self.total.bytes.saturating_add(self.cost)
     }
+}
+
+/// Whether blocks are what a library adds to those that the user's line asked for, such as an array's
+/// header or a container's nodes: on the host, and smaller than `limit`.
+pub fn are_headers(memory: Memory, location: Location, total: Total, limit: u64) -> bool {
+    memory == Memory::Host
+        && location.user.is_some_and(|user| user > location.hidden)
+        && total.bytes / total.objects.max(1) < limit
 }
 
 /// One pool's reserve of one kind of memory.

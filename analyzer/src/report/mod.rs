@@ -15,7 +15,7 @@ mod trend;
 pub use amount::Amount;
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
-pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, memory_name};
+pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, are_headers, memory_name};
 pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
 pub use job::{Job, Oddity, Outlier, Share, whose};
 pub use line::{Line, is_standard};

@@ -1,5 +1,6 @@
 //! Calls that went wrong.
 
+use std::cmp::Reverse;
 use std::io;
 
 use gpuleak_format::{FailureKind, Memory};
@@ -7,7 +8,7 @@ use gpuleak_format::{FailureKind, Memory};
 use super::leaks::describe;
 use super::{Page, merge_by};
 use crate::render::words::{count, size, size_if_known};
-use crate::report::{Failure, OutOfMemory, Process, Report, ShortageCause, memory_name};
+use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
 use crate::total::saturating_sum;
 
 const FAILURES: usize = 20;
@@ -124,9 +125,14 @@ impl Page<'_> {
         if !shortage.holders.is_empty() {
             self.line("  The largest holders then:")?;
         }
-        for holder in shortage.holders.iter().take(self.limit(HOLDERS)) {
-            self.line(format!("    {}", describe(&[holder])))?;
-            self.line(format!("      at {}", self.brief(holder.location)))?;
+        let stacks = &self.report.stacks;
+        let mut holders = merge_by(&shortage.holders, |each| {
+            (each.location.frame(stacks).map(|frame| Line::of(&frame)), each.memory, &each.api, &each.pool)
+        });
+        holders.sort_by_key(|same| Reverse(saturating_sum(same.iter().map(|each| each.total.bytes))));
+        for same in holders.iter().take(self.limit(HOLDERS)) {
+            self.line(format!("    {}", describe(same)))?;
+            self.line(format!("      at {}", self.brief(same[0].location)))?;
         }
         Ok(())
     }

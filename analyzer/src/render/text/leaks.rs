@@ -10,7 +10,7 @@ use super::stack::path;
 use super::{Page, merge_by};
 use crate::render::callers::callers;
 use crate::render::words::{amount, count, memories, size};
-use crate::report::{Amount, Finding, Group, Verdict, memory_name};
+use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
 use crate::total::{Total, saturating_sum};
 
 const INDEXED: usize = 5;
@@ -25,16 +25,21 @@ impl Page<'_> {
             return Ok(());
         }
         self.heading(if findings.len() > INDEXED { "The largest leaks:" } else { "The leaks:" })?;
-        for finding in findings.iter().take(INDEXED) {
+        let cells = |finding: &Finding| {
             let kinds = memories(self.report.members(finding).map(|(_, group)| group.memory));
-            let kind = if finding.object.is_some() { "object" } else { &kinds };
-            let (verdict, weight) = (finding.verdict.name(), amount(self.report.amount(finding)));
+            [
+                amount(self.report.amount(finding)),
+                if finding.object.is_some() { "object".into() } else { kinds },
+            ]
+        };
+        let rows: Vec<_> = findings.iter().take(INDEXED).map(cells).collect();
+        let width = |column: usize, least| rows.iter().map(|row| row[column].len()).fold(least, usize::max);
+        let (first, second) = (width(0, 10), width(1, 7));
+        for (finding, [weight, kind]) in findings.iter().zip(&rows) {
             let ranks = Some(self.report.ranks_of(finding)).filter(|ranks| !ranks.is_empty());
             let ranks = ranks.map_or_else(String::new, |ranks| format!(", in {}", ranks.named()));
-            self.line(format!(
-                "  {weight:>10}  {verdict:8} {kind:7} {}{ranks}",
-                self.brief(finding.location)
-            ))?;
+            let (verdict, place) = (finding.verdict.name(), self.brief(finding.location));
+            self.line(format!("  {weight:>first$}  {verdict:8} {kind:second$} {place}{ranks}"))?;
         }
         Ok(())
     }
@@ -65,7 +70,10 @@ impl Page<'_> {
     fn parts(&mut self, finding: &Finding) -> io::Result<()> {
         let (processes, groups): (Vec<_>, Vec<_>) = self.report.members(finding).unzip();
         let (verdict, processes) = (finding.verdict.name(), self.in_processes(processes));
-        let mut parts = merge_by(groups, |group| (group.memory, &group.api, &group.pool, group.view));
+        let mut parts = merge_by(groups, |group| {
+            let headers = are_headers(group.memory, group.location, group.total, finding.header_limit);
+            (group.memory, &group.api, &group.pool, group.view, headers)
+        });
         let weight = amount(self.report.amount(finding));
         match (&finding.object, &parts[..]) {
             (Some(object), _) => {

@@ -1,5 +1,6 @@
 //! The table of resident memory: where the figure that `top` shows comes from.
 
+use std::cmp::Reverse;
 use std::io;
 
 use gpuleak_format::Header;
@@ -33,7 +34,7 @@ impl Page<'_> {
         let mut tables: Vec<_> = measured.filter(notable).collect();
         let shown = self.limits(TABLES, BRIEF_TABLES);
         if tables.len() > shown {
-            tables.sort_by_key(|(_, resident)| (resident.rise.is_none(), std::cmp::Reverse(resident.peak)));
+            tables.sort_by_key(|(_, resident)| (resident.rise.is_none(), Reverse(resident.peak)));
         }
         for (process, resident) in tables.iter().take(shown) {
             self.resident_table(process, resident)?;

@@ -13,7 +13,8 @@ function startFlame(tree) {
 
   function describe(node) {
     const shares = tree.shares.filter((share) => share.value[node]);
-    const figures = `${size(tree.bytes[node])} in ${count(tree.objects[node], "object")}`;
+    const objects = count(tree.objects[node], "object");
+    const figures = tree.bytes[node] ? `${size(tree.bytes[node])} in ${objects}` : objects;
     return [
       tree.label(node),
       `${figures}, ${percent(tree.value[node], tree.value[0])}`,

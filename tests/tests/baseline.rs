@@ -23,6 +23,7 @@ int main(int, char **argv) {
   if (is(argv, "killed")) abort();
 }"#;
 const VERSION_1: &str = include_str!("baseline-v1.json");
+const VERSION_2: &str = include_str!("baseline-v2.json");
 
 struct Project(TempDir);
 
@@ -65,27 +66,64 @@ fn run(folder: &Path, line: &str, status: i32) -> Ended {
 }
 
 #[test]
-fn version_1_is_written_and_outlasts_rebuilds() {
+fn version_2_is_written_and_both_versions_outlast_rebuilds() {
     let project = Project::new();
     project.gpuleak("run -o old ./app", 0);
-    assert_eq!(project.gpuleak("baseline old", 0).stdout, VERSION_1);
-    project.write("leaks.json", format!("\u{feff}{}", VERSION_1.replace('\n', " \r\n\r\n")));
+    assert_eq!(project.gpuleak("baseline old", 0).stdout, VERSION_2);
+    project.write("1.json", format!("\u{feff}{}", VERSION_1.replace('\n', " \r\n\r\n")));
+    project.write("2.json", VERSION_2);
     for options in ["-O0", "-O2 -no-pie"] {
         project.build("renamed", "\n\nint other(int x) { return x * x; }\n\n", options);
         project.gpuleak("check -- ./renamed", 1);
-        project.gpuleak("check --baseline leaks.json -- ./renamed", 0);
+        project.gpuleak("check --baseline 1.json -- ./renamed", 0);
+        project.gpuleak("check --baseline 2.json -- ./renamed", 0);
+    }
+    for sides in ["1.json 2.json", "2.json 1.json"] {
+        let text = project.gpuleak(&format!("diff {sides}"), 0).stdout;
+        assert_eq!(text, "gpuleak: leaks: 0 new, 0 larger, 0 smaller, 0 gone, 2 same\n");
+    }
+}
+
+#[test]
+fn two_lines_of_one_function_are_two_leaks_with_one_allowance() {
+    let source = "#include \"case.h\"\nFRAME void wipe() { char stack[8192] = {}; USE(stack); }\n\
+                  FRAME void both(int more) {\nUSE(malloc(100));\nUSE(malloc(200 + more));\n}\n\
+                  int main(int count, char **) { both(count - 1), wipe(); }";
+    let program = Program::from_text("two.cc", source);
+    finish(&mut program.under(&["run", "-o", "old"]));
+    finish(program.under(&["run", "-o", "new"]).arg("more"));
+    let written = run(program.folder(), "baseline old", 0).stdout;
+    assert_eq!(written.matches("\"parts\"").count(), 2, "{written}");
+    let leaks = written.split_once('\n').unwrap().1.trim_end().strip_suffix("]}").unwrap();
+    let merged_twice = format!("{{\"gpuleak_baseline\": 2, \"leaks\": [{leaks},{leaks}]}}");
+    let summed = r#"{"gpuleak_baseline": 1, "leaks": [{"stack":["both","main"],"verdict":"lost","memory":"host",
+                     "api":"malloc","bytes":300,"objects":2,"seen_at":"two.cc:5"}]}"#;
+    for baseline in [&written, &merged_twice, summed] {
+        std::fs::write(program.folder().join("leaks.json"), baseline).unwrap();
+        run(program.folder(), "check old --baseline leaks.json", 0);
+        let said = run(program.folder(), "check new --baseline leaks.json", 1).stderr;
+        let expected = "gpuleak: larger: lost host memory from malloc in both at two.cc:5: \
+                        200 B in 1 block -> 201 B in 1 block\ngpuleak: check failed: 1 leak beyond the baseline\n";
+        assert_eq!(said, expected, "{baseline}");
     }
 }
 
 #[test]
 fn only_new_and_larger_leaks_fail() {
+    for baseline in [VERSION_1, VERSION_2] {
+        only_new_and_larger_leaks_fail_against(baseline);
+    }
+}
+
+/// The line in `grab` leaks less than it did, but more for two of its callers.
+fn only_new_and_larger_leaks_fail_against(baseline: &str) {
     let project = Project::new();
-    project.write("leaks.json", VERSION_1);
+    project.write("leaks.json", baseline);
     project.write("gpuleak.toml", "version = 1\n[check]\nbaseline = 'leaks.json'");
     let said = project.gpuleak("check -o new -- ./app changed", 1).stderr;
-    let expected = "gpuleak: larger: lost host memory from malloc in grab at app.cc:4: 100 B in 1 block -> 200 B in 2 blocks\n\
-                    gpuleak: new: lost host memory from malloc in grab at app.cc:4: 40 B in 1 block\n";
-    assert!(said.contains(expected) && said.ends_with("beyond the baseline\n"), "{said}");
+    let expected = "gpuleak: new: lost host memory from malloc in grab < parse < main at app.cc:4: 40 B in 1 block, \
+                    and 1 more part of this leak\ngpuleak: check failed: 1 leak beyond the baseline\n";
+    assert!(said.ends_with(expected), "{said}");
     project.gpuleak("check new --budget host=140", 0);
     project.gpuleak("check new --budget host=139", 1);
     project.gpuleak("check new --budget host=40 --tolerance 100%", 0);
@@ -116,11 +154,15 @@ fn a_diff_is_the_same_of_traces_folders_and_baselines() {
         assert_eq!(project.diff(sides), expected, "{sides}");
     }
     let text = project.gpuleak("diff new old", 0).stdout;
-    assert!(text.starts_with("gpuleak: leaks: 1 new, 0 larger, 1 smaller, 1 gone, 1 same\n"), "{text}");
-    assert!(
-        text.contains("200 B in 2 blocks -> 100 B in 1 block\n\t@ grab\n\t@ load\n")
-            && !text.contains("Engine")
-    );
+    let expected = "gpuleak: leaks: 0 new, 1 larger, 0 smaller, 0 gone, 1 same
+
+larger: a leak of 3 parts in grab at app.cc:4
+  new: lost host memory from malloc in grab < save < main: 200 B in 1 block
+  smaller: lost host memory from malloc in grab < load < main: 200 B in 2 blocks -> 100 B in 1 block
+  gone: lost host memory from malloc in grab < parse < main: 40 B in 1 block
+";
+    assert_eq!(text, expected);
+    assert!(project.gpuleak("diff new old --all", 0).stdout.ends_with("\n\t@ Engine::make\n\t@ main\n"));
 }
 
 #[test]
@@ -166,7 +208,8 @@ fn bad_files_are_refused_with_their_cause() {
     for (text, cause) in [
         ("".into(), "is no baseline"),
         ("{\"schema\": 1}".into(), "is no baseline"),
-        ("{\"gpuleak_baseline\": 2}".into(), "version 2"),
+        ("{\"gpuleak_baseline\": 3}".into(), "version 3"),
+        (VERSION_2.replace("\"lost\"", "\"pool\""), "leaks.json:3: `pool`"),
         (VERSION_1.replace("\"host\",\"api\":\"malloc", "\"heap\",\"api\":\"malloc"), "leaks.json:2: `heap`"),
         (VERSION_1[..200].to_owned(), "leaks.json:3: "),
     ] {
@@ -186,7 +229,8 @@ fn a_growing_leak_may_vary_a_little() {
     let written = run(program.folder(), "baseline gpuleak-out", 0).stdout;
     for (percent, options, status) in [(90, "", 0), (90, " --tolerance 0%", 1), (70, "", 1)] {
         let mut baseline: Value = serde_json::from_str(&written).unwrap();
-        for leak in baseline["leaks"].as_array_mut().unwrap() {
+        let leaks = baseline["leaks"].as_array_mut().unwrap();
+        for leak in leaks.iter_mut().flat_map(|leak| leak["parts"].as_array_mut().unwrap()) {
             assert_eq!(leak["verdict"], "growing");
             leak["bytes"] = (leak["bytes"].as_u64().unwrap() * percent / 100).into();
         }

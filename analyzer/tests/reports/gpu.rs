@@ -53,7 +53,7 @@ fn the_shims_flags_decide_before_the_frames() {
     for (bytes, (_, _, verdict)) in (1..=5).zip(cases) {
         assert_eq!(group(&report, bytes)["verdict"], verdict);
     }
-    assert_has(&workspace.text(), "gpuleak: 1 leak, 0 B");
+    assert_has(&workspace.text(), "gpuleak: 1 leak, 5 B in views");
 }
 
 #[test]
@@ -95,6 +95,51 @@ fn a_leaked_library_object_is_one_finding() {
     assert_has(&text, "in 20 objects allocated from:\n\t@ 200010005 request");
     assert_has(&text, "lost: 20 cublasCreate, 1.3 GiB");
     assert_has(&text, "360 handles from cuEventCreate on GPU 1, taking 360.0 KiB on the card");
+}
+
+#[test]
+fn a_leak_of_handles_is_headed_by_its_count() {
+    let workspace = Workspace::new();
+    let mut trace = workspace.trace();
+    for (function, handles) in [("record", 12), ("wait", 3)] {
+        let site = trace.site("cuEventCreate", Memory::Handle, &format!("{function} < main"));
+        trace.found(site, Reach::Lost, 0, handles);
+    }
+    trace.write();
+    for (format, words) in [
+        ("text", "gpuleak: 2 leaks, 15 handles: "),
+        ("text", "12 handles  lost     handle  record"),
+        ("text", "Leak of 0 bytes in 12 objects allocated from:"),
+        ("junit", "lost: 12 handles (handle) at record"),
+        ("sarif", "Leak of 12 handles allocated from record"),
+        ("markdown", "**15 handles leaked**"),
+        ("html", "15 handles leaked"),
+        ("folded", "main;record 12\n"),
+        ("json", "\"handles\":12"),
+    ] {
+        let output = workspace.gpuleak(&["report", "out", "--format", format]).stdout;
+        assert_has(&output, words);
+        assert!(!output.contains(" 0 B") && !output.contains(">0 B"), "{output}");
+    }
+}
+
+#[test]
+fn the_first_line_says_out_of_memory_unless_the_program_went_on() {
+    for (recovered, status, says) in [(0, 1, true), (0, 0, false), (1, 1, false)] {
+        let workspace = Workspace::new();
+        let mut trace = workspace.trace();
+        trace.header.status = status;
+        let (kind, site) =
+            (FailureKind::OutOfMemory as u32, trace.site("cudaMalloc", Memory::Device, "main"));
+        trace.record(
+            Tag::Failure,
+            &Failure { kind, site, calls: 1, recovered, ..Failure::new_zeroed() },
+            &[],
+        );
+        trace.write();
+        assert_eq!(workspace.text().starts_with("gpuleak: no leaks, out of memory: "), says);
+        assert_eq!(workspace.json()["out_of_memory"], says);
+    }
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod lines;
 mod pools;
 mod reading;
 mod runtimes;
+mod screen;
 mod text;
 mod workspace;

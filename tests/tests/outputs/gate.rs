@@ -214,11 +214,11 @@ pub fn ranks_are_named() -> Ran {
 }
 
 pub fn many_leaks_stay_within_the_readers_limits() -> Ran {
-    let written = runs::many(&["junit", "sarif", "markdown"]);
+    let written = runs::many_lines(6000, &["junit", "sarif", "markdown"]);
     let (markdown, sarif, results) = (written.text("markdown"), written.text("sarif"), written.results());
-    assert!(markdown.len() < 1 << 20 && markdown.contains("and 131023 more findings"));
+    assert!(markdown.len() < 1 << 20 && markdown.contains("and 5950 more findings"));
     assert!(sarif.len() < 10_000_000 && (1000..=5000).contains(&results.len()));
-    assert!(sarif.contains(&format!("small: {} results", 131_073 - results.len())));
+    assert!(sarif.contains(&format!("small: {} results", 6000 - results.len())));
     let fingerprints = results.iter().map(|result| result["partialFingerprints"].to_string());
     assert_eq!(fingerprints.collect::<std::collections::BTreeSet<_>>().len(), results.len());
     assert_eq!(tallies(&written), [1001, 0, 0]);

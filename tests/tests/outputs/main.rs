@@ -53,6 +53,7 @@ fn main() -> ExitCode {
         page::the_flame_graph_zooms_and_searches,
         page::it_works_by_keyboard,
         page::it_holds_100_000_stacks,
+        page::it_filters_many_findings,
     ];
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -129,13 +129,21 @@ pub fn it_holds_100_000_stacks() -> Ran {
     let mut browser = Browser::open(&written.path("html"))?;
     assert!(browser.eval("document.querySelectorAll('*').length").as_u64().unwrap() < 100_000);
     assert!(browser.text("#flame-status").starts_with("all · 1.1 MiB in 131,073 objects"));
-    assert!(browser.text("#findings").contains("more (--all shows them)"));
+    assert!(browser.text("#findings").contains("from 2 callers"));
     assert!(browser.text("#flame").contains("end early"));
     browser.focus("#flame-search");
     browser.fill("left");
     assert!(browser.text("#flame-matches").contains("128.0 KiB"), "{}", browser.text("#flame-matches"));
+    assert_eq!(browser.complaints(), [&json!(null); 0]);
+    Ok(())
+}
+
+pub fn it_filters_many_findings() -> Ran {
+    let written = runs::many_lines(600, &["html"]);
+    let mut browser = Browser::open(&written.path("html"))?;
+    assert!(browser.text("#findings").contains("more (--all shows them)"));
     browser.focus("#findings .filter");
-    browser.fill("needle");
+    browser.fill("lines.cc:250");
     assert_eq!(browser.eval("document.querySelectorAll('#findings .finding:not([hidden])').length"), 1);
     assert_eq!(browser.complaints(), [&json!(null); 0]);
     Ok(())

@@ -112,6 +112,17 @@ pub fn many(formats: &[&str]) -> Written {
     Written::by(formats, |write| program.under(&[&["check"], write].concat()))
 }
 
+/// It leaks from each of `lines` lines.
+pub fn many_lines(lines: usize, formats: &[&str]) -> Written {
+    let source = format!(
+        "#include \"case.h\"\nFRAME void lose() {{\n{}}}\n\
+         FRAME void wipe() {{ char stack[65536] = {{}}; USE(stack); }}\nint main() {{ lose(); wipe(); }}",
+        "USE(malloc(1));\n".repeat(lines)
+    );
+    let program = Program::from_text("lines.cc", &source);
+    Written::by(formats, |write| program.under(&[&["check"], write].concat()))
+}
+
 pub fn host() -> Program {
     Program::from_text("host.cc", HOST)
 }

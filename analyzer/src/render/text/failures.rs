@@ -1,5 +1,6 @@
 //! Calls that went wrong.
 
+use std::cmp::Reverse;
 use std::io;
 
 use gpuleak_format::{FailureKind, Memory};
@@ -7,10 +8,11 @@ use gpuleak_format::{FailureKind, Memory};
 use super::leaks::describe;
 use super::{Page, merge_by};
 use crate::render::words::{count, size, size_if_known};
-use crate::report::{Failure, OutOfMemory, Process, Report, ShortageCause, memory_name};
+use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
 use crate::total::saturating_sum;
 
 const FAILURES: usize = 20;
+const BRIEF_RECOVERIES: usize = 1;
 const HOLDERS: usize = 5;
 
 /// Each failure as one or more processes had it. Those that recovered come last.
@@ -21,17 +23,28 @@ pub fn merged(report: &Report) -> Vec<Vec<(&Process, &Failure)>> {
         let origin = failure.origin.as_ref().map(|(api, _)| api.clone());
         (failure.kind, failure.location, failure.api.clone(), failure.error.clone(), origin)
     });
-    failures.sort_by_key(|same| (same.iter().all(|(_, each)| each.recovered == each.calls), same[0].1.kind));
+    failures.sort_by_key(|same| (is_recovered(same), same[0].1.kind));
     failures
 }
 
+fn is_recovered(same: &[(&Process, &Failure)]) -> bool {
+    same.iter().all(|(_, each)| each.recovered == each.calls)
+}
+
 impl Page<'_> {
+    /// The calls that went wrong for good.
     pub(super) fn failures(&mut self) -> io::Result<()> {
-        let failures = merged(self.report);
-        let shown = self.limit(FAILURES);
-        for same in failures.iter().take(shown) {
-            self.failure(same)?;
-        }
+        self.failure_list(false, self.limit(FAILURES))
+    }
+
+    pub(super) fn recoveries(&mut self) -> io::Result<()> {
+        self.failure_list(true, self.limits(FAILURES, BRIEF_RECOVERIES))
+    }
+
+    fn failure_list(&mut self, recovered: bool, shown: usize) -> io::Result<()> {
+        let mut failures = merged(self.report);
+        failures.retain(|same| is_recovered(same) == recovered);
+        failures.iter().take(shown).try_for_each(|same| self.failure(same))?;
         self.more(failures.len(), shown, "failure")
     }
 
@@ -67,7 +80,11 @@ impl Page<'_> {
         };
         let error = failure.error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
         let processes = self.in_processes(same.iter().map(|(process, _)| *process));
-        self.heading(format!("{what}{error}, {}{processes}, at:", count(calls, "time")))?;
+        let heading = format!("{what}{error}, {}{processes}, at:", count(calls, "time"));
+        if self.is_brief() && recovered == calls {
+            return self.heading(format!("{heading} {}", self.brief(failure.location)));
+        }
+        self.heading(heading)?;
         self.stack(process, failure.location)?;
         if let Some((_, origin)) = &failure.origin {
             self.line(format!("  The block came from {} at:", allocator.unwrap_or("a call")))?;
@@ -108,9 +125,14 @@ impl Page<'_> {
         if !shortage.holders.is_empty() {
             self.line("  The largest holders then:")?;
         }
-        for holder in shortage.holders.iter().take(self.limit(HOLDERS)) {
-            self.line(format!("    {}", describe(&[holder])))?;
-            self.line(format!("      at {}", self.brief(holder.location)))?;
+        let stacks = &self.report.stacks;
+        let mut holders = merge_by(&shortage.holders, |each| {
+            (each.location.frame(stacks).map(|frame| Line::of(&frame)), each.memory, &each.api, &each.pool)
+        });
+        holders.sort_by_key(|same| Reverse(saturating_sum(same.iter().map(|each| each.total.bytes))));
+        for same in holders.iter().take(self.limit(HOLDERS)) {
+            self.line(format!("    {}", describe(same)))?;
+            self.line(format!("      at {}", self.brief(same[0].location)))?;
         }
         Ok(())
     }

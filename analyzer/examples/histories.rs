@@ -18,7 +18,9 @@ const MOST_POINTS: usize = 72;
 const SMALL_OBJECT: u64 = 512;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let [_, folder, name] = &std::env::args().collect::<Vec<_>>()[..] else { return Err("give a folder and a name".into()) };
+    let [_, folder, name] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("give a folder and a name".into());
+    };
     let (mut stacks, symbolizer) = (Stacks::default(), Symbolizer::new(Options::default()));
     let mut images = Vec::new();
     for path in traces_in(folder.as_ref())? {
@@ -33,10 +35,13 @@ fn main() -> Result<(), Box<dyn Error>> {
 }
 
 fn process(image: &Image, stacks: &Stacks, name: &str) -> Option<Value> {
-    let is_own = |frame: Frame| frame.source.or(frame.file.map(|file| file.path.as_str())).is_some_and(|path| path.ends_with(name));
+    let is_own = |frame: Frame| {
+        frame.source.or(frame.file.map(|file| file.path.as_str())).is_some_and(|path| path.ends_with(name))
+    };
     let is_import = |frame: Frame| frame.source.is_some_and(|path| path.starts_with("<frozen importlib"));
     let mut lines = BTreeMap::<_, Vec<&Source>>::new();
-    for source in image.sources.iter().filter(|source| !stacks.frames(source.call.stack.node).any(is_import)) {
+    for source in image.sources.iter().filter(|source| !stacks.frames(source.call.stack.node).any(is_import))
+    {
         let mut places = stacks.places(source.call.stack.node);
         if let Some(line) = places.find(|&place| stacks.frames_at(place).any(is_own)) {
             lines.entry((stacks.place(line).python, line.index())).or_default().push(source);
@@ -45,22 +50,28 @@ fn process(image: &Image, stacks: &Stacks, name: &str) -> Option<Value> {
     let mut all: Vec<(bool, bool, History)> = Vec::new();
     for ((python, _), sources) in lines {
         // Stacks that each have a block or two show nothing alone.
-        let (single, thin): (Vec<_>, Vec<_>) = sources.into_iter().partition(|source| source.history.points().len() >= FEW_STEPS);
+        let (single, thin): (Vec<_>, Vec<_>) =
+            sources.into_iter().partition(|source| source.history.points().len() >= FEW_STEPS);
         all.extend(single.into_iter().map(|source| (python, false, source.history.clone())));
         all.push((python, true, History::sum(thin.into_iter().map(|source| &source.history))));
     }
-    all.retain(|(.., history)| history.points().len() >= FEW_STEPS && history.peak().is_some_and(|peak| peak.bytes >= Thresholds::BYTES));
+    all.retain(|(.., history)| {
+        history.points().len() >= FEW_STEPS
+            && history.peak().is_some_and(|peak| peak.bytes >= Thresholds::BYTES)
+    });
     all.sort_by_key(|(.., history)| std::cmp::Reverse(history.peak().map(|peak| peak.bytes)));
     all.truncate(MOST_SERIES);
 
     let timeline = &image.timeline;
     let points = |history| thinned(History::points(history));
-    let mut times: Vec<u64> = all.iter().flat_map(|(.., history)| points(history)).map(|point| point.time).collect();
+    let mut times: Vec<u64> =
+        all.iter().flat_map(|(.., history)| points(history)).map(|point| point.time).collect();
     times.extend(timeline.end_of_work.into_iter().chain([timeline.end]));
     times.sort_unstable();
     times.dedup();
     let series = all.iter().map(|(python, mixed, history)| {
-        let is_small = history.peak().is_some_and(|peak| peak.objects <= 2 || peak.bytes / peak.objects <= SMALL_OBJECT);
+        let is_small =
+            history.peak().is_some_and(|peak| peak.objects <= 2 || peak.bytes / peak.objects <= SMALL_OBJECT);
         let points = points(history).map(|point| [point.time / 1000, point.bytes, point.objects, point.low]);
         json!({
             "least": if *python && is_small { 1 << 20 } else { Thresholds::BYTES },

@@ -41,13 +41,24 @@ impl Process {
             end: self.end * MICROSECOND,
             end_of_work: self.end_of_work.map(|time| time * MICROSECOND),
             exited: self.exited,
-            clock: Clock::new(self.clock.iter().map(|[time, work]| Tick { time: time * MICROSECOND, work: work * MICROSECOND })),
-            total: Curve::new(self.total.iter().map(|&[time, value]| Step { time: time * MICROSECOND, value })),
+            clock: Clock::new(
+                self.clock
+                    .iter()
+                    .map(|[time, work]| Tick { time: time * MICROSECOND, work: work * MICROSECOND }),
+            ),
+            total: Curve::new(
+                self.total.iter().map(|&[time, value]| Step { time: time * MICROSECOND, value }),
+            ),
             ..Timeline::default()
         };
         let rule = Rule { thresholds: Thresholds::default(), timeline: &timeline };
         self.series.iter().any(|series| {
-            let point = |&[time, bytes, objects, low]: &[u64; 4]| Point { time: time * MICROSECOND, bytes, objects, low };
+            let point = |&[time, bytes, objects, low]: &[u64; 4]| Point {
+                time: time * MICROSECOND,
+                bytes,
+                objects,
+                low,
+            };
             let nature = Nature { host: true, mixed: series.mixed, ..Nature::default() };
             let rise = rule.judge(&History::new(series.points.iter().map(point)), nature);
             rise.is_some_and(|rise| rise.gain.bytes >= series.least)
@@ -57,7 +68,8 @@ impl Process {
 
 /// The names of the runs that the rule gets wrong.
 fn score(set: &str) -> Vec<String> {
-    let text = fs::read_to_string(format!("{}/../tests/histories/{set}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let text =
+        fs::read_to_string(format!("{}/../tests/histories/{set}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let runs: Vec<Run> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let wrong = runs.iter().filter(|run| run.processes.iter().any(Process::grows) != run.leaks);
     let wrong: Vec<String> = wrong.map(|run| run.name.clone()).collect();

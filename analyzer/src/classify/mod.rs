@@ -101,7 +101,10 @@ pub fn classify(
         let standing = standing(image, ended, contexts, knowledge);
         let judgements = &Judge { standing, contexts, rule, knowledge }.judge(image);
         let kin = &Kin { stacks, traits: &traits };
-        let growing = growing::find(&Trends { image, judgements, contexts, kin, rule, loop_end: trends::loop_end(image, contexts) }, knowledge);
+        let growing = growing::find(
+            &Trends { image, judgements, contexts, kin, rule, loop_end: trends::loop_end(image, contexts) },
+            knowledge,
+        );
         let shown = growing
             .sources
             .iter()

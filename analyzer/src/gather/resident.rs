@@ -71,7 +71,8 @@ fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
     let leaps = own.iter().scan((0, 0), |before, &after| Some((std::mem::replace(before, after), after)));
     let leaps = leaps.filter(|(before, after)| after.1.saturating_sub(before.1) >= Resident::LARGE_RISE);
     let within = |(before, after): ((u64, u64), (u64, u64))| {
-        let readings = trace.residents.iter().filter(move |reading| before.0 < reading.time && reading.time < after.0);
+        let readings =
+            trace.residents.iter().filter(move |reading| before.0 < reading.time && reading.time < after.0);
         readings.map(move |reading| (reading.time, reading.bytes.clamp(before.1, after.1)))
     };
     leaps.flat_map(within).collect()

@@ -25,7 +25,12 @@ impl Clock {
 
     pub fn of_marks(marks: &[Mark]) -> Clock {
         const A_MARK: u64 = 1_000_000;
-        Clock::new(marks.iter().map(|mark| Tick { time: mark.time, work: mark.number.saturating_add(1).saturating_mul(A_MARK) }))
+        Clock::new(
+            marks.iter().map(|mark| Tick {
+                time: mark.time,
+                work: mark.number.saturating_add(1).saturating_mul(A_MARK),
+            }),
+        )
     }
 
     pub fn work(&self, time: u64) -> u64 {

@@ -236,7 +236,8 @@ proptest! {
 }
 
 fn mark(timeline: &mut Timeline, times: impl IntoIterator<Item = u64>) {
-    let marks = (0..).zip(times).map(|(number, time)| Mark { number, time, label: String::new(), scanned: false });
+    let marks =
+        (0..).zip(times).map(|(number, time)| Mark { number, time, label: String::new(), scanned: false });
     timeline.marks = marks.collect();
     timeline.mark_clock = Clock::of_marks(&timeline.marks);
 }
@@ -266,7 +267,10 @@ fn a_marked_loop_may_be_followed_by_other_work() {
 fn neither_idling_nor_finalization_is_work() {
     let (history, mut timeline) = quiet(4.0).record(|step| step.min(STEPS / 4) * KIB);
     assert_eq!(judge(&history, &timeline, Thresholds::default()), None);
-    let idle = Timeline { clock: Clock::new([Tick { time: 1_000_000_000, work: 1_000_000_000 }]), ..timeline.clone() };
+    let idle = Timeline {
+        clock: Clock::new([Tick { time: 1_000_000_000, work: 1_000_000_000 }]),
+        ..timeline.clone()
+    };
     assert!(judge(&history, &idle, Thresholds::default()).is_some());
     timeline.end_of_work = Some(1_010_000_000);
     assert!(judge(&history, &timeline, Thresholds::default()).is_some());

@@ -92,8 +92,9 @@ pub fn run(
     let mut child =
         command.spawn().map_err(|error| LaunchError::Program { program: program.into(), error })?;
     let mut watch = Watch::new(child.id());
-    let status =
-        signals.wait(&mut child, &mut watch).map_err(|error| LaunchError::System("wait for the program", error))?;
+    let status = signals
+        .wait(&mut child, &mut watch)
+        .map_err(|error| LaunchError::System("wait for the program", error))?;
     let ended = match status.signal() {
         Some(number) => Ended::Signal { number },
         None => Ended::Exit { status: status.code().unwrap_or(0) },

@@ -33,7 +33,8 @@ impl Watch {
         let figures = fs::read_to_string(format!("/proc/{}/statm", self.pid)).ok()?;
         let mut pages = figures.split(' ').skip(1).map_while(|figure| figure.parse::<u64>().ok());
         let bytes = PAGE * pages.next()?.saturating_sub(pages.next()?);
-        self.readings.push(Resident { time: SystemTime::UNIX_EPOCH.elapsed().ok()?.as_nanos() as u64, bytes });
+        self.readings
+            .push(Resident { time: SystemTime::UNIX_EPOCH.elapsed().ok()?.as_nanos() as u64, bytes });
         if self.readings.len() == MOST_READINGS {
             self.readings = self.readings.iter().copied().step_by(2).collect();
             self.interval *= 2;
@@ -44,7 +45,8 @@ impl Watch {
     /// Adds the readings to the trace of an image that has ended, if they saw a large rise.
     pub fn append_to(&self, path: &Path) -> io::Result<()> {
         let Ok(Header { started, end, .. }) = read_header(path) else { return Ok(()) };
-        let since_start = |reading: &Resident| Some(Resident { time: reading.time.checked_sub(started)?, ..*reading });
+        let since_start =
+            |reading: &Resident| Some(Resident { time: reading.time.checked_sub(started)?, ..*reading });
         let readings: Vec<Resident> = self.readings.iter().filter_map(since_start).collect();
         if readings.iter().all(|reading| reading.bytes < Resident::LARGE_RISE) {
             return Ok(());

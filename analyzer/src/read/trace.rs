@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use foldhash::HashMap;
-use gpuleak_format::{Resident, 
-    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site, Tick,
+use gpuleak_format::{
+    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Resident, Scan, ScanKind, Shortage, Site,
+    Tick,
 };
 
 use super::{CommandLine, History, IdMap, Liveness, PythonCode, Sighting, StackTable};
@@ -103,7 +104,9 @@ impl Trace {
 
     /// The latest after which the process went on.
     pub fn interim_scan(&self) -> Option<&ScanResult> {
-        let is_interim = |scan: &&ScanResult| matches!(scan.kind, ScanKind::Requested | ScanKind::EndOfWork | ScanKind::Outliving);
+        let is_interim = |scan: &&ScanResult| {
+            matches!(scan.kind, ScanKind::Requested | ScanKind::EndOfWork | ScanKind::Outliving)
+        };
         self.scans.iter().filter(is_interim).max_by_key(|scan| scan.scan.time)
     }
 

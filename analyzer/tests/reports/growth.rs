@@ -185,4 +185,3 @@ fn a_requested_scan_judges_only_the_blocks_that_it_saw() {
     assert_eq!(output.status, 1);
     assert_has(&output.stdout, "as of the check at");
 }
-

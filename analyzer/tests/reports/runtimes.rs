@@ -89,7 +89,10 @@ fn what_passes_a_rules_bound_is_lost_and_the_rest_is_not() {
     }
     trace.write();
     let report = workspace.json();
-    assert_eq!([1000, 40 << 20, 41 << 20].map(|bytes| &group(&report, bytes)["verdict"]), ["runtime", "runtime", "lost"]);
+    assert_eq!(
+        [1000, 40 << 20, 41 << 20].map(|bytes| &group(&report, bytes)["verdict"]),
+        ["runtime", "runtime", "lost"]
+    );
     assert_eq!(group(&report, 1000)["exemption"], "start-up");
 }
 

@@ -147,7 +147,9 @@ extern "C" fn on_madvise(call: &Call) -> Outcome {
     let empties = matches!(call.arg(2) as i32, libc::MADV_DONTNEED | libc::MADV_FREE)
         && call.arg(1) as u64 >= Resident::LARGE_RISE;
     // An allocator's teardown may give back all of a reserve, so this is the last sight of its use.
-    let Some(mut recorder) = empties.then(record::enter).flatten() else { return Outcome::jump(real.madvise as usize) };
+    let Some(mut recorder) = empties.then(record::enter).flatten() else {
+        return Outcome::jump(real.madvise as usize);
+    };
     with_room(|| {
         recorder.measure_resident();
         recorder.image.checkpoint()

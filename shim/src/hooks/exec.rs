@@ -4,6 +4,8 @@
 use super::export;
 use crate::arch::{Call, Outcome};
 use crate::real::{self, Real};
+use gpuleak_format::State;
+use crate::record::Image;
 use crate::replacing::{Form, around};
 use crate::settings::{child_environment, environment};
 use crate::side_stack::with_room;
@@ -84,7 +86,8 @@ replacing! {
 /// For `execve` and `execveat` through `syscall`.
 #[inline(never)]
 pub fn by_number(call: &Call, real: &Real, number: i64) -> Outcome {
-    before_replacing();
+    // If the call fails, the next checkpoint puts the state back.
+    Image::own().inspect(|image| image.trace.set_state(State::Exec, 0));
     pass_on(real.syscall, |_| {
         Some(Start::of(call, real.syscall, if number == libc::SYS_execve { 3 } else { 4 }))
     })

@@ -16,6 +16,8 @@ int main(int argc, char **argv) {
     if (is(argv, "killed")) kill(child, SIGKILL), wait(NULL);
     return printf("%d", child), 0;
   }
+  // A stopped member of a group that loses its parent would be sent SIGHUP.
+  setsid();
   alarm(120);
   drop(), wipe();
   struct pollfd request = {open("in", O_RDWR), POLLIN};

@@ -100,6 +100,12 @@ impl Running {
         self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)
     }
 
+    fn signal_room(&self) -> io::Result<SignalRoom> {
+        let mut room = SignalRoom::new_zeroed();
+        self.trace.read_exact_at(room.as_mut_bytes(), SignalRoom::OFFSET as u64)?;
+        Ok(room)
+    }
+
     fn header(&self) -> Result<Header, Error> {
         let mut header = Header::new_zeroed();
         self.trace.read_exact_at(header.as_mut_bytes(), 0)?;
@@ -122,10 +128,7 @@ impl Running {
             } else if started.elapsed() > patience {
                 return Err(Error::Silent(patience));
             } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
-                let mut room = SignalRoom::new_zeroed();
-                self.trace.read_exact_at(room.as_mut_bytes(), SignalRoom::OFFSET as u64)?;
-                // No thread takes the signal while the scan that was asked for is under way.
-                match nudge::send(self.pid, insist, &room) {
+                match nudge::send(self.pid, insist, &self.signal_room()?) {
                     Nudged::NotNow | Nudged::Unsafe if !insist => return Ok(Answer::Pending),
                     Nudged::Unsafe if started.elapsed() > PATIENCE_WITHOUT_SIGNAL => {
                         return Ok(Answer::Pending);

@@ -80,7 +80,7 @@ impl Asked {
             return header.state != State::Exec as u32 && self.is_running();
         }
         if self.at.elapsed() > self.next_nudge {
-            nudge::send(pid, false, &header.signal_room);
+            let _ = self.process.signal_room().map(|room| nudge::send(pid, false, &room));
             self.next_nudge *= 2;
         }
         self.is_running()

@@ -4,12 +4,12 @@
 use super::export;
 use crate::arch::{Call, Outcome};
 use crate::real::{self, Real};
-use gpuleak_format::State;
 use crate::record::Image;
 use crate::replacing::{Form, around};
 use crate::settings::{child_environment, environment};
 use crate::side_stack::with_room;
 use crate::store::loan::Loan;
+use gpuleak_format::State;
 
 /// A call that starts a program, as one to a function that takes a list of arguments and an environment.
 struct Start {

@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
+use gpuleak_format::Disclosure;
+
 use super::UNUSABLE;
 use super::output::{complain, say, text_to_stdout};
 use super::report::select;
@@ -38,6 +40,8 @@ pub struct Arguments {
     /// Show every group with its whole stack
     #[arg(long)]
     all: bool,
+    #[command(flatten)]
+    commands: super::arguments::Options,
     /// The program to run, and its arguments
     #[arg(last = true, conflicts_with = "selection", value_name = "CMD")]
     command: Vec<OsString>,
@@ -86,12 +90,16 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     let symbolizer = ManuallyDrop::new(settings.symbolizer());
     let mut report = ManuallyDrop::new(analyze(files, unreadable, &symbolizer, settings));
     report.expect_only(&arguments.selection.get());
+    if arguments.commands.shown() {
+        report.show_arguments();
+    }
     let gate = Gate::of(&report);
     let style = Style { format: Format::Text, all: arguments.all };
     style.prepare(&mut report, &symbolizer);
     if !report.processes.is_empty() {
         text_to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
     }
+    terms.policy.filter.notes(&report).into_iter().for_each(say);
     let decision = terms.decide(&report, gate.failed);
     conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
         matches!(cause, Cause::NoTraces | Cause::NotSelected(_))
@@ -99,9 +107,14 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
 }
 
 fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8 {
-    match record_and_report(&arguments.command, arguments.output.clone(), arguments.all, settings) {
+    let needed =
+        if terms.policy.filter.needs_arguments() { Disclosure::Recorded } else { Disclosure::Hidden };
+    let disclosure = arguments.commands.disclosure().max(needed);
+    match record_and_report(&arguments.command, arguments.output.clone(), disclosure, arguments.all, settings)
+    {
         Ok((ended, mut report, symbolizer)) => {
             let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
+            terms.policy.filter.notes(&report).into_iter().for_each(say);
             let decision = terms.decide(&report, failed);
             conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))

@@ -17,13 +17,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Header, RUN_VARIABLE, State};
+use gpuleak_format::{Disclosure, Header, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
 
 use crate::live::outliving;
-use crate::read::{Cause, Liveness, Unreadable, read_header, traces_in};
+use crate::read::{Cause, Liveness, Unreadable, program_name, read_header, traces_in};
 use crate::report::Ended;
 
 const OUT_VARIABLE: &str = "GPULEAK_OUT";
@@ -32,7 +32,7 @@ const OUT_VARIABLE: &str = "GPULEAK_OUT";
 pub enum LaunchError {
     #[error(transparent)]
     Library(#[from] LibraryError),
-    #[error("cannot run {}: {error}", program.display())]
+    #[error("cannot run {}: {error}", program_name(program))]
     Program { program: OsString, error: io::Error },
     #[error("cannot {0}: {1}")]
     System(&'static str, io::Error),
@@ -57,7 +57,12 @@ pub fn trace_folder(option: Option<PathBuf>) -> PathBuf {
 }
 
 /// Call this while the process has one thread: it changes the signal mask, and forks.
-pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<Run, LaunchError> {
+pub fn run(
+    program: &OsStr,
+    arguments: &[OsString],
+    folder: PathBuf,
+    disclosure: Disclosure,
+) -> Result<Run, LaunchError> {
     let library = preload_path()?;
     let absolute =
         std::path::absolute(&folder).map_err(|error| LaunchError::System("find the trace folder", error))?;
@@ -73,6 +78,9 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;
         set_variable("GPULEAK_REPORT", None)?;
+        if disclosure != Disclosure::Hidden {
+            set_variable(Disclosure::VARIABLE, Some(disclosure.value().into()))?;
+        }
         set_variable(RUN_VARIABLE, Some(format!("{id:016x}:{}", std::process::id()).into()))?;
         signals.restore()
     };

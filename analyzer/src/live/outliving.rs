@@ -79,8 +79,10 @@ impl Asked {
             // What `exec` has put in its place may be running, but this image has had its check.
             return header.state != State::Exec as u32 && self.is_running();
         }
-        if self.at.elapsed() > self.next_nudge {
-            nudge::send(pid, false);
+        if self.at.elapsed() > self.next_nudge
+            && let Ok(room) = self.process.signal_room()
+        {
+            nudge::send(pid, false, &room);
             self.next_nudge *= 2;
         }
         self.is_running()

@@ -63,6 +63,16 @@ extern "C" fn on_immediate_exit(call: &Call) -> Outcome {
     real::get().map_or_else(|| task::exit(call.arg(0) as i32), |real| Outcome::jump(real._exit))
 }
 
+/// For `exit_group` through `syscall`.
+#[inline(never)]
+pub fn by_number(call: &Call, real: &real::Real) -> Outcome {
+    let registers = Registers::here();
+    match Image::own() {
+        Some(image) => finish::and_exit(image, registers, call.arg(1) as i32),
+        None => Outcome::jump(real.syscall),
+    }
+}
+
 extern "C" fn after_quick_handlers(_: usize, status: i32) {
     if let Some(image) = Image::own() {
         finish::and_exit(image, Registers::here(), status);

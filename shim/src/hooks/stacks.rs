@@ -1,23 +1,21 @@
 //! Stacks that the program sets up by itself, which may be too small for the shim's work.
 
-use super::export;
+use super::{export, export_system_calls};
 use crate::arch::{Call, Outcome, peek};
 use crate::sys::memory::readable;
 use crate::unwind::home;
 use crate::{real, scan};
 
-export! {
-    makecontext => on_makecontext;
-    sigaltstack => on_sigaltstack;
-}
+export! { makecontext => on_makecontext; }
+export_system_calls! { sigaltstack = libc::SYS_sigaltstack => on_sigaltstack; }
 
 extern "C" fn on_makecontext(call: &Call) -> Outcome {
     // SAFETY: `makecontext` itself is about to read this.
     let stack = unsafe { (*(call.arg(0) as *const libc::ucontext_t)).uc_stack };
     let start = stack.ss_sp as usize;
     home::expect_stack_at(start);
-    crate::sigterm::stand_in::expect_stack_of(stack.ss_size);
     scan::expect_coroutine(start..start.wrapping_add(stack.ss_size));
+    crate::sigterm::stand_in::remove_if_cramped();
     real::get().map_or(Outcome::give(0), |real| Outcome::jump(real.makecontext))
 }
 

@@ -11,6 +11,8 @@ pub struct Form {
     /// How many arguments it has, or with a `list`, how many follow the null pointer that ends that.
     fixed: usize,
     list: bool,
+    /// How many come before the first.
+    skipped: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,18 +38,23 @@ impl Form {
             b"fexecve" => (Target::Descriptor, 3, false),
             _ => (Target::Relative, 5, false),
         };
-        Form { target, fixed, list }
+        Form { target, fixed, list, skipped: 0 }
+    }
+
+    /// The same through `syscall`.
+    pub const fn after_number(self) -> Form {
+        Form { skipped: 1, ..self }
     }
 
     pub fn arguments(self, call: &Call) -> usize {
         let listed = || 3 + (2..).take_while(|&index| call.arg(index) != 0).count();
-        self.fixed + if self.list { listed() } else { 0 }
+        self.skipped + self.fixed + if self.list { listed() } else { 0 }
     }
 
     /// `false` where it is plain that there is no such program, as in most steps of a search.
     #[inline(never)]
     pub fn may_succeed(self, call: &Call) -> bool {
-        let path = call.arg(usize::from(self.target == Target::Relative));
+        let path = call.arg(self.skipped + usize::from(self.target == Target::Relative));
         if self.target == Target::Descriptor || !memory::readable(path) {
             return self.target == Target::Descriptor;
         }
@@ -58,7 +65,11 @@ impl Form {
                 let folders = settings::variable("PATH").unwrap_or(b"/bin:/usr/bin");
                 folders.split(|&byte| byte == b':').any(|folder| may_be_program(folder, path))
             }
-            Target::Relative if call.arg(0) as i32 != libc::AT_FDCWD && !path.starts_with(b"/") => true,
+            Target::Relative
+                if call.arg(self.skipped) as i32 != libc::AT_FDCWD && !path.starts_with(b"/") =>
+            {
+                true
+            }
             _ => may_be_program(b"", path),
         }
     }

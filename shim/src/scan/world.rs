@@ -5,6 +5,7 @@
 
 use crate::arch::{Interrupted, Registers};
 use crate::local;
+use crate::record::Image;
 use crate::store::arena::{SPARSE, Slot, Zeroed};
 use crate::sys::procfs::{self, Waiting};
 use crate::sys::signal::{self, Action, Info, bit};
@@ -146,6 +147,7 @@ fn would_stop_short(waiting: Waiting) -> bool {
 impl World {
     /// `registers` are the calling thread's. `resumes` says that the others will run again.
     pub fn stop(pid: u32, registers: Registers, resumes: bool) -> Option<World> {
+        let _no_exec = Image::current().and_then(Image::turn_to_stop_or_exec);
         // A thread that is moving a block may be waiting for a lock of the allocator's that a
         // stopped one holds. Then all are let go, and asked again.
         let mut limits = (0..5).map(|attempt| 2_000_000 << attempt).chain([u64::MAX]);
@@ -239,7 +241,7 @@ pub fn install_handler() {
     // Elsewhere the alternate stack is the one that may be too small.
     let in_go = Action::current(libc::SIGURG).uses_alternate_stack();
     let ours = if in_go { Action::new(on_signal) } else { Action::new(on_signal).on_current_stack() };
-    let current = Action::current(SIGNAL);
+    let Some(current) = Action::ask(SIGNAL) else { return };
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
     }

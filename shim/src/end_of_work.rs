@@ -9,20 +9,34 @@ use crate::trace::field;
 use crate::{local, real, scan, sys};
 use core::sync::atomic::Ordering::Relaxed;
 
-// Python's first step after raising its flag is to flush `stdout`, under a lock that it takes with this.
-export! { sem_trywait => on_trywait; }
+// Between raising its flag and dropping its modules, Python takes a lock, before 3.13; flushes `stdout`
+// under another, if that has a buffer; and puts back the action for `SIGINT`, if it had set one.
+export! {
+    sem_wait => on_wait;
+    sem_trywait => on_trywait;
+}
+
+extern "C" fn on_wait(_: &Call) -> Outcome {
+    look_out();
+    real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.sem_wait))
+}
 
 extern "C" fn on_trywait(_: &Call) -> Outcome {
+    look_out();
+    real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.sem_trywait))
+}
+
+/// For a hook that records nothing itself.
+pub fn look_out() {
     if Image::current().is_some_and(has_come)
         && !lane::is_busy()
         && let Some(mut recorder) = record::enter()
     {
         note(&mut recorder);
     }
-    real::get().map_or(Outcome::give(usize::MAX), |real| Outcome::jump(real.sem_trywait))
 }
 
-/// For an interpreter that takes no such lock.
+/// For an interpreter that does none of those.
 #[inline(always)]
 pub fn watch(recorder: &mut Recorder) {
     if has_come(recorder.image) {

@@ -77,7 +77,7 @@ functions! {
     jumped_to {
         exit, _exit, __cxa_atexit, mprotect, prctl, syscall, makecontext, sigaltstack,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
-        posix_spawn, posix_spawnp, sem_trywait,
+        posix_spawn, posix_spawnp, sem_wait, sem_trywait,
         sigaction, __sigaction, signal, bsd_signal, ssignal, sysv_signal, __sysv_signal, sigset,
         sigwait, sigwaitinfo, sigtimedwait, signalfd, raise, kill, killpg,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach

@@ -54,8 +54,9 @@ impl<'a> Course<'a> {
     pub fn pace(&self) -> (f64, f64) {
         let (last, before) = self.waits.split_last().expect("a course has two steps");
         let usual = third_largest(before);
-        let on_time = last.min(UNUSUAL * before.iter().rev().take(3).copied().fold(usual, f64::max));
-        (on_time.max(usual), last - on_time)
+        let lately = before.iter().rev().take(3).copied().fold(usual, f64::max);
+        let late = last - UNUSUAL * lately;
+        if late > 0.0 { (lately, late) } else { (last.max(usual), 0.0) }
     }
 
     /// The part of its gain that is a trend, if it has one. A large step or two is none.

@@ -2,14 +2,12 @@
 //! program learns what it has to.
 
 use super::export;
-use crate::arch::{Call, Outcome};
+use crate::arch::{Call, Outcome, Registers};
 use crate::real::{self, Real};
-use crate::record::Image;
 use crate::replacing::{Form, around};
 use crate::settings::{child_environment, environment};
 use crate::side_stack::with_room;
 use crate::store::loan::Loan;
-use gpuleak_format::State;
 
 /// A call that starts a program, as one to a function that takes a list of arguments and an environment.
 struct Start {
@@ -65,7 +63,7 @@ macro_rules! replacing {
                 let Some($real) = real::get() else { return Outcome::give(usize::MAX) };
                 let exec = || pass_on($real.$name, |$loan| $start);
                 // SAFETY: the form is this function's, and the stub is declared with `registers`.
-                unsafe { around($call, const { Form::of(stringify!($name)) }, exec) }
+                unsafe { around($call, const { Form::of(stringify!($name)) }, Registers::of($call), exec) }
             }
         };
     )*};
@@ -86,11 +84,13 @@ replacing! {
 /// For `execve` and `execveat` through `syscall`.
 #[inline(never)]
 pub fn by_number(call: &Call, real: &Real, number: i64) -> Outcome {
-    // If the call fails, the next checkpoint puts the state back.
-    Image::own().inspect(|image| image.trace.set_state(State::Exec, 0));
-    pass_on(real.syscall, |_| {
-        Some(Start::of(call, real.syscall, if number == libc::SYS_execve { 3 } else { 4 }))
-    })
+    let (form, environment) = match number {
+        libc::SYS_execve => (const { Form::of("execve") }, 3),
+        _ => (const { Form::of("execveat") }, 4),
+    };
+    let exec = || pass_on(real.syscall, |_| Some(Start::of(call, real.syscall, environment)));
+    // SAFETY: that is the call's form.
+    unsafe { around(call, form.after_number(), Registers::here(), exec) }
 }
 
 export! {

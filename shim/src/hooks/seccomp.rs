@@ -37,6 +37,7 @@ extern "C" fn on_syscall(call: &Call) -> Outcome {
             install(call, real.syscall, Some(call.arg(3)), second.into())
         }
         libc::SYS_execve | libc::SYS_execveat => super::exec::by_number(call, real, number),
+        libc::SYS_exit_group => super::exit::by_number(call, real),
         _ => {
             before_call(number, call, 1);
             Outcome::jump(real.syscall)
@@ -75,13 +76,13 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
     };
     // An image that has not started yet may be unable to afterwards.
     let image = with_room(Image::recording);
+    // The filter may forbid what it takes to die of the signal.
+    stand_in::remove();
     let scope = match flags & libc::SECCOMP_FILTER_FLAG_TSYNC {
         _ if gate::in_vfork_child() => Scope::VforkChild,
         0 => Scope::Thread,
         _ => Scope::AllThreads,
     };
-    // The filter may forbid what it takes to die of the signal.
-    stand_in::remove();
     let filter = sandbox::add(code, scope);
     let publish = || (scope != Scope::VforkChild).then(scan::publish_signal_room);
     publish();
@@ -91,16 +92,15 @@ fn install(call: &Call, function: usize, program: Option<usize>, flags: u64) -> 
     if result as i32 != 0 && !(gives_descriptor && result as i32 > 0) {
         filter.inspect(|filter| filter.withdraw());
         publish();
-        stand_in::install();
     } else if scope != Scope::VforkChild {
         with_room(|| {
             if let Some(image) = image.filter(|_| !sandbox::permits_recording()) {
                 image.trace.stop(Stop::Sandbox, FORBIDDEN);
             }
-            stand_in::install();
             inherited_filters::pass_on()
         });
     }
+    stand_in::install();
     Outcome::give(result)
 }
 

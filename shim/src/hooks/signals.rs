@@ -1,7 +1,6 @@
 //! The calls that set, await or send `SIGTERM`. To the program the shim's handler is `SIG_DFL`.
 
-use super::export;
-use crate::arch::{Call, Outcome, Registers, peek};
+use crate::arch::{self, Call, Outcome, Registers, peek};
 use crate::real::{self, Real};
 use crate::record::Image;
 use crate::sigterm::{self, handlers, stand_in};
@@ -9,42 +8,63 @@ use crate::sys::signal::bit;
 use crate::{go, sys};
 use libc::SIGTERM;
 
-/// Exports each name, for a handler that is given the real function and the stated arguments.
+/// Exports each name, for a handler that is given the real function and the stated arguments. An IFUNC
+/// resolver may call it before the shim is relocated, as one that probes for an instruction does. Then
+/// the last function serves, with the last number.
 macro_rules! standing_before {
-    ($($($name:ident)* => $handler:ident($($argument:expr),*) $(, $kind:ident)?;)*) => {$(
-        standing_before!(@each [$($name)*] $handler ($($argument),*) [$($kind)?]);
-    )*};
-    (@each [$($name:ident)*] $handler:ident $arguments:tt $kind:tt) => {$(
-        standing_before!(@one $name $handler $arguments $kind);
-    )*};
-    (@one $name:ident $handler:ident ($($argument:expr),*) [$($kind:ident)?]) => {
+    ($($name:ident => $handler:ident($($argument:expr),*), $early:ident($datum:expr);)*) => {$(
         const _: () = {
-            export! { $name => handler $(, $kind)?; }
+            #[cfg_attr(not(test), unsafe(no_mangle))]
+            #[unsafe(naked)]
+            unsafe extern "C" fn $name() {
+                arch::once_relocated!(stub, $datum, arch::$early)
+            }
+
+            #[unsafe(naked)]
+            unsafe extern "C" fn stub() {
+                arch::stub!(handler, registers)
+            }
 
             extern "C" fn handler(call: &Call) -> Outcome {
                 let pass = |real: &Real| $handler(call, real.$name $(, $argument)*);
                 real::get().map_or(Outcome::give(usize::MAX), pass)
             }
         };
-    };
+    )*};
 }
 
+const ONE_SHOT: i32 = libc::SA_RESETHAND | libc::SA_NODEFER;
+/// The kernel refuses this number.
+const NO_SUCH_CALL: i64 = -2;
+
 standing_before! {
-    sigaction __sigaction => on_sigaction();
-    signal bsd_signal ssignal sysv_signal __sysv_signal sigset => on_signal();
-    sigwait sigwaitinfo sigtimedwait => on_wait(0);
-    signalfd => on_wait(1);
-    raise => on_raise(), registers;
-    kill => on_kill(1), registers;
-    killpg => on_kill(-1), registers;
+    sigaction => on_sigaction(), early_sigaction(0);
+    __sigaction => on_sigaction(), early_sigaction(0);
+    signal => on_signal(), early_signal(libc::SA_RESTART);
+    bsd_signal => on_signal(), early_signal(libc::SA_RESTART);
+    ssignal => on_signal(), early_signal(libc::SA_RESTART);
+    sysv_signal => on_signal(), early_signal(ONE_SHOT);
+    __sysv_signal => on_signal(), early_signal(ONE_SHOT);
+    sigset => on_signal(), early_signal(0);
+    sigwait => on_wait(0), straight_to_kernel(NO_SUCH_CALL);
+    sigwaitinfo => on_wait(0), straight_to_kernel(NO_SUCH_CALL);
+    sigtimedwait => on_wait(0), straight_to_kernel(NO_SUCH_CALL);
+    signalfd => on_wait(1), straight_to_kernel(NO_SUCH_CALL);
+    raise => on_raise(), early_raise(0);
+    kill => on_kill(1), straight_to_kernel(libc::SYS_kill);
+    killpg => on_kill(-1), straight_to_kernel(NO_SUCH_CALL);
 }
 
 fn on_sigaction(call: &Call, function: usize) -> Outcome {
     match call.arg(0) as i32 {
         SIGTERM => exchange_action(call, function),
+        libc::SIGINT => {
+            crate::end_of_work::look_out();
+            Outcome::jump(function)
+        }
         libc::SIGURG if call.arg(1) != 0 => {
             // SAFETY: the program's own call, passed on.
-            let result = unsafe { call.forward(function) };
+            let result = unsafe { call.forward_registers(function) };
             if go::is_present() {
                 go::redirect_exit(call.entry.return_address);
                 stand_in::install();
@@ -136,7 +156,7 @@ fn on_kill(call: &Call, function: usize, sign: i32) -> Outcome {
         end_if_fatal(image, call);
     }
     // SAFETY: the program's own call, passed on.
-    let result = unsafe { call.forward(function) };
+    let result = unsafe { call.forward_registers(function) };
     if result as i32 == 0 {
         end_if_fatal(image, call);
     }
@@ -146,7 +166,7 @@ fn on_kill(call: &Call, function: usize, sign: i32) -> Outcome {
 /// This takes no signal frame, for which a handler's stack may have no room.
 fn end_if_fatal(image: &'static Image, call: &Call) {
     if stand_in::is_in_place() && image.pid != stand_in::INIT && !sys::sigterm::is_blocked() {
-        // SAFETY: the stubs of the calls that send a signal are declared with `registers`.
+        // SAFETY: every stub here is declared with `registers`.
         sigterm::end(image, unsafe { Registers::of(call) });
     }
 }

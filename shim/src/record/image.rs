@@ -12,7 +12,7 @@ use crate::python::Scripts;
 use crate::real::{self, Real};
 use crate::settings::Mode;
 use crate::store::arena::SPARSE;
-use crate::store::flag::Flagged;
+use crate::store::flag::{Flagged, Taken};
 use crate::sys::text::Lossy;
 use crate::sys::{Errno, sandbox, task};
 use crate::trace::Trace;
@@ -35,6 +35,7 @@ pub struct Image {
     pub(super) gauges: Gauges,
     /// Held while a request from the analyzer is answered.
     pub answering: Flagged<()>,
+    stopping_or_exec: Flagged<()>,
     pub ledger: &'static ledger::Desk,
     pub(super) lanes: Lanes,
 }
@@ -53,6 +54,12 @@ impl Image {
     /// The current image, unless this is a `vfork` child, which shares its memory.
     pub fn own() -> Option<&'static Image> {
         Self::current().filter(|image| image.pid == task::pid())
+    }
+
+    /// Keeps a scan from signalling a thread that is in `exec`, since the signal would kill the new
+    /// program. It doesn't wait for ever: the holder may be this thread, in a signal handler.
+    pub fn turn_to_stop_or_exec(&self) -> Option<Taken<'_, ()>> {
+        task::patiently(2_000_000_000, || self.stopping_or_exec.try_take())
     }
 
     /// `false` once it is certain that [`Image::recording`] will give none.
@@ -136,6 +143,7 @@ impl Image {
             ledger: ledger::Desk::inherit(parent.map(|parent| parent.ledger))?,
             gauges: Gauges::default(),
             answering: Flagged::new(()),
+            stopping_or_exec: Flagged::new(()),
             lanes: Lanes::new(),
         })?)
     }

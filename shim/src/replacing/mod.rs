@@ -23,8 +23,13 @@ const FEW_BLOCKS: u64 = 256;
 /// Does what `exec` says, which is the hook's answer to `call`.
 ///
 /// # Safety
-/// `call` has this form, and came through a stub declared with `registers`.
-pub unsafe fn around(call: &Call, form: Form, exec: impl FnOnce() -> Outcome) -> Outcome {
+/// `call` has this form.
+pub unsafe fn around(
+    call: &Call,
+    form: Form,
+    registers: Registers,
+    exec: impl FnOnce() -> Outcome,
+) -> Outcome {
     let Some(image) = Image::own() else { return exec() };
     sigterm::end_if_taken();
     let (header, count) = (image.trace.header, form.arguments(call));
@@ -33,14 +38,11 @@ pub unsafe fn around(call: &Call, form: Form, exec: impl FnOnce() -> Outcome) ->
         (possible && !is_brief_child(image) && form.may_succeed(call)).then_some(())?;
         // The arguments may be all that points to the lists.
         let others = SPARSE.collect(count.min(6), (0..).map(|index| call.arg(index)))?;
-        // SAFETY: the caller vouches for the stub.
-        scan::last::before_exec(
-            &mut *record::enter()?,
-            Registers { others, ..unsafe { Registers::of(call) } },
-        )
+        scan::last::before_exec(&mut *record::enter()?, Registers { others, ..registers })
     };
     let checked = if with_room(scan).is_some() { Header::REPLACED } else { 0 };
     let result = stand_in::removed_during(|| {
+        let _no_stop = image.turn_to_stop_or_exec();
         field!(header, flags).fetch_or(checked, SeqCst);
         image.trace.set_state(State::Exec, 0);
         // SAFETY: the outcome is one for this call, which has so many arguments.

@@ -34,7 +34,7 @@ use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
 
-pub use signal_room::{expect_coroutine, publish_signal_room};
+pub use signal_room::{expect_coroutine, publish_signal_room, running_threads_have_room};
 pub use world::install_handler;
 
 /// Leaves the other threads stopped.

@@ -30,7 +30,7 @@ fn needed() -> usize {
     crate::arch::signal_frame_bytes() + 2048
 }
 
-fn running_threads_have_room() -> bool {
+pub fn running_threads_have_room() -> bool {
     SMALLEST.load(SeqCst) >= needed() + USUAL_DEPTH
 }
 

@@ -5,6 +5,7 @@
 
 use crate::arch::{Interrupted, Registers};
 use crate::local;
+use crate::record::Image;
 use crate::store::arena::{SPARSE, Slot, Zeroed};
 use crate::sys::procfs::{self, Waiting};
 use crate::sys::signal::{self, Action, Info, bit};
@@ -146,6 +147,7 @@ fn would_stop_short(waiting: Waiting) -> bool {
 impl World {
     /// `registers` are the calling thread's. `resumes` says that the others will run again.
     pub fn stop(pid: u32, registers: Registers, resumes: bool) -> Option<World> {
+        let _no_exec = Image::current().and_then(Image::turn_to_stop_or_exec);
         // A thread that is moving a block may be waiting for a lock of the allocator's that a
         // stopped one holds. Then all are let go, and asked again.
         let mut limits = (0..5).map(|attempt| 2_000_000 << attempt).chain([u64::MAX]);

@@ -4,6 +4,7 @@
 //! dispositions of its own, can change them freely.
 
 use crate::record::Image;
+use crate::scan::running_threads_have_room;
 use crate::side_stack::with_room;
 use crate::sys::signal::Action;
 use crate::sys::{sandbox, sigterm, task};
@@ -12,9 +13,6 @@ use libc::SIGTERM;
 
 /// The first process of a pid namespace, which the default action leaves alive.
 pub const INIT: u32 = 1;
-
-/// The program has a stack on which the signal's frame would not fit.
-static NO_ROOM: AtomicBool = AtomicBool::new(false);
 
 pub fn address() -> usize {
     super::on_signal as *const () as usize
@@ -36,7 +34,7 @@ pub fn install() {
 
 fn is_safe() -> bool {
     let permitted = || Some(sandbox::permits_recording() && sandbox::permits_scan() && sigterm::may_die());
-    !NO_ROOM.load(SeqCst)
+    running_threads_have_room()
         && Image::may_record()
         && task::pid() != INIT
         && (!sandbox::is_in_force() || with_room(permitted) == Some(true))
@@ -57,9 +55,10 @@ pub fn removed_during<T>(action: impl FnOnce() -> T) -> T {
     result
 }
 
-pub fn expect_stack_of(bytes: usize) {
-    const FOR_THE_HANDLER: usize = 4096;
-    if bytes < crate::arch::signal_frame_bytes() + FOR_THE_HANDLER && !NO_ROOM.swap(true, SeqCst) {
+/// The program has made a coroutine, on whose stack the signal's frame may not fit.
+pub fn remove_if_cramped() {
+    static REMOVED: AtomicBool = AtomicBool::new(false);
+    if !running_threads_have_room() && !REMOVED.swap(true, SeqCst) {
         remove();
     }
 }

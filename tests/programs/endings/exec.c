@@ -6,6 +6,8 @@
 // run: execvp
 // run: fexecve
 // run: long_list
+// run: by_number
+// run: two_threads
 // run: busy_threads
 // run: forked
 // run: fails_first
@@ -23,6 +25,11 @@ FRAME char **list(const char *first, const char *second) {
   char **words = calloc(3, sizeof *words);
   words[0] = strdup(first), words[1] = strdup(second);
   return words;
+}
+
+static void *replace(void *unused) {
+  execv(SELF, list("program", "replaced"));
+  abort();
 }
 
 static void *churn(void *unused) {
@@ -59,5 +66,7 @@ int main(int argc, char **argv) {
   if (is(argv, "execvp")) setenv("PATH", "/no/such/folder:/proc/self", 1), execvp("exe", list("program", "replaced"));
   if (is(argv, "fexecve")) fexecve(open(SELF, O_RDONLY), list("program", "replaced"), environ);
   if (is(argv, "long_list")) execle(SELF, "program", "replaced", FIVE, FIVE, FIVE, FIVE, "z", NULL, environ);
-  execv(SELF, list("program", "replaced"));
+  if (is(argv, "by_number")) syscall(SYS_execve, SELF, list("program", "replaced"), environ);
+  if (is(argv, "two_threads")) pthread_create(&thread, NULL, replace, NULL);
+  replace(NULL);
 }

@@ -8,6 +8,7 @@
 // run: last-thread
 // run: quick_exit
 // run: _Exit
+// run: exit_group
 // run: error
 // status: 9
 // run: failed-exec
@@ -22,6 +23,7 @@ static int registered = on_exit(release, nullptr);
 #else
 #include <error.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
 void hide();
 FRAME void lose() { USE(malloc(101)); }
@@ -32,6 +34,7 @@ int main(int, char **argv) {
   printf("unflushed");
   if (is(argv, "quick_exit")) quick_exit(0);
   if (is(argv, "_Exit")) _Exit(0);
+  if (is(argv, "exit_group")) syscall(SYS_exit_group, 0);
   hide();
   if (is(argv, "failed-exec")) execl("/no/such/program", "program", nullptr);
   if (is(argv, "exit")) exit(0);

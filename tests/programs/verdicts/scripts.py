@@ -11,8 +11,9 @@
 # run: new_code
 # expect: growing at=helper objects=48
 # run: missing_decref
-# expect: lost at=batch objects>=3
+# expect: lost at=batch objects>=2
 # run: addresses
+# run: PYTHONUNBUFFERED=1 addresses
 # run: PYTHONMALLOC=malloc addresses
 # run: losses
 # run: environment

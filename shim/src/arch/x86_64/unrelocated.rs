@@ -38,20 +38,24 @@ pub unsafe extern "C" fn straight_to_kernel() {
 }
 
 /// The body of a function that goes on to `stub`, or before relocation makes the system call `number`.
+/// If `early` is given, it goes there instead, with the number in `rax`.
 macro_rules! once_relocated {
     ($stub:path, $number:expr) => {
+        $crate::arch::once_relocated!($stub, $number, $crate::arch::straight_to_kernel)
+    };
+    ($stub:path, $number:expr, $early:path) => {
         core::arch::naked_asm!(
             ".cfi_startproc",
             "lea r11, [rip + {witness}]",
             "cmp r11, [r11]",
             "je {stub}",
             "mov rax, {number}",
-            "jmp {kernel}",
+            "jmp {early}",
             ".cfi_endproc",
             witness = sym $crate::arch::WITNESS,
             stub = sym $stub,
             number = const $number,
-            kernel = sym $crate::arch::straight_to_kernel,
+            early = sym $early,
         )
     };
 }

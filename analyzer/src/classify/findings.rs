@@ -1,4 +1,4 @@
-//! Merges leaked groups into findings: one for all that is lost beneath a line, and one for all that grows.
+//! Merges leaked groups into findings: one for each line and verdict.
 //!
 //! The line's callers, the process, and what libraries do beneath the line make no difference.
 
@@ -49,7 +49,7 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
             lines[index].push(piece);
         }
     }
-    let mut findings: Vec<Finding> = lines.into_iter().filter_map(finding).collect();
+    let mut findings: Vec<Finding> = lines.into_iter().flat_map(by_verdict).filter_map(finding).collect();
     findings
         .sort_by_key(|finding| (Reverse(finding.weight()), Reverse(finding.total.objects), finding.verdict));
     for (index, finding) in findings.iter().enumerate() {
@@ -82,6 +82,16 @@ fn pieces(process: usize, all: &[Group], objects: &[LeakedObjects]) -> Vec<Piece
         pieces.extend(piece(part, group.location, group.total.objects, vec![index]));
     }
     pieces
+}
+
+/// What a library allocates for a line is one structure, whichever of its blocks are `indirect`.
+fn by_verdict(pieces: Vec<Piece>) -> [Vec<Piece>; 2] {
+    let is_librarys =
+        |piece: &Piece| matches!(piece.part, Part::Object(_)) || piece.location.is_through_others();
+    let together = pieces.iter().any(is_librarys);
+    let (rest, indirect) =
+        pieces.into_iter().partition(|piece| together || piece.verdict != Verdict::Indirect);
+    [rest, indirect]
 }
 
 /// Returns the size below which blocks are headers.

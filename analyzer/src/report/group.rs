@@ -108,7 +108,7 @@ impl Group {
     }
 }
 
-/// One thing to fix: all that is lost beneath one line, or all that grows there.
+/// One thing to fix: the leaked groups that share a line and a verdict.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub verdict: Verdict,
@@ -137,9 +137,7 @@ impl Finding {
 /// Whether blocks are what a library adds to those that the user's line asked for, such as an array's
 /// header or a container's nodes: on the host, and smaller than `limit`.
 pub fn are_headers(memory: Memory, location: Location, total: Total, limit: u64) -> bool {
-    memory == Memory::Host
-        && location.user.is_some_and(|user| user > location.hidden)
-        && total.bytes / total.objects.max(1) < limit
+    memory == Memory::Host && location.is_through_others() && total.bytes / total.objects.max(1) < limit
 }
 
 /// One pool's reserve of one kind of memory.

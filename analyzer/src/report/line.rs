@@ -31,6 +31,11 @@ impl<'a> Line<'a> {
 }
 
 impl Location {
+    /// Whether other code makes the allocating call for the user's line.
+    pub fn is_through_others(self) -> bool {
+        self.user.is_some_and(|user| user > self.hidden)
+    }
+
     /// The frame to look at first.
     pub fn frame(self, stacks: &Stacks) -> Option<Frame<'_>> {
         self.path(stacks).next()

@@ -17,8 +17,8 @@ FRAME void remember() {
   USE(0);
 }
 
-FRAME void search() { remember(), USE(1); }
-FRAME void login() { remember(), USE(2); }
+FRAME void search() { remember(); USE(1); }
+FRAME void login() { remember(); USE(2); }
 
 int main(int, char **argv) {
   for (int request = 0; request < 1000; request++) {

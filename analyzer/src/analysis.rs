@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::classify::{classify, jobs, stacks_needing_lines};
+use crate::classify::{classify, jobs, stacks_needing_lines, untraced};
 use crate::gather::{Image, gather};
 use crate::growth::Thresholds;
 use crate::knowledge::Knowledge;
@@ -66,7 +66,9 @@ pub fn analyze(
 /// Reports on a trace that has been read already.
 pub fn analyze_trace(path: PathBuf, trace: &Trace, symbolizer: &Symbolizer, settings: &Settings) -> Report {
     let mut stacks = Stacks::default();
-    let image = gather(path, trace, &mut stacks, symbolizer);
+    let mut image = gather(path, trace, &mut stacks, symbolizer);
+    // Its children are not in question, and their traces are not read.
+    image.launches.clear();
     stacks.find_lines(stacks_needing_lines(&image), symbolizer);
     judge(vec![image], stacks, Vec::new(), symbolizer, settings)
 }
@@ -80,6 +82,7 @@ fn judge(
     settings: &Settings,
 ) -> Report {
     stacks.find_names(symbolizer);
+    let untraced = untraced::find(&images, &settings.knowledge);
     let (mut processes, findings) = classify(
         images,
         &mut stacks,
@@ -97,6 +100,7 @@ fn judge(
         findings,
         suppressions,
         unreadable,
+        untraced,
         symbol_problems: symbolizer.problems(),
     }
 }

@@ -35,6 +35,7 @@ codes! {
         Shortage = 16,
         /// [`Code`](crate::Code), then its name, file and line table.
         Code = 17,
+        Launch = 24,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }
@@ -52,6 +53,7 @@ impl Tag {
                 | Tag::Device
                 | Tag::Cost
                 | Tag::Shortage
+                | Tag::Launch
                 | Tag::Pending
         )
     }

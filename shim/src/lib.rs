@@ -10,6 +10,7 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod arch;
+mod children;
 mod cuda;
 mod exiting;
 mod finish;

@@ -28,6 +28,8 @@ pub struct Local {
     /// The loader's entry for the library that this thread is mapping, inverted so that it holds
     /// no block. Otherwise 0.
     pub loading: Cell<usize>,
+    /// The record that its latest `fork` left for the child.
+    pub blank_launch: Cell<Option<crate::trace::Live<gpuleak_format::Launch>>>,
 }
 
 /// The traced call whose implementation is running.

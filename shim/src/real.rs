@@ -76,7 +76,7 @@ functions! {
     jumped_to {
         exit, _exit, __cxa_atexit, mprotect, madvise, prctl, syscall, makecontext, sigaltstack,
         execve, execv, execvp, execvpe, execl, execle, execlp, fexecve, execveat,
-        posix_spawn, posix_spawnp,
+        posix_spawn, posix_spawnp, system, popen,
         pthread_create, pthread_join, pthread_tryjoin_np, pthread_timedjoin_np, pthread_clockjoin_np, pthread_detach
     }
 }

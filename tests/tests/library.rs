@@ -22,7 +22,7 @@ const C_EXPORTS: &str = "
     prctl syscall makecontext sigaltstack
     pthread_create pthread_join pthread_tryjoin_np pthread_timedjoin_np pthread_clockjoin_np pthread_detach
     exit _exit _Exit on_exit __cxa_atexit __cxa_at_quick_exit
-    execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp
+    execve execv execvp execvpe execl execle execlp fexecve execveat posix_spawn posix_spawnp system popen
     gpuleak_mark gpuleak_pool_reserve gpuleak_pool_release gpuleak_pool_alloc gpuleak_pool_free
     gpuleak_pool_enter gpuleak_pool_leave";
 

@@ -18,6 +18,7 @@ mod resident;
 mod spread;
 mod suppressed;
 mod traits;
+pub mod untraced;
 mod user_line;
 mod verdict;
 

@@ -5,6 +5,7 @@ mod fail_on;
 mod filter;
 mod policy;
 mod ranks;
+mod untraced;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -67,6 +68,7 @@ impl Gate {
             None => Some(NO_MAIN.into()),
         }));
         doubts.extend(ranks::doubts(report, filter));
+        doubts.extend(untraced::doubts(report, filter));
         doubts.extend(report.processes.iter().filter(|process| filter.counts(process)).flat_map(blind_spots));
         doubts.dedup();
         let outcome = match (report.findings.is_empty(), doubts.is_empty()) {

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gpuleak_format::{Device, Header, Memory, NoteKind, Scan, Site};
+use gpuleak_format::{Device, Header, Launch, Memory, NoteKind, Scan, Site};
 
 pub use failures::{FailedCall, Holder, Shortage};
 pub use owners::{Owner, Owners};
@@ -47,6 +47,7 @@ pub struct Image {
     /// The latest reading of each, with the name of its model.
     pub devices: Vec<(Device, Option<String>)>,
     pub notes: Vec<(Option<NoteKind>, Option<String>)>,
+    pub launches: Vec<Launch>,
     shelf: Option<shelf::Shelf>,
 }
 
@@ -105,6 +106,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         timeline,
         sources,
         shelf: None,
+        launches: trace.launches.clone(),
         failures,
         devices: devices.into_iter().map(|device| (device, name(device.model))).collect(),
         notes: trace

@@ -10,6 +10,7 @@ pub struct Launchers {
     programs: Patterns,
     helpers: Patterns,
     interpreters: Patterns,
+    of_users_code: Patterns,
 }
 
 /// What a process does for a job, other than run the user's program.
@@ -21,6 +22,10 @@ pub enum Launching {
 }
 
 impl Launchers {
+    pub fn runs_users_code(&self, name: &str) -> bool {
+        [&self.programs, &self.helpers, &self.of_users_code].iter().any(|names| names.matches(name))
+    }
+
     pub fn part_of(&self, command: &[String]) -> Option<Launching> {
         let mut names = command.iter().map(|word| word.rsplit('/').next().unwrap_or(word));
         let mut name = names.next()?;

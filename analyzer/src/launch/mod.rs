@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Header, RUN_VARIABLE, State};
+use gpuleak_format::{FOLLOW_VARIABLE, Header, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use signals::Signals;
@@ -67,7 +67,9 @@ pub fn run(program: &OsStr, arguments: &[OsString], folder: PathBuf) -> Result<R
 
     let signals = Signals::take_over().map_err(|error| LaunchError::System("block signals", error))?;
     let preload = library::preload_list(&library, &std::env::var_os("LD_PRELOAD").unwrap_or_default());
+    let follow = std::env::var_os(FOLLOW_VARIABLE).filter(|value| !value.is_empty()).unwrap_or("1".into());
     let prepare = move || {
+        set_variable(FOLLOW_VARIABLE, Some(follow.clone()))?;
         set_variable("LD_PRELOAD", Some(preload.clone()))?;
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;

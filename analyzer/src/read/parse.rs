@@ -60,6 +60,7 @@ pub fn parse(
         costs: Vec::new(),
         devices: Vec::new(),
         notes: Vec::new(),
+        launches: Vec::new(),
     };
     let (stacks, shares, findings) = Default::default();
     let mut parser = Parser { trace, changing, stacks, shares, findings };
@@ -144,6 +145,9 @@ impl Parser {
             Tag::Cost => trace.costs.push(first(payload)?),
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),
+            Tag::Launch => {
+                trace.launches.extend(Some(first::<Launch>(payload)?).filter(|each| each.obstacle != 0))
+            }
             Tag::Marks => trace.marks = Some(Box::new(first(payload)?)),
             Tag::Pending => {}
         }

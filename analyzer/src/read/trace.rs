@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
+    Cost, Device, Failure, Finding, Header, Launch, Marks, Note, Point, Scan, ScanKind, Shortage, Site,
 };
 
 use super::{History, IdMap, Liveness, PythonCode, Sighting, StackTable};
@@ -40,6 +40,7 @@ pub struct Trace {
     pub costs: Vec<Cost>,
     pub devices: Vec<Device>,
     pub notes: Vec<Note>,
+    pub launches: Vec<Launch>,
 }
 
 pub struct LoadedModule {

@@ -9,6 +9,7 @@ mod process;
 mod resident;
 mod suppression;
 mod trend;
+mod untraced;
 
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
@@ -19,6 +20,7 @@ pub use process::{Ended, Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;
 pub use trend::{TREND_POINTS, Trend};
+pub use untraced::Untraced;
 
 use crate::read::Unreadable;
 use crate::stacks::Stacks;
@@ -34,6 +36,7 @@ pub struct Report {
     /// The rules that were in force.
     pub suppressions: Vec<Suppression>,
     pub unreadable: Vec<Unreadable>,
+    pub untraced: Vec<Untraced>,
     /// Modules whose symbols could not be read, a sentence each.
     pub symbol_problems: Vec<String>,
 }

@@ -3,9 +3,10 @@
 
 use super::export;
 use crate::arch::{Call, Outcome};
+use crate::children::{self, How, Target};
 use crate::real::{self, Real};
 use crate::record::Image;
-use crate::settings::{child_environment, environment};
+use crate::settings::environment;
 use crate::side_stack::with_room;
 use crate::store::loan::Loan;
 use gpuleak_format::State;
@@ -38,15 +39,47 @@ impl Start {
         Some(start)
     }
 
+    fn meaning(&self, real: &Real) -> (Target, How) {
+        let [first, second, third, ..] = self.args;
+        match self.function {
+            function if function == real.posix_spawn => (Target::Path(second), How::Spawn),
+            function if function == real.posix_spawnp => (Target::Name(second), How::Spawn),
+            function if function == real.execve => (Target::Path(first), How::Exec),
+            function if function == real.execvpe => (Target::Name(first), How::Exec),
+            function if function == real.fexecve => (Target::At(first as i32, 0), How::Exec),
+            function if function == real.execveat => (Target::At(first as i32, second), How::Exec),
+            _ if i64::from(first as i32) == libc::SYS_execve => (Target::Path(second), How::Exec),
+            _ => (Target::At(second as i32, third), How::Exec),
+        }
+    }
+
     /// Makes the call, unless the program's own will do as it is.
     fn make(mut self, loan: &mut Loan) -> Option<usize> {
-        let environment = self.args.get_mut(self.environment)?;
+        let (target, how) = self.meaning(real::get()?);
+        let given = self.args.get_mut(self.environment)?;
         // SAFETY: it is the program's environment for the call.
-        *environment = with_room(|| unsafe { child_environment::amend(*environment, loan) })?;
+        let prepared = with_room(|| Some(unsafe { children::prepare(target, *given, how, loan) }))?;
+        if prepared.environment.is_none() && prepared.noted.is_none() {
+            return None;
+        }
+        *given = prepared.environment.unwrap_or(*given);
+        let mut child = 0u32;
+        if how == How::Spawn && self.args[0] == 0 {
+            self.args[0] = &raw mut child as usize;
+        }
         let [a, b, c, d, e, f] = self.args;
         type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> usize;
         // SAFETY: it is the program's call, with lists that live as long as the loan. Surplus arguments are harmless.
-        Some(unsafe { core::mem::transmute::<usize, Function>(self.function)(a, b, c, d, e, f) })
+        let result = unsafe { core::mem::transmute::<usize, Function>(self.function)(a, b, c, d, e, f) };
+        match prepared.noted {
+            // SAFETY: `posix_spawn` has just written the pid there.
+            Some(noted) if how == How::Spawn && result as i32 == 0 => {
+                noted.started(unsafe { *(a as *const u32) })
+            }
+            Some(noted) => noted.failed(),
+            None => {}
+        }
+        Some(result)
     }
 }
 

@@ -9,6 +9,7 @@ mod operators;
 pub mod original;
 pub mod plugins;
 mod seccomp;
+mod shell;
 mod stacks;
 mod start;
 mod threads;

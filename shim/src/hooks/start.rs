@@ -1,6 +1,6 @@
 //! The library's constructor. Other libraries' may have run, and allocated, before it.
 
-use crate::{gate, record, scan, settings};
+use crate::{children, gate, record, scan, settings};
 
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
 #[used]
@@ -14,10 +14,11 @@ extern "C" fn construct() {
         if let Some(settings) = settings::get() {
             settings.pass_on();
         }
+        children::set_up();
         drop(record::enter());
         super::exit::register();
         scan::install_handler();
-        // SAFETY: the handler stays loaded, and only stores to a few words.
-        unsafe { libc::pthread_atfork(None, None, Some(gate::after_fork)) };
+        // SAFETY: the handlers stay loaded, and take no lock.
+        unsafe { libc::pthread_atfork(Some(children::before_fork), None, Some(gate::after_fork)) };
     });
 }

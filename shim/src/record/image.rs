@@ -55,6 +55,12 @@ impl Image {
         Self::current().filter(|image| image.pid == task::pid())
     }
 
+    /// The current image, or in a forked child that has none, its parent's.
+    pub fn latest() -> Option<&'static Image> {
+        // SAFETY: it is null, or an image in an arena.
+        unsafe { LATEST.load(Acquire).as_ref() }
+    }
+
     /// `false` once it is certain that [`Image::recording`] will give none.
     pub fn may_record() -> bool {
         Self::current().map_or(!GAVE_UP.load(Relaxed), |image| !image.trace.is_stopped())
@@ -75,8 +81,7 @@ impl Image {
             return None;
         }
         gate::reset_on_fork();
-        // SAFETY: it is null, or an image in an arena.
-        let parent = unsafe { LATEST.load(Acquire).as_ref() };
+        let parent = Self::latest();
         let flags = parent.map_or(0, |_| Header::FORKED)
             | if real.allocator.bypassed { Header::HEAP_UNSEEN } else { 0 };
         // After a stop the inherited tables have gaps, and would show leaks that are none.
@@ -98,7 +103,8 @@ impl Image {
             Err(errno) => {
                 GAVE_UP.store(true, Relaxed);
                 // The parent's trace is the only place left to say that a child is missing.
-                if parent.is_none_or(|parent| parent.trace.mark_incomplete(Stop::File, errno)) {
+                let named = errno == Errno(libc::EACCES) && crate::children::note_untraced_fork().is_some();
+                if named || parent.is_none_or(|parent| parent.trace.mark_incomplete(Stop::File, errno)) {
                     let folder = Lossy(settings.folder());
                     settings
                         .say(format_args!("process {pid} is not traced: can't write to {folder}: {errno}"));

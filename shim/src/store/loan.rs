@@ -9,11 +9,12 @@ use crate::arch::local_block;
 use crate::sys::task;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
-const FIRST_BYTES: usize = 64 << 10;
+const FIRST_BYTES: usize = 48 << 10;
 
 struct Area {
     /// The storage of the thread that has it, or 0.
     thread: AtomicUsize,
+    /// The process that has it, or 0 once it is left.
     pid: AtomicU32,
     start: AtomicUsize,
     length: AtomicUsize,
@@ -67,6 +68,11 @@ impl Loan {
         let list = self.take(count + 1)?;
         list.iter_mut().zip(items.take(count)).for_each(|(place, item)| *place = item);
         Some(list.as_ptr() as usize)
+    }
+
+    /// For a function that is jumped to: the memory stays as it is until this thread's next loan.
+    pub fn leave(mut self) {
+        self.area.take().inspect(|area| area.pid.store(0, SeqCst));
     }
 }
 

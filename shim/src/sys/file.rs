@@ -172,6 +172,25 @@ fn status_at(folder: usize, path: &CStr, flags: i32) -> Result<libc::stat, Errno
     }
 }
 
+/// Whether the file is known to be missing, or to refuse the real user this access.
+pub fn is_denied(path: &CStr, access: i32) -> bool {
+    // SAFETY: the path is a C string.
+    let answer = unsafe { call(libc::SYS_faccessat, [HERE, path.as_ptr() as usize, access as usize]) };
+    matches!(answer, Err(Errno(libc::EACCES | libc::ENOENT | libc::ENOTDIR | libc::EROFS)))
+}
+
+pub fn has_capabilities(path: &CStr) -> bool {
+    // SAFETY: both are C strings, and without a buffer the kernel only measures the value.
+    unsafe { call(libc::SYS_getxattr, [path.as_ptr() as usize, c"security.capability".as_ptr() as usize]) }
+        .is_ok()
+}
+
+pub fn read_link<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let args = [HERE, path.as_ptr() as usize, buffer.as_mut_ptr() as usize, buffer.len()];
+    // SAFETY: the path is a C string, and the kernel writes inside `buffer`.
+    buffer.get(..unsafe { call(libc::SYS_readlinkat, args) }.ok()?)
+}
+
 pub fn make_folder(path: &CStr) -> Result<(), Errno> {
     // SAFETY: the path is a C string.
     unsafe { call(libc::SYS_mkdirat, [HERE, path.as_ptr() as usize, 0o777]) }.map(drop)

@@ -24,6 +24,11 @@ pub fn user() -> u32 {
     unsafe { call(libc::SYS_geteuid, []) }.unwrap_or(0) as u32
 }
 
+/// The loader of the next program will then ignore `LD_PRELOAD`.
+pub fn has_changed_effective_id() -> bool {
+    identity(libc::SYS_getuid) != user() || identity(libc::SYS_getgid) != identity(libc::SYS_getegid)
+}
+
 pub fn thread_id() -> u32 {
     identity(libc::SYS_gettid)
 }

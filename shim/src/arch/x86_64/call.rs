@@ -37,6 +37,11 @@ impl Call {
         }
     }
 
+    /// Changes the first argument, for a function that is then jumped to.
+    pub fn set_first_arg(&mut self, value: usize) {
+        self.args[0] = value;
+    }
+
     /// [`arg`](Self::arg) for one of the first six, which the compiler then needn't keep in a register.
     /// From there a pointer would be saved deeper in the stack than a stub wipes.
     #[inline(always)]

@@ -10,7 +10,7 @@ use crate::report::Untraced;
 
 /// In the order in which they were started.
 pub fn find(images: &[Image], knowledge: &Knowledge) -> Vec<Untraced> {
-    let process = |header: &Header, pid: u32| (header.run, header.boot, pid);
+    let process = |header: &Header, pid: u32| (header.boot, pid);
     let mut launches = HashMap::<_, Vec<&Launch>>::default();
     for image in images {
         for launch in &image.launches {

@@ -32,7 +32,10 @@ pub enum Examined {
 /// Leaves the file's path in `path`, with links resolved where `/proc` allows.
 pub fn examine(target: Target, path: &mut Path) -> Examined {
     locate(target, path);
-    if let Err(Errno(libc::ENOENT | libc::ENOTDIR)) = file::status(path.c_str()) {
+    // A descriptor's file is there even if `/proc` is not.
+    if !matches!(target, Target::At(..))
+        && matches!(file::status(path.c_str()), Err(Errno(libc::ENOENT | libc::ENOTDIR)))
+    {
         return Examined::Missing;
     }
     let obstacle = obstacle_in(path).unwrap_or(Some(Obstacle::Unexamined));
@@ -66,6 +69,7 @@ fn locate(target: Target, path: &mut Path) {
                     return;
                 }
             }
+            path.truncate(0).push(name);
         }
         Target::At(descriptor, _) if descriptor != libc::AT_FDCWD && !name.starts_with(b"/") => {
             path.format(format_args!("/proc/thread-self/fd/{descriptor}"));

@@ -72,8 +72,8 @@ impl Start {
         // SAFETY: it is the program's call, with lists that live as long as the loan. Surplus arguments are harmless.
         let result = unsafe { core::mem::transmute::<usize, Function>(self.function)(a, b, c, d, e, f) };
         match prepared.noted {
-            // SAFETY: `posix_spawn` has just written the pid there.
             Some(noted) if how == How::Spawn && result as i32 == 0 => {
+                // SAFETY: `posix_spawn` has just written the pid there.
                 noted.started(unsafe { *(a as *const u32) })
             }
             Some(noted) => noted.failed(),

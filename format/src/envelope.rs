@@ -40,6 +40,7 @@ codes! {
         Tick = 19,
         /// [`Resident`](crate::Resident)s.
         Residents = 20,
+        Launch = 24,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }
@@ -57,6 +58,7 @@ impl Tag {
                 | Tag::Device
                 | Tag::Cost
                 | Tag::Shortage
+                | Tag::Launch
                 | Tag::Pending
         )
     }

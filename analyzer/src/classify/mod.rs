@@ -22,6 +22,7 @@ mod standing;
 mod suppressed;
 mod traits;
 mod trends;
+pub mod untraced;
 mod user_line;
 mod verdict;
 

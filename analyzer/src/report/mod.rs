@@ -11,6 +11,7 @@ mod process;
 mod resident;
 mod suppression;
 mod trend;
+mod untraced;
 
 pub use amount::Amount;
 pub use device::{Device, DriverShare};
@@ -23,6 +24,7 @@ pub use process::{Ended, Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;
 pub use trend::{TREND_POINTS, Trend};
+pub use untraced::Untraced;
 
 use crate::read::Unreadable;
 use crate::stacks::Stacks;
@@ -38,6 +40,7 @@ pub struct Report {
     /// The rules that were in force.
     pub suppressions: Vec<Suppression>,
     pub unreadable: Vec<Unreadable>,
+    pub untraced: Vec<Untraced>,
     /// Modules whose symbols could not be read, a sentence each.
     pub symbol_problems: Vec<String>,
 }

@@ -10,6 +10,7 @@ pub mod original;
 pub mod plugins;
 mod seccomp;
 mod signals;
+mod shell;
 mod stacks;
 mod start;
 mod threads;

@@ -1,7 +1,7 @@
 //! The library's constructor. Other libraries' may have run, and allocated, before it.
 
 use crate::sigterm::stand_in;
-use crate::{gate, record, scan, settings};
+use crate::{children, gate, record, scan, settings};
 
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
 #[used]
@@ -15,13 +15,15 @@ extern "C" fn construct() {
         if let Some(settings) = settings::get() {
             settings.pass_on();
         }
+        children::set_up();
         drop(record::enter());
         super::exit::register();
         scan::install_handler();
         stand_in::install();
-        for handler in [gate::after_fork, stand_in::after_fork] {
-            // SAFETY: the handlers stay loaded, and only store to a few words or make system calls.
-            unsafe { libc::pthread_atfork(None, None, Some(handler)) };
+        // SAFETY: the handlers stay loaded, and take no lock.
+        unsafe {
+            libc::pthread_atfork(Some(children::before_fork), None, Some(gate::after_fork));
+            libc::pthread_atfork(None, None, Some(stand_in::after_fork));
         }
     });
 }

@@ -22,7 +22,7 @@ pub struct Process {
     /// For a rank and its descendants, an index into the report's jobs.
     pub job: Option<usize>,
     pub launching: Option<Launching>,
-    /// Whether the check for lost blocks ran at its exit.
+    /// Whether the check for lost blocks ran as it ended.
     pub checked: bool,
     /// Failing that, when its latest check on request was.
     pub checked_at: Option<u64>,

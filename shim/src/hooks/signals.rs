@@ -111,11 +111,9 @@ fn on_signal(call: &Call, function: usize) -> Outcome {
 /// A wait can be cancelled, which unwinds the stack, so it is jumped to.
 fn on_wait(call: &Call, function: usize, set_argument: usize) -> Outcome {
     let set = call.arg(set_argument);
-    // SAFETY: the word, which holds the kernel's 64 signals, was found readable.
-    if !handlers::is_awaited()
-        && sys::memory::readable(set)
-        && unsafe { peek(set) } as u64 & bit(SIGTERM) != 0
-    {
+    // SAFETY: the word, which holds the kernel's 64 signals, is read only if it can be.
+    let signals = || sys::memory::readable(set).then(|| unsafe { peek(set) } as u64);
+    if !handlers::is_awaited() && signals().is_some_and(|signals| signals & bit(SIGTERM) != 0) {
         handlers::expect_wait();
     }
     Outcome::jump(function)

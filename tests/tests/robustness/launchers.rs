@@ -67,7 +67,8 @@ fn mpi(suffix: &str, preload: &str) -> Ran {
     assert_eq!(shell(folder, "gpuleak check each").status.code(), Some(0));
     for way in ["outside", "inside", "preloaded"] {
         let text = shell(folder, &format!("gpuleak report {way}")).stdout;
-        let first = "gpuleak: 1 leak, 10.0 KiB: ./app leak (4 ranks)\n  Rank 2 differs: only it leaks 10.0 KiB at step";
+        let first =
+            "gpuleak: 1 leak, 10.0 KiB: ./app (4 ranks)\n  Rank 2 differs: only it leaks 10.0 KiB at step";
         assert!(text.starts_with(first), "{way}: {text}");
         let report = json_of(&folder.join(way));
         assert_eq!(

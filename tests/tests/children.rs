@@ -6,7 +6,7 @@ use std::path::Path;
 
 use gpuleak_tests::{Ended, Program, Traced, finish, gpuleak};
 
-/// Starts the program in its further arguments, in the way that the first one names.
+/// Starts the program in its further arguments, in the way that the first one names. A number is a limit in MiB.
 const SUPERVISOR: &str = r#"
 #include "case.h"
 #include <spawn.h>
@@ -22,8 +22,8 @@ int main(int argc, char **argv) {
   } else if (is(argv, "vfork")) {
     if (vfork() == 0) execvp(words[0], words), _exit(0);
   } else if (fork() == 0) {
-    if (is(argv, "tiny_limit")) setrlimit(RLIMIT_AS, &(struct rlimit){4 << 20, 4 << 20});
-    if (is(argv, "ample_limit")) setrlimit(RLIMIT_AS, &(struct rlimit){1l << 40, 1l << 40});
+    long mib = atol(argv[1]);
+    if (mib) setrlimit(RLIMIT_AS, &(struct rlimit){mib << 20, mib << 20});
     if (is(argv, "user") || is(argv, "user_stays")) REQUIRE(setuid(65534) == 0);
     if (is(argv, "user_stays")) USE(malloc(1));
     else execvpe(words[0], words, is(argv, "no_environment") ? none : environ);
@@ -83,8 +83,21 @@ fn a_failed_exec_is_no_process() {
 #[test]
 fn a_limit_is_a_doubt_only_if_it_kept_the_tracer_out() {
     let (supervisor, worker) = (Program::from_text("supervisor.c", SUPERVISOR), worker(""));
-    assert_names(check(&supervisor, &[], "tiny_limit", worker.path()), worker.path(), "it has a limit");
-    assert_passes(check(&supervisor, &[], "ample_limit", worker.path()));
+    assert_names(check(&supervisor, &[], "4", worker.path()), worker.path(), "it has a limit");
+    assert_passes(check(&supervisor, &[], "1000000", worker.path()));
+}
+
+#[test]
+fn no_limit_lets_a_leaking_child_pass() {
+    let supervisor = Program::from_text("supervisor.c", SUPERVISOR);
+    let worker = Program::from_text(
+        "worker.c",
+        "#include \"case.h\"\nint main(void) { for (int i = 0; i < 99; i++) USE(malloc(9)); }",
+    );
+    for mib in (4..=40).step_by(2) {
+        let ended = check(&supervisor, &[], &mib.to_string(), worker.path());
+        assert!(matches!(ended.status.code(), Some(1 | 3)), "{mib} MiB: {ended:?}");
+    }
 }
 
 #[test]

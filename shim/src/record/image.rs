@@ -90,8 +90,13 @@ impl Image {
             return None;
         }
         let image = Trace::create(settings, flags).and_then(|trace| {
-            let trace = SPARSE.put(trace).ok_or(Errno(libc::ENOMEM))?;
-            Self::new(pid, real, trace, parent).ok_or(Errno(libc::ENOMEM))
+            let (header, no_memory) = (trace.header, Errno(libc::ENOMEM));
+            let image = SPARSE.put(trace).and_then(|trace| Self::new(pid, real, trace, parent));
+            if image.is_none() {
+                // The empty trace would read as that of a process that allocated nothing.
+                crate::trace::field!(header, stop).store(Stop::Memory as u32, SeqCst);
+            }
+            image.ok_or(no_memory)
         });
         match image {
             Ok(image) => {

@@ -40,8 +40,12 @@ fn close_trace(image: &'static Image, registers: Registers, status: i32) -> Opti
     if let Some(mut recorder) = record::enter() {
         recorder.measure_resident();
         image.checkpoint_in_turn();
-        if scan::at_exit(&mut recorder, registers).is_none() && !sandbox::permits_scan() {
-            trace.stop(Stop::Sandbox, sandbox::FORBIDDEN);
+        if scan::at_exit(&mut recorder, registers).is_none() {
+            if !sandbox::permits_scan() {
+                trace.stop(Stop::Sandbox, sandbox::FORBIDDEN);
+            } else if task::is_limited(libc::RLIMIT_AS) || task::is_limited(libc::RLIMIT_DATA) {
+                trace.stop(Stop::Memory, crate::sys::Errno(libc::ENOMEM));
+            }
         }
     }
     field!(trace.header, exit_time).store(trace.now(), Relaxed);

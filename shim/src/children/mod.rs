@@ -75,10 +75,9 @@ fn lack_of_access() -> Option<Obstacle> {
 }
 
 fn restriction() -> Option<Obstacle> {
-    let is_limited = |resource| task::limit(resource).is_ok_and(|limit| limit != libc::RLIM_INFINITY);
     if task::has_changed_effective_id() {
         Some(Obstacle::Privileged)
-    } else if [libc::RLIMIT_AS, libc::RLIMIT_DATA, libc::RLIMIT_FSIZE].into_iter().any(is_limited) {
+    } else if [libc::RLIMIT_AS, libc::RLIMIT_DATA, libc::RLIMIT_FSIZE].into_iter().any(task::is_limited) {
         Some(Obstacle::Limit)
     } else {
         sandbox::is_in_force().then_some(Obstacle::Sandbox)

@@ -62,6 +62,10 @@ pub fn limit(resource: u32) -> Result<u64, Errno> {
     limits(resource).map(|[soft, _]| soft)
 }
 
+pub fn is_limited(resource: u32) -> bool {
+    limit(resource).is_ok_and(|limit| limit != libc::RLIM_INFINITY)
+}
+
 /// Runs `action` with the soft limit on descriptors a little higher, if the hard one allows.
 pub fn with_more_descriptors<T>(action: impl FnOnce() -> T) -> T {
     // Two threads at once could leave it raised.

@@ -23,6 +23,8 @@ pub struct Context {
     pub for_user: bool,
     pub for_users_script: bool,
     pub in_main_loop: bool,
+    /// The script is over.
+    pub ending: bool,
     /// Whose the innermost frame of a script is.
     pub script: Option<Script>,
     /// These three hold from a frame that says so until the user's code runs.
@@ -151,6 +153,7 @@ impl Context {
         self.script = frame.script.or(self.script);
         self.in_library_import |= frame.imports;
         self.in_main_loop |= frame.main_loop;
+        self.ending |= frame.ends_script;
         self.loading |= frame.loads;
         self.keeper = frame.keeper.or(self.keeper);
     }

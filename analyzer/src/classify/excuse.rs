@@ -88,7 +88,7 @@ fn runtime_excuse(call: &Call, context: &Context, knowledge: &Knowledge) -> Excu
         Some(Role::Framework) => loads_code,
         // What a module registers as it is imported, even if the module is the user's.
         Some(Role::Interpreter | Role::Binding) => context.initializing,
-        Some(Role::Helper) | None => false,
+        Some(Role::Helper) | None => loads_code && context.scripted && context.owner == Some(Code::Installed),
     };
     // A script's own call to the GPU is not start-up for being in a module that is imported.
     let imported = context.importing && context.scripted && host;

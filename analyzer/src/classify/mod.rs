@@ -25,6 +25,7 @@ mod trends;
 pub mod untraced;
 mod user_line;
 mod verdict;
+mod work_ends;
 
 use std::sync::Arc;
 
@@ -103,7 +104,7 @@ pub fn classify(
         let judgements = &Judge { standing, contexts, rule, knowledge }.judge(image);
         let kin = &Kin { stacks, traits: &traits };
         let growing = growing::find(
-            &Trends { image, judgements, contexts, kin, rule, loop_end: trends::loop_end(image, contexts) },
+            &Trends { image, judgements, contexts, kin, rule, ends: work_ends::WorkEnds::of(image, contexts) },
             knowledge,
         );
         let shown = growing

@@ -55,6 +55,7 @@ pub struct Traits {
     /// A library's function that builds or loads something.
     pub loads: bool,
     pub main_loop: bool,
+    pub ends_script: bool,
     /// An index into the knowledge's keepers.
     pub keeper: Option<u8>,
 }
@@ -234,6 +235,7 @@ fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
         imports: runtimes.iter().any(|runtime| runtime.imports.matches(name)),
         evaluates: runtimes.iter().any(|runtime| runtime.evaluates.matches(name)),
         starts_or_ends_runtime: knowledge.once_in_a_process.matches(name),
+        ends_script: knowledge.after_script.matches(name),
         runs_once: knowledge.run_once.matches(name),
         for_caller: knowledge.for_caller.matches(name),
         pool,

@@ -8,6 +8,7 @@ use super::excuse::{Excuse, block_size};
 use super::kin::{Kin, Kinship};
 use super::traits::Code;
 use super::verdict::Judgement;
+use super::work_ends::WorkEnds;
 use crate::gather::{Image, Source};
 use crate::growth::{FEW_STEPS, Nature, Rise, Rule};
 use crate::knowledge::Role;
@@ -23,19 +24,7 @@ pub struct Trends<'a> {
     pub contexts: &'a Contexts,
     pub kin: &'a Kin<'a>,
     pub rule: Rule<'a>,
-    /// See [`loop_end`].
-    pub loop_end: Option<u64>,
-}
-
-/// The last change beneath a known main loop. What a test runner does after its tests is no work.
-pub fn loop_end(image: &Image, contexts: &Contexts) -> Option<u64> {
-    let inside = image.sources.iter().filter(|source| contexts.of(source.call.stack.node).in_main_loop);
-    let last_rise = |source: &Source| {
-        let points = source.history.points();
-        let rise = points.windows(2).rfind(|pair| pair[1].bytes > pair[0].bytes);
-        rise.map(|pair| &pair[1]).or(points.first()).map(|point| point.time)
-    };
-    inside.filter_map(last_rise).max()
+    pub ends: WorkEnds,
 }
 
 impl Trends<'_> {
@@ -65,8 +54,8 @@ impl Trends<'_> {
         let call = &self.source(index).call;
         let starts_up = matches!(self.judgements[index].excuse, Excuse::OneTime | Excuse::Driver);
         let loading = starts_up && !self.is_arena(index) || self.contexts.of(call.stack.node).loading;
-        let loop_end = self.loop_end.filter(|_| self.contexts.of(call.stack.node).in_main_loop);
-        Nature { host: call.takes_host_memory(), loading, mixed: false, loop_end }
+        let work_end = self.ends.for_source(self.source(index), self.contexts.of(call.stack.node));
+        Nature { host: call.takes_host_memory(), loading, mixed: false, work_end }
     }
 
     fn source(&self, index: usize) -> &Source {

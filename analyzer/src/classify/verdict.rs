@@ -10,9 +10,10 @@ use super::context::Contexts;
 use super::excuse::{Excuse, block_size, excuse};
 use super::recurrence::keeps_adding;
 use super::standing::Standing;
+use super::traits::Code;
 use crate::gather::{Call, Image, Outstanding, SOURCES_A_TASK, Source};
-use crate::growth::Rule;
-use crate::knowledge::{Exemption, Knowledge};
+use crate::growth::{Rule, Thresholds};
+use crate::knowledge::{Exemption, Knowledge, Role};
 use crate::report::Verdict;
 
 /// More lost blocks than this from one stack are no state made on first use.
@@ -93,8 +94,13 @@ impl<'k> Judge<'_, 'k> {
             && !context.before_main
             && !context.starting_or_ending_runtime
             && keeps_adding(&source.history, context.importing, &self.rule);
-        let recurs = adds && (lost + indirect).objects / weight >= FEWEST_RECURRING_BLOCKS;
-        let is_few = lost.objects / weight <= MOST_FIRST_USE_BLOCKS;
+        // What a known library loses at each step is small, and someone else's, until it adds up.
+        let is_slight = matches!(context.owner, Some(Code::Known(Role::Framework | Role::Service)))
+            && source.call.memory == Memory::Host
+            && (lost + indirect).bytes < self.rule.thresholds.bytes.unwrap_or(Thresholds::BYTES)
+            && (lost + indirect).objects < self.rule.thresholds.blocks.unwrap_or(Thresholds::BLOCKS);
+        let recurs = adds && (lost + indirect).objects / weight >= FEWEST_RECURRING_BLOCKS && !is_slight;
+        let is_few = lost.objects / weight <= MOST_FIRST_USE_BLOCKS || is_slight;
         let leaves_it_to_exit =
             matches!(self.standing, Standing::Installed) && source.call.takes_host_memory();
         let (if_lost, exemption) = match excuse {

@@ -69,8 +69,8 @@ pub struct Nature {
     pub loading: bool,
     /// It is a sum over different callers, so a few steps may be as many different things.
     pub mixed: bool,
-    /// When the loop ended that its stack is known to be beneath.
-    pub loop_end: Option<u64>,
+    /// An earlier end of the work than the timeline has.
+    pub work_end: Option<u64>,
 }
 
 /// The growth of a history.
@@ -109,7 +109,7 @@ impl Rule<'_> {
         steps.first_mut()?.time = steps[0].time.max(warmup);
         // A program may go on after its interpreter.
         let Timeline { end, end_of_work, ref clock, .. } = *self.timeline;
-        let ends = [nature.loop_end, end_of_work, Some(end.saturating_add(1))].into_iter().flatten();
+        let ends = [nature.work_end, end_of_work, Some(end.saturating_add(1))].into_iter().flatten();
         ends.map(|end| (end, clock)).chain(self.timeline.marked_loop()).find_map(|(end, clock)| {
             let steps = &steps[..steps.partition_point(|step| step.time <= end)];
             let rise = curve::rises(steps)

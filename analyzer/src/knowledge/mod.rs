@@ -21,6 +21,7 @@ pub struct Knowledge {
     pub for_caller: Patterns,
     pub run_once: Patterns,
     pub once_in_a_process: Patterns,
+    pub after_script: Patterns,
     pub code_apis: Patterns,
     pub shipped_sources: Patterns,
     pub exemptions: Exemptions,

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Launch, Marks, Note, Point, Resident, Scan, ScanKind, Shortage, Site,
-    Tick,
+    Cost, Device, Failure, Finding, Header, Launch, Marks, Note, Point, Resident, Scan, ScanKind, Shortage,
+    Site, Tick,
 };
 
 use super::{CommandLine, History, IdMap, Liveness, PythonCode, Sighting, StackTable};

@@ -11,7 +11,7 @@ use crate::sys::task;
 use crate::sys::text::fill;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicU64, Ordering::*};
-use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, State, Tag, Tick};
+use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Tag, Tick};
 use zerocopy::IntoBytes;
 
 /// Checkpoints come as often as they can while taking at most one part in this many of the time.
@@ -173,13 +173,6 @@ impl Image {
         let header = self.trace.header;
         field!(header, checkpoint_time).store(time, Relaxed);
         field!(header, checkpoints).fetch_add(1, Release);
-        // The image is still running, so an `exec` that it tried has failed.
-        let _ = field!(header, state).compare_exchange(
-            State::Exec as u32,
-            State::Recording as u32,
-            Relaxed,
-            Relaxed,
-        );
         Some(time)
     }
 

@@ -259,7 +259,7 @@ impl<'a> Flood<'a> {
     fn read(&mut self, node: &Node, range: Range<usize>, pages: Pages, owns: Owns) {
         let origin = Origin::Site(node.stamp.site());
         // With `PYTHONMALLOC=malloc` an integer is a block of its own.
-        let may_be_integer = matches!(range.len(), 32..=40) && self.marker.image.scripts.have_run();
+        let may_be_integer = matches!(range.len(), 28..=40) && self.marker.image.scripts.have_run();
         self.reader.each_page(range, pages, |_, words| {
             for (_, value) in pymalloc::integers(words).take(may_be_integer.into()) {
                 self.marker.follow(value, origin, |_, target| can_own(owns, target));

@@ -47,16 +47,20 @@ pub fn pieces(reader: &Reader, mapping: Range<usize>) -> impl Iterator<Item = Ra
     core::iter::successors(from(mapping.start), move |piece| from(piece.end))
 }
 
-/// The offsets and values of what look like Python's integers of two digits, as which ctypes and
-/// many bindings keep an address. `words` begin at a multiple of 16.
+/// The offsets and values of what look like Python's integers that hold an address, as ctypes and
+/// many bindings keep one. `words` begin at a multiple of 16.
 pub fn integers(words: &[usize]) -> impl Iterator<Item = (usize, usize)> {
     const DIGIT_BITS: usize = 30;
-    // Since 3.12 the count of digits comes above three bits of flags.
-    const TWO_DIGITS: [usize; 2] = [2, 2 << 3];
     words.as_chunks().0.iter().enumerate().filter_map(|(index, &[count, digits])| {
         let (low, high) = (digits as u32 as usize, digits >> 32);
-        (TWO_DIGITS.contains(&count) && high != 0 && (low | high) >> DIGIT_BITS == 0)
-            .then_some((GRAIN * index, high << DIGIT_BITS | low))
+        // Since 3.12 the count of digits comes above three bits of flags. One digit is enough for the heap
+        // of a program at a fixed address, and then the other half of the word is left over from before.
+        let high = match count {
+            1 | 0o10 if low.is_multiple_of(GRAIN) => 0,
+            2 | 0o20 => high,
+            _ => return None,
+        };
+        ((low | high) >> DIGIT_BITS == 0).then_some((GRAIN * index, high << DIGIT_BITS | low))
     })
 }
 

@@ -61,7 +61,7 @@ if mode == "missing_decref":
 if mode == "addresses":
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
-    kept = [libc.malloc(1 << 20) for _ in range(4)]
+    kept = [libc.malloc(size) for size in [100, 1 << 20] * 20]
 if mode == "losses":
     for step in range(10_000):
         kept.append(sum(range(100)) / (step + 1))

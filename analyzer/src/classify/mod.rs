@@ -104,7 +104,14 @@ pub fn classify(
         let judgements = &Judge { standing, contexts, rule, knowledge }.judge(image);
         let kin = &Kin { stacks, traits: &traits };
         let growing = growing::find(
-            &Trends { image, judgements, contexts, kin, rule, ends: work_ends::WorkEnds::of(image, contexts) },
+            &Trends {
+                image,
+                judgements,
+                contexts,
+                kin,
+                rule,
+                ends: work_ends::WorkEnds::of(image, contexts),
+            },
             knowledge,
         );
         let shown = growing

@@ -21,7 +21,8 @@ impl WorkEnds {
             image.sources.iter().filter(move |source| chosen(source, contexts.of(source.call.stack.node)))
         };
         let latest = |chosen| sources(chosen).filter_map(last_rise).max();
-        let ending = sources(|_, context| context.ending).filter_map(|source| source.history.points().first());
+        let ending =
+            sources(|_, context| context.ending).filter_map(|source| source.history.points().first());
         let at_work = latest(|_, context| context.for_users_script && !context.ending);
         let has_failed = image.header.state == State::Exit as u32 && image.header.status != 0;
         WorkEnds {
@@ -39,6 +40,7 @@ impl WorkEnds {
 
 fn last_rise(source: &Source) -> Option<u64> {
     let points = source.history.points();
-    let rise = points.windows(2).rfind(|pair| (pair[1].bytes, pair[1].objects) > (pair[0].bytes, pair[0].objects));
+    let rise =
+        points.windows(2).rfind(|pair| (pair[1].bytes, pair[1].objects) > (pair[0].bytes, pair[0].objects));
     rise.map(|pair| &pair[1]).or(points.first()).map(|point| point.time)
 }

@@ -100,7 +100,7 @@ fn any_damage_gives_a_report_or_an_error() {
     let settings = Settings {
         symbols: Default::default(),
         knowledge: Knowledge::builtin(),
-        thresholds: Thresholds::DEFAULT,
+        thresholds: Thresholds::default(),
         suppressions: Default::default(),
     };
     let is_readable = |bytes: &[u8]| {

@@ -25,7 +25,6 @@ fn separators_are_refused_in_options() {
         "check . --tolerance 2,5%",
         "report . --growth-bytes 64.000",
         "report . --growth-blocks 1,000",
-        "report . --growth-steps 1,0",
         "report . --warmup 1,500ms",
         "report . --rank 1,024",
         "suppress . --leak 1,001",

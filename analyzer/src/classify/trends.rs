@@ -55,7 +55,13 @@ impl Trends<'_> {
         let starts_up = matches!(self.judgements[index].excuse, Excuse::OneTime | Excuse::Driver);
         let loading = starts_up && !self.is_arena(index) || self.contexts.of(call.stack.node).loading;
         let work_end = self.ends.for_source(self.source(index), self.contexts.of(call.stack.node));
-        Nature { host: call.takes_host_memory(), loading, mixed: false, work_end }
+        Nature {
+            host: call.takes_host_memory(),
+            loading,
+            mixed: false,
+            queued: call.is(Site::POOL_BLOCK) && !call.takes_host_memory(),
+            work_end,
+        }
     }
 
     fn source(&self, index: usize) -> &Source {

@@ -3,7 +3,7 @@
 use super::clock::Clock;
 use super::curve::Step;
 
-/// A wait between two steps is out of the ordinary once it is this many times the others.
+/// A step, or a wait between two, is out of the ordinary once it is this many times the others.
 const UNUSUAL: f64 = 2.5;
 
 /// A curve up to its top, on the clock of work.
@@ -12,6 +12,8 @@ pub(super) struct Course<'a> {
     pub clock: &'a Clock,
     /// At each step, the least that the curve is from there on: what it never gives back.
     floors: Vec<u64>,
+    /// What the floor has gained by each step, with the odd large step cut short.
+    gains: Vec<f64>,
     /// The work from each step to the next.
     waits: Vec<f64>,
     /// The work up to each step, with the odd long wait cut short.
@@ -27,7 +29,9 @@ impl<'a> Course<'a> {
         }
         let waits = waits(steps, |from, to| clock.between(from, to));
         let places = [0.0].into_iter().chain(running_sums(&waits)).collect();
-        Course { steps, clock, floors, waits, places }
+        let rises: Vec<f64> = floors.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
+        let gains = [0.0].into_iter().chain(running_sums(&rises)).collect();
+        Course { steps, clock, floors, gains, waits, places }
     }
 
     /// The work that it took.
@@ -59,11 +63,17 @@ impl<'a> Course<'a> {
         if late > 0.0 { (lately, late) } else { (last.max(usual), 0.0) }
     }
 
+    /// Leaves out the last, which may be the rest.
+    pub fn longest_wait(&self) -> f64 {
+        self.waits.iter().rev().skip(1).copied().fold(0.0, f64::max)
+    }
+
     /// The part of its gain that is a trend, if it has one. A large step or two is none.
     pub fn trend(&self) -> Option<f64> {
-        let edges = [1.0, 2.0, 3.0, 4.0].map(|quarter| self.floor_at(self.span() * quarter / 4.0));
+        let edges = [1.0, 2.0, 3.0, 4.0].map(|quarter| self.gain_at(self.span() * quarter / 4.0));
         let mut gains @ [second, third, last] = [0, 1, 2].map(|index| edges[index + 1] - edges[index]);
-        let slows_down = last < second / 2.0 && last < 0.75 * third;
+        let slows_down = last < second / 2.0 && last < 0.75 * third
+            || last < edges[0] / 8.0 && last < 0.6 * second.max(third);
         gains.sort_by(f64::total_cmp);
         let (trend, noise) = (4.0 * gains[1], self.noise());
         let is_clear = third.min(last) > 2.0 * noise
@@ -72,10 +82,10 @@ impl<'a> Course<'a> {
         (!slows_down && is_clear && trend > 0.0).then(|| (trend / self.gain() as f64).min(1.0))
     }
 
-    fn floor_at(&self, place: f64) -> f64 {
+    fn gain_at(&self, place: f64) -> f64 {
         let next = self.places.partition_point(|&each| each <= place).clamp(1, self.places.len() - 1);
         let part = (place - self.places[next - 1]) / (self.places[next] - self.places[next - 1]);
-        self.floors[next - 1] as f64 + part * (self.floors[next] - self.floors[next - 1]) as f64
+        self.gains[next - 1] + part * (self.gains[next] - self.gains[next - 1])
     }
 
     /// How far it lies above its floor after the first quarter, but for a spike or two.
@@ -109,10 +119,10 @@ fn waits(steps: &[Step], between: impl Fn(u64, u64) -> u64) -> Vec<f64> {
     steps.windows(2).map(|pair| between(pair[0].time, pair[1].time).max(1) as f64).collect()
 }
 
-fn running_sums(waits: &[f64]) -> impl Iterator<Item = f64> {
-    let longest = UNUSUAL * third_largest(waits);
-    waits.iter().scan(0.0, move |sum, wait| {
-        *sum += wait.min(longest);
+fn running_sums(figures: &[f64]) -> impl Iterator<Item = f64> {
+    let most = UNUSUAL * third_largest(figures);
+    figures.iter().scan(0.0, move |sum, figure| {
+        *sum += figure.min(most);
         Some(*sum)
     })
 }

@@ -108,7 +108,13 @@ pub(super) fn last_fall(steps: &[Step]) -> Option<Fall> {
         }
     }
     let depth = steps[peak].value - bottom;
-    let below =
-        |part: u64| steps[peak..].iter().find(|step| step.value < bottom + part).map(|step| step.time);
-    Some(Fall { start: below(depth - depth / 64)?, end: below(depth / RIPPLE_PART + 1)?, depth })
+    let below = |part: u64| {
+        let last_above = steps.iter().rposition(|step| step.value > bottom + part)?;
+        steps.get(last_above + 1).map(|step| step.time)
+    };
+    Some(Fall {
+        start: below(depth - depth / RIPPLE_PART / 2 - depth.min(1))?,
+        end: below(depth / RIPPLE_PART)?,
+        depth,
+    })
 }

@@ -69,6 +69,8 @@ pub struct Nature {
     pub loading: bool,
     /// It is a sum over different callers, so a few steps may be as many different things.
     pub mixed: bool,
+    /// It is a tensor on a GPU, which runs behind the program. Waiting for it at the end is no new work.
+    pub queued: bool,
     /// An earlier end of the work than the timeline has.
     pub work_end: Option<u64>,
 }
@@ -143,8 +145,24 @@ impl Rule<'_> {
         let ((wait, late), clock) = (course.pace(), course.clock);
         let teardown = [all, self.timeline.total.steps()].map(|steps| teardown(steps, clock, top, end));
         let teardown = teardown[0].max(teardown[1]).min(course.span() / 2.0);
-        let rest = late + clock.between(top, end) as f64 - teardown;
-        (repeats && rest <= (share * course.span()).max(OVERDUE * wait)).then_some(rise)
+        let mut rest = late + clock.between(top, end) as f64 - teardown;
+        let mut allowed = (share * course.span()).max(OVERDUE * wait);
+        if nature.queued {
+            let before_top = course.steps[course.steps.len() - 2].time;
+            let times = self
+                .timeline
+                .total
+                .steps()
+                .iter()
+                .map(|step| step.time)
+                .filter(|time| (before_top..end).contains(time));
+            let times: Vec<u64> = times.chain([end]).collect();
+            rest -= times.windows(2).map(|pair| clock.between(pair[0], pair[1])).max().unwrap_or(0) as f64;
+            if course.levels() <= STEPS {
+                allowed = allowed.max(OVERDUE * course.longest_wait());
+            }
+        }
+        (repeats && rest <= allowed).then_some(rise)
     }
 }
 
@@ -165,5 +183,9 @@ fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
     let is_many = (gain.objects >= MANY_OBJECTS || gain.objects <= 1 && gain.bytes != 0)
         && (!nature.host || gain.bytes >= SOME_BYTES || course.span() >= SOME_WORK);
     let steps = if nature.mixed { 2 * STEPS } else { STEPS };
-    levels >= FEW_STEPS && is_large || levels >= steps && (is_many || course.duration() >= LONG_TIME)
+    // A buffer that fits the largest request so far has a few steps too, but they add little.
+    let top = course.steps[course.steps.len() - 1].value;
+    let adds_up = gain.objects > 1 || levels as u64 >= MANY_OBJECTS || gain.bytes >= top / 4;
+    adds_up
+        && (levels >= FEW_STEPS && is_large || levels >= steps && (is_many || course.duration() >= LONG_TIME))
 }

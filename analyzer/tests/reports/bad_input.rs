@@ -116,7 +116,7 @@ fn any_figures_give_a_report_or_an_error() {
     let settings = Settings {
         symbols: Default::default(),
         knowledge: Knowledge::builtin(),
-        thresholds: Thresholds::DEFAULT,
+        thresholds: Thresholds::default(),
         suppressions: Default::default(),
     };
     let value = prop_oneof![0..40u32, Just(u32::MAX), any::<u32>()];

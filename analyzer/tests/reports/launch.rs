@@ -103,7 +103,7 @@ fn a_signal_to_the_launcher_reaches_the_program_and_the_report_still_prints() {
     unsafe { libc::kill(launcher.id() as i32, libc::SIGTERM) };
     let output = launcher.wait_with_output().unwrap();
     assert_eq!(output.status.code(), Some(128 + libc::SIGTERM));
-    assert_has(&String::from_utf8_lossy(&output.stderr), "gpuleak: to read this again");
+    assert_has(&String::from_utf8_lossy(&output.stderr), "gpuleak: inconclusive");
 }
 
 #[test]

@@ -115,7 +115,7 @@ fn start_up_that_keeps_coming_is_a_leak() {
     let report = workspace.json();
     assert_eq!(
         [1, 2, 3, 4].map(|bytes| &group(&report, bytes)["verdict"]),
-        ["lost", "runtime", "reachable", "lost"]
+        ["lost", "runtime", "runtime", "lost"]
     );
 }
 

@@ -45,7 +45,7 @@ fn a_clean_run_of_many_processes_fits_one_screen() {
     let text = workspace.text();
     assert!(text.lines().count() <= 40, "{text}");
     assert!(
-        text.starts_with("gpuleak: no leaks: ./app -x (pid 1) and 199 other processes; 3.5 GiB still held\n")
+        text.starts_with("gpuleak: no leaks: ./app (pid 1) and 199 other processes; 3.5 GiB still held\n")
     );
     assert_has(&text, "The largest holders:\n   800.0 MiB  reachable host    load8 app+");
     assert_has(&text, "that were killed:\n   100.0 KiB  unknown   host    batch app+0x10025 < serve app+");

@@ -52,7 +52,7 @@ plain! {
         pub rank: Rank,
         /// That of the latest checkpoint, or zeros in a trace that has no clock of work.
         pub tick: Tick,
-        /// The time of the checkpoint at which Python began its finalization, or 0.
+        /// The time of the checkpoint at which Python or CUDA began to shut down, or 0.
         pub end_of_work: u64,
     }
 

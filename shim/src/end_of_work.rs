@@ -1,5 +1,5 @@
-//! The moment when Python begins to take itself apart. What the program holds then is no leak, though
-//! finalization drops it, and what has been growing is still there.
+//! The moment when Python or CUDA begins to take itself apart. What has been growing is still there,
+//! and what a script holds then is no leak, though finalization drops it.
 
 use crate::arch::{Call, Outcome, Registers};
 use crate::hooks::export;
@@ -44,6 +44,23 @@ pub fn watch(recorder: &mut Recorder) {
     }
 }
 
+/// Ending a context takes more processor time than many a loop.
+pub fn before_cuda_ends() -> Option<()> {
+    let mut recorder = record::enter()?;
+    with_room(|| take_checkpoint(&mut recorder))
+}
+
+fn take_checkpoint(recorder: &mut Recorder) -> Option<()> {
+    let image = recorder.image;
+    // A `vfork` child is not the process that ends.
+    (image.pid == sys::task::pid()).then_some(())?;
+    let moment = field!(image.trace.header, end_of_work);
+    moment.compare_exchange(0, image.trace.now(), Relaxed, Relaxed).ok()?;
+    recorder.measure_resident();
+    moment.store(image.checkpoint_in_turn(), Relaxed);
+    Some(())
+}
+
 fn has_come(image: &Image) -> bool {
     field!(image.trace.header, end_of_work).load(Relaxed) == 0 && image.scripts.are_ending(image)
 }
@@ -53,13 +70,9 @@ fn has_come(image: &Image) -> bool {
 fn note(recorder: &mut Recorder) -> Option<()> {
     let registers = Registers::here();
     with_room(|| {
-        let image = recorder.image;
-        // A `vfork` child is not the process that ends, and a block on the move can't be found.
-        (!local::get().moving.get() && image.pid == sys::task::pid()).then_some(())?;
-        let moment = field!(image.trace.header, end_of_work);
-        moment.compare_exchange(0, image.trace.now(), Relaxed, Relaxed).ok()?;
-        recorder.measure_resident();
-        moment.store(image.checkpoint_in_turn(), Relaxed);
+        // A block on the move can't be found.
+        (!local::get().moving.get()).then_some(())?;
+        take_checkpoint(recorder)?;
         scan::at_end_of_work(recorder, registers)
     })
 }

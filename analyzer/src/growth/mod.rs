@@ -21,8 +21,8 @@ use course::Course;
 /// A rise is repeated if it has this many steps that are [`LARGE_STEP`]s...
 pub const FEW_STEPS: usize = 4;
 const LARGE_STEP: u64 = 16 << 20;
-/// ...or this many, and is no single burst: it took this long, or it has many objects and either
-/// this much work or this many bytes.
+/// ...or this many, and is no single burst: it took this long, or its steps have half of [`SOME_BYTES`],
+/// or it has many objects and either this much work or all of those bytes.
 const STEPS: usize = 6;
 const LONG_TIME: f64 = 250e6;
 const MANY_OBJECTS: u64 = 32;
@@ -178,7 +178,8 @@ fn teardown(steps: &[Step], clock: &Clock, from: u64, to: u64) -> f64 {
 /// Whether a rise is something that the program does again and again.
 fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
     let levels = course.levels();
-    let is_large = !nature.mixed && gain.bytes / gain.objects.max(levels as u64 - 1).max(1) >= LARGE_STEP;
+    let step = gain.bytes / gain.objects.max(levels as u64 - 1).max(1);
+    let is_large = !nature.mixed && step >= LARGE_STEP;
     // One block that is resized stands for many.
     let is_many = (gain.objects >= MANY_OBJECTS || gain.objects <= 1 && gain.bytes != 0)
         && (!nature.host || gain.bytes >= SOME_BYTES || course.span() >= SOME_WORK);
@@ -187,5 +188,5 @@ fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
     let top = course.steps[course.steps.len() - 1].value;
     let adds_up = gain.objects > 1 || levels as u64 >= MANY_OBJECTS || gain.bytes >= top / 4;
     adds_up
-        && (levels >= FEW_STEPS && is_large || levels >= steps && (is_many || course.duration() >= LONG_TIME))
+        && (levels >= FEW_STEPS && is_large || levels >= steps && (is_many || step >= SOME_BYTES / 2 || course.duration() >= LONG_TIME))
 }

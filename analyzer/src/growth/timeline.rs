@@ -7,7 +7,7 @@ use super::{Clock, Curve, LONG_TIME, LOOP_MARKS, Thresholds};
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub end: u64,
-    /// When Python began its finalization.
+    /// When Python began its finalization, or CUDA its shutdown.
     pub end_of_work: Option<u64>,
     pub exited: bool,
     pub clock: Clock,

@@ -28,6 +28,7 @@ extern "C" fn before_shutdown(_: i32, _: usize) {
 
 extern "C" fn on_shutdown(call: &Call) -> Outcome {
     READ_AT_EXIT.store(true, SeqCst);
+    crate::end_of_work::before_cuda_ends();
     for card in cards::all() {
         crate::sys::task::patiently(100_000_000, || card.read(Urgency::Now));
     }

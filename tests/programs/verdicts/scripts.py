@@ -16,6 +16,9 @@
 # run: PYTHONUNBUFFERED=1 addresses
 # run: PYTHONMALLOC=malloc addresses
 # run: losses
+# run: log
+# expect: growing memory=mapped bytes>=8MiB
+# expect: maybe growing memory=host
 # run: environment
 import ctypes
 import importlib
@@ -65,6 +68,9 @@ if mode == "addresses":
 if mode == "losses":
     for step in range(10_000):
         kept.append(sum(range(100)) / (step + 1))
+if mode == "log":
+    for step in range(60_000):
+        kept.append({"step": step, "loss": 1 / (step + 1)})
 if mode == "environment":
     for step in range(2000):
         os.environ["CURRENT_TEST"] = f"test_{step}"

@@ -143,8 +143,9 @@ impl Rule<'_> {
         let is_dense = nature.host && bytes as f64 > LOADING_BYTES_A_NANOSECOND * course.span();
         let share = if (nature.loading || is_dense) && !in_loop { REST_AFTER_LOADING } else { REST };
         let ((wait, late), clock) = (course.pace(), course.clock);
-        let teardown = [all, self.timeline.total.steps()].map(|steps| teardown(steps, clock, top, end));
-        let teardown = teardown[0].max(teardown[1]).min(course.span() / 2.0);
+        // Host memory that falls while the total doesn't has only moved, as to a GPU.
+        let own = if nature.host { 0.0 } else { teardown(all, clock, top, end) };
+        let teardown = own.max(teardown(self.timeline.total.steps(), clock, top, end)).min(course.span() / 2.0);
         let mut rest = late + clock.between(top, end) as f64 - teardown;
         let mut allowed = (share * course.span()).max(OVERDUE * wait);
         if nature.queued {

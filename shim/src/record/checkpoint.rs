@@ -10,7 +10,7 @@ use crate::store::flag::Flagged;
 use crate::sys::task;
 use crate::sys::text::fill;
 use crate::trace::{Live, field};
-use core::sync::atomic::{AtomicU64, Ordering::*};
+use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::*};
 use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Tag, Tick};
 use zerocopy::IntoBytes;
 
@@ -24,7 +24,7 @@ const LONGEST_PAUSE: u64 = 10_000_000;
 /// After a quiet spell, this many may follow each other at once.
 const CREDIT: u64 = 32;
 /// A thread looks at the clock at least once for so many bytes.
-const BYTES_A_LOOK: usize = 128 << 10;
+pub(super) const BYTES_A_LOOK: usize = 128 << 10;
 const LONGEST_STRIDE: u32 = 127;
 
 /// How often a thread looks at the clock: on every call while they are rare, and ever less often
@@ -46,6 +46,12 @@ impl Pace {
 pub struct Checkpoints {
     /// In ticks.
     due: AtomicU64,
+    /// New highs of the large blocks have a budget of their own, so that a quick loop of them is seen
+    /// though a busy start has used up the other.
+    due_at_high: AtomicU64,
+    large_bytes: AtomicI64,
+    /// The most that those had at any checkpoint.
+    high: AtomicI64,
     first_tick: u64,
     first_time: u64,
     marks: Slot<Live<Marks>>,
@@ -63,6 +69,9 @@ impl Checkpoints {
         let first_tick = ticks();
         Checkpoints {
             due: first_tick.into(),
+            due_at_high: first_tick.into(),
+            large_bytes: 0.into(),
+            high: 0.into(),
             first_tick,
             first_time: task::now(),
 
@@ -78,8 +87,20 @@ impl Checkpoints {
         let interval = (elapsed / RESOLUTION).min(LONGEST_PAUSE).max(cost * BUDGET);
         let rate = (tick.wrapping_sub(self.first_tick) as f64 / elapsed as f64).clamp(0.01, 10.0);
         let interval = (interval as f64 * rate) as u64;
-        let last = self.due.load(Relaxed).min(tick).max(tick.saturating_sub(CREDIT * interval));
-        self.due.store(last + interval, Relaxed);
+        let due = if tick < self.due.load(Relaxed) { &self.due_at_high } else { &self.due };
+        let last = due.load(Relaxed).min(tick).max(tick.saturating_sub(CREDIT * interval));
+        due.store(last + interval, Relaxed);
+        self.high.fetch_max(self.large_bytes.load(Relaxed), Relaxed);
+    }
+
+    fn is_due(&self, tick: u64) -> bool {
+        tick >= self.due.load(Relaxed)
+            || tick >= self.due_at_high.load(Relaxed) && self.large_bytes.load(Relaxed) > self.high.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub(super) fn count_large(&self, bytes: i64) {
+        self.large_bytes.fetch_add(bytes, Relaxed);
     }
 }
 
@@ -124,7 +145,7 @@ impl Recorder {
         let in_burst = tick.wrapping_sub(self.pace.last_look) < BURST_TICKS;
         let stride = if in_burst { (2 * self.pace.stride + 1).min(LONGEST_STRIDE) } else { 0 };
         self.pace = Pace { countdown: stride, stride, last_look: tick, ..self.pace };
-        let is_due = tick >= self.image.checkpoints.due.load(Relaxed);
+        let is_due = self.image.checkpoints.is_due(tick);
         if is_due || !in_burst || self.pace.calls >= CALLS_KEPT {
             self.image.checkpoints.work.add_calls(core::mem::take(&mut self.pace.calls));
         }

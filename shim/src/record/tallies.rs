@@ -1,7 +1,8 @@
 //! Each site's outstanding bytes and objects, kept in the file as one share for each lane.
 
+use super::checkpoint::BYTES_A_LOOK;
 use super::{Image, Stamp};
-use crate::arch::{add_pair, prefetch};
+use crate::arch::{add_pair, prefetch, rarely};
 use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
@@ -117,6 +118,10 @@ impl Shares {
                 prefetch(share as usize + 64);
             }
             changed.store(true, Release);
+            if bytes.unsigned_abs() >= BYTES_A_LOOK as u64 && objects != 0 {
+                rarely();
+                self.image.checkpoints.count_large(bytes);
+            }
         }
     }
 

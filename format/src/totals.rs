@@ -102,8 +102,8 @@ plain! {
 }
 
 impl Resident {
-    /// A rise of this much outside all traced blocks can be growth.
-    pub const LARGE_RISE: u64 = 64 << 20;
+    /// No smaller rise outside the traced blocks is growth.
+    pub const LARGE_RISE: u64 = 8 << 20;
 }
 
 codes! {

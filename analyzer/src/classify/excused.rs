@@ -1,9 +1,9 @@
-//! Says who kept a little at each step, without that being a leak.
+//! Says who kept a little at each step, without that being a leak, and where a leak may be none.
 
 use std::collections::BTreeMap;
 
 use super::Classifier;
-use super::growing::Growing;
+use super::growing::{BRIEF, Growing, Growth};
 use super::traits::Code;
 use crate::gather::Image;
 use crate::growth::Thresholds;
@@ -40,6 +40,16 @@ impl Classifier<'_> {
             )
         };
         owners.into_iter().take(MOST_NOTES).map(note).collect()
+    }
+
+    /// For growth that may be loading after all.
+    pub(super) fn brief_growth(&self, image: &Image, growing: &Growing) -> Option<String> {
+        let is_brief = |(&index, growth): (&usize, &Growth)| {
+            image.sources[index].call.takes_host_memory() && growth.trend.to - growth.trend.from < BRIEF
+        };
+        (!growing.sources.is_empty() && growing.sources.iter().all(is_brief) && image.timeline.marks.is_empty() && !self.thresholds.all_loop).then(|| {
+            "The growth took under a second, and nothing followed it. If the program collects that data on purpose, suppress the line.".into()
+        })
     }
 
     /// The name of the innermost script or file that doesn't just allocate for its caller.

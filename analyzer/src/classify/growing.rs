@@ -11,7 +11,7 @@ use super::keeper::{Keeper, Keepers};
 use super::resident;
 use super::trends::Trends;
 use crate::gather::SOURCES_A_TASK;
-use crate::growth::{Curve, Rise};
+use crate::growth::{Curve, Rise, Rule};
 use crate::knowledge::{Exemption, Knowledge};
 use crate::read::History;
 use crate::report::Trend;
@@ -20,6 +20,8 @@ use crate::total::Total;
 
 /// Stale pointers can keep this many of a stack's lost blocks, or one part in this many.
 const STALE: u64 = 8;
+/// Less work than this is a single call's.
+pub const BRIEF: u64 = 1_000_000_000;
 
 #[derive(Clone, Debug)]
 pub struct Growth {
@@ -114,6 +116,11 @@ impl<'k> Search<'_, 'k> {
         for (index, rise) in self.trends.among(&chosen.into_iter().filter(can_recur).collect::<Vec<_>>()) {
             if let Some(rise) = self.without_lost(index, rise) {
                 let keeper = self.keepers.of(index, judgements[index].excuse, &rise);
+                if matches!(keeper, Keeper::SmallObjects | Keeper::Library(_))
+                    && self.is_working_memory(index, &rise)
+                {
+                    continue;
+                }
                 lines
                     .entry(kin.line(image.sources[index].call.stack.node))
                     .or_default()
@@ -134,6 +141,17 @@ impl<'k> Search<'_, 'k> {
                 }
             }
         }
+    }
+
+    /// Whether it was built up briefly, and the script itself gave it back, as the tasks of a `gather`.
+    fn is_working_memory(&self, index: usize, rise: &Rise) -> bool {
+        let (history, Rule { timeline, thresholds }) =
+            (&self.trends.image.sources[index].history, self.trends.rule);
+        let is_gone =
+            |end| history.at(end).bytes < history.at(rise.start).bytes.midpoint(history.at(rise.top).bytes);
+        timeline.end_of_work.is_some_and(is_gone)
+            && timeline.warmup(&thresholds).is_none()
+            && timeline.clock.between(rise.start, rise.top) < BRIEF
     }
 
     /// The history has the lost blocks too.

@@ -182,6 +182,7 @@ impl Classifier<'_> {
                 ending::notes(&image, ended, &self.thresholds),
                 left_behind,
                 self.excused_growth(&image, growing),
+                Vec::from_iter(self.brief_growth(&image, growing)),
             ]
             .concat(),
             timeline: image.timeline,

@@ -3,11 +3,13 @@
 use gpuleak_format::{Memory, Point};
 
 use super::excuse::{Excuse, block_size};
-use super::growing::Growth;
+use super::growing::{BRIEF, Growth};
 use super::keeper::Keepers;
+use super::traits::Code;
 use super::trends::Trends;
 use crate::gather::{Image, Reading};
 use crate::growth::{Curve, Nature, Rise, Rule};
+use crate::knowledge::Role;
 use crate::read::History;
 use crate::report::{Excess, Resident, Trend};
 use crate::total::Total;
@@ -15,7 +17,7 @@ use crate::total::Total;
 /// Resident memory moves by pages, huge ones too, for many reasons.
 const LEAST_GAIN: u64 = 4 << 20;
 /// A mapping of this size is some allocator's reserve, and so much more of it in use is growth.
-const RESERVE: u64 = gpuleak_format::Resident::LARGE_RISE;
+const RESERVE: u64 = 64 << 20;
 
 fn rise_of(image: &Image, rule: &Rule, value: impl Fn(&Reading) -> u64) -> (History, Option<Rise>) {
     let point = |reading: &Reading| Point {
@@ -70,11 +72,23 @@ pub fn filling_mapping(trends: &Trends, keepers: &Keepers) -> Option<(usize, Gro
         let reserved = reserved.at(reading.time).bytes;
         reading.resident.saturating_sub(reading.traced.saturating_sub(reserved)).min(reserved)
     });
-    let rise = rise.filter(|rise| rise.gain.bytes >= RESERVE)?;
+    // An import brings in the libraries' own data, which no hook sees.
+    let imports_after = |time: u64| {
+        let imported = image
+            .sources
+            .iter()
+            .filter(|source| trends.contexts.of(source.call.stack.node).in_library_import);
+        imported.filter_map(|source| source.history.points().first()).any(|point| point.time > time)
+    };
+    let rise = rise
+        .filter(|rise| !imports_after(rise.start.midpoint(rise.top)) || rise.top - rise.start > 10 * BRIEF)?;
     let index = reserves.into_iter().max_by_key(|index| history(index).at(rise.top))?;
     let keeper = keepers.of(index, judgements[index].excuse, &rise);
     let total = Total { bytes: used.at(rise.top).bytes, objects: history(&index).at(rise.top).objects };
-    keeper
-        .leaks(rise.gain, &rule.thresholds, keepers.knowledge)
+    // A free-threaded Python keeps all of its objects in one.
+    let is_pythons = trends.contexts.of(image.sources[index].call.stack.node).owner
+        == Some(Code::Known(Role::Interpreter));
+    let least = if is_pythons { gpuleak_format::Resident::LARGE_RISE } else { RESERVE };
+    (rise.gain.bytes >= least && keeper.leaks(rise.gain, &rule.thresholds, keepers.knowledge))
         .then(|| (index, Growth::new(total, &rise, &used)))
 }

@@ -1,7 +1,7 @@
 //! Finds a run's [`Timeline`] in its trace.
 
 use foldhash::HashMap;
-use gpuleak_format::{MARKS_KEPT, ScanKind, State};
+use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
 
 use super::Image;
 use crate::growth::{Clock, Curve, Mark, Timeline};
@@ -28,7 +28,14 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
 
 pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
     let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
-    Timeline { total: Curve::sum(usage.iter().map(|usage| &usage.total)), usage, ..outline.clone() }
+    let is_input = |site: &&Site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some("input");
+    let input = trace.sites.iter().find(is_input).map(|site| Curve::of_bytes(&trace.history(site.id)));
+    Timeline {
+        input: input.unwrap_or_default(),
+        total: Curve::sum(usage.iter().map(|usage| &usage.total)),
+        usage,
+        ..outline.clone()
+    }
 }
 
 /// A parent that waits for its children is not idle. The images are in the order in which they began.

@@ -63,6 +63,12 @@ impl<'a> Course<'a> {
         if late > 0.0 { (lately, late) } else { (last.max(usual), 0.0) }
     }
 
+    /// When it had made this part of its gain.
+    pub fn time_of_gain(&self, part: f64) -> u64 {
+        let wanted = part * self.gains[self.gains.len() - 1];
+        self.steps[self.gains.partition_point(|&gain| gain < wanted)].time
+    }
+
     /// Leaves out the last, which may be the rest.
     pub fn longest_wait(&self) -> f64 {
         self.waits.iter().rev().skip(1).copied().fold(0.0, f64::max)

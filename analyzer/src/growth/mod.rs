@@ -38,6 +38,10 @@ const REST: f64 = 1.0 / 8.0;
 const REST_AFTER_LOADING: f64 = 1.0 / 32.0;
 /// A loop that fills host memory this fast does little else.
 const LOADING_BYTES_A_NANOSECOND: f64 = 0.2;
+/// A rise of up to this much work is loading if a file is read meanwhile, and it gains at most so many
+/// bytes for each of the file's.
+const LONGEST_LOADING: f64 = 10e9;
+const BYTES_AN_INPUT_BYTE: u64 = 64;
 /// The kernel takes pages back at about this pace, which may be after the last `free`.
 const RELEASED_BYTES_A_NANOSECOND: f64 = 4.0;
 
@@ -145,7 +149,8 @@ impl Rule<'_> {
         let ((wait, late), clock) = (course.pace(), course.clock);
         // Host memory that falls while the total doesn't has only moved, as to a GPU.
         let own = if nature.host { 0.0 } else { teardown(all, clock, top, end) };
-        let teardown = own.max(teardown(self.timeline.total.steps(), clock, top, end)).min(course.span() / 2.0);
+        let teardown =
+            own.max(teardown(self.timeline.total.steps(), clock, top, end)).min(course.span() / 2.0);
         let mut rest = late + clock.between(top, end) as f64 - teardown;
         let mut allowed = (share * course.span()).max(OVERDUE * wait);
         if nature.queued {
@@ -163,7 +168,17 @@ impl Rule<'_> {
                 allowed = allowed.max(OVERDUE * course.longest_wait());
             }
         }
-        (repeats && rest <= allowed).then_some(rise)
+        let loads =
+            nature.host && !in_loop && course.span() <= LONGEST_LOADING && self.reads_input(course, nature);
+        (repeats && rest <= allowed && !loads).then_some(rise)
+    }
+
+    /// Whether one file was being read all through a rise. A known loader may have read it beforehand.
+    fn reads_input(&self, course: &Course, nature: Nature) -> bool {
+        let [early, middle, late] =
+            [0.25, 0.5, 0.75].map(|part| self.timeline.input.at(course.time_of_gain(part)));
+        let goes_on = early <= middle && middle <= late && (early < late || nature.loading);
+        goes_on && middle != 0 && late.saturating_mul(BYTES_AN_INPUT_BYTE) >= course.gain()
     }
 }
 
@@ -189,5 +204,6 @@ fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
     let top = course.steps[course.steps.len() - 1].value;
     let adds_up = gain.objects > 1 || levels as u64 >= MANY_OBJECTS || gain.bytes >= top / 4;
     adds_up
-        && (levels >= FEW_STEPS && is_large || levels >= steps && (is_many || step >= SOME_BYTES / 2 || course.duration() >= LONG_TIME))
+        && (levels >= FEW_STEPS && is_large
+            || levels >= steps && (is_many || step >= SOME_BYTES / 2 || course.duration() >= LONG_TIME))
 }

@@ -15,6 +15,8 @@ pub struct Timeline {
     pub mark_clock: Clock,
     /// The first mark and the latest ones, in order.
     pub marks: Vec<Mark>,
+    /// How far the program had got in the files that it had open for reading.
+    pub input: Curve,
     /// The sum of `usage`.
     pub total: Curve,
     /// For each kind of memory that the process used.

@@ -95,7 +95,8 @@ impl Checkpoints {
 
     fn is_due(&self, tick: u64) -> bool {
         tick >= self.due.load(Relaxed)
-            || tick >= self.due_at_high.load(Relaxed) && self.large_bytes.load(Relaxed) > self.high.load(Relaxed)
+            || tick >= self.due_at_high.load(Relaxed)
+                && self.large_bytes.load(Relaxed) > self.high.load(Relaxed)
     }
 
     #[inline(always)]
@@ -152,7 +153,7 @@ impl Recorder {
         crate::end_of_work::watch(self);
         if is_due {
             with_room(|| {
-                self.measure_resident_if_due();
+                self.measure_if_due();
                 self.image.checkpoint()
             });
         }
@@ -161,7 +162,7 @@ impl Recorder {
 
     pub fn mark(&mut self, label: &[u8]) -> Option<()> {
         let image = self.image;
-        self.measure_resident_if_due();
+        self.measure_if_due();
         let mut mark = Mark { time: image.checkpoint_in_turn(), label: [0; _] };
         fill(&mut mark.label, label);
         let marks = image.checkpoints.marks.get_or_set(|| image.trace.append_live(Tag::Marks, &[]))?;

@@ -2,7 +2,7 @@
 
 use super::{Kind, Recorder};
 use crate::store::arena;
-use crate::sys::{memory, procfs};
+use crate::sys::{file, memory, procfs};
 use crate::unwind::Stack;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Memory, Site};
@@ -11,6 +11,10 @@ use gpuleak_format::{Memory, Site};
 /// time so far, within these bounds.
 const RESIDENT_PART: u64 = 16;
 const RESIDENT_INTERVALS: [u64; 2] = [10_000_000, 200_000_000];
+/// The same for the input, which is cheaper to measure, and is looked for among the first descriptors.
+const INPUT_PART: u64 = 256;
+const INPUT_INTERVALS: [u64; 2] = [1_000_000, 50_000_000];
+const INPUT_DESCRIPTORS: usize = 16;
 
 #[derive(Clone, Copy)]
 pub enum Gauge {
@@ -18,12 +22,15 @@ pub enum Gauge {
     Resident,
     /// The part of that which glibc's `malloc` holds free.
     MallocFree,
+    /// How far the program has got in the files that it has open for reading.
+    Input,
 }
 
 #[derive(Default)]
 pub struct Gauges {
-    values: [AtomicU64; 2],
+    values: [AtomicU64; 3],
     resident_time: AtomicU64,
+    input_time: AtomicU64,
 }
 
 impl Recorder {
@@ -31,6 +38,7 @@ impl Recorder {
         let name: &[u8] = match gauge {
             Gauge::Resident => b"resident",
             Gauge::MallocFree => b"malloc-free",
+            Gauge::Input => b"input",
         };
         let stamp = self.image.site(Stack::default(), 0, &Kind::new(name, Memory::Host).with(Site::GAUGE))?;
         let before = self.image.gauges.values[gauge as usize].swap(bytes, Relaxed);
@@ -44,11 +52,19 @@ impl Recorder {
         self.set_gauge(Gauge::Resident, procfs::anonymous_bytes()?.saturating_sub(own as u64))
     }
 
-    pub(super) fn measure_resident_if_due(&mut self) {
+    pub(super) fn measure_if_due(&mut self) {
         let (now, [least, most]) = (self.image.trace.now(), RESIDENT_INTERVALS);
         let since = now.saturating_sub(self.image.gauges.resident_time.load(Relaxed));
         if since >= (now / RESIDENT_PART).clamp(least, most) {
             self.measure_resident();
+        }
+        let (gauges, [least, most]) = (&self.image.gauges, INPUT_INTERVALS);
+        if now.saturating_sub(gauges.input_time.load(Relaxed)) >= (now / INPUT_PART).clamp(least, most) {
+            gauges.input_time.store(now, Relaxed);
+            let bytes = (0..INPUT_DESCRIPTORS).filter_map(file::read_so_far).fold(0, u64::saturating_add);
+            if bytes != gauges.values[Gauge::Input as usize].load(Relaxed) {
+                self.set_gauge(Gauge::Input, bytes);
+            }
         }
     }
 }

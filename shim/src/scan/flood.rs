@@ -261,7 +261,7 @@ impl<'a> Flood<'a> {
         // With `PYTHONMALLOC=malloc` an integer is a block of its own.
         let may_be_integer = matches!(range.len(), 28..=40) && self.marker.image.scripts.have_run();
         self.reader.each_page(range, pages, |_, words| {
-            for (_, value) in pymalloc::integers(words).take(may_be_integer.into()) {
+            for (_, value) in pymalloc::integers(if may_be_integer { words } else { &[] }) {
                 self.marker.follow(value, origin, |_, target| can_own(owns, target));
             }
             self.marker.sift(

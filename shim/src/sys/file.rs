@@ -231,3 +231,15 @@ pub fn write_stderr(text: &[u8]) {
         let _ = unsafe { call(libc::SYS_write, [2, text.as_ptr() as usize, text.len()]) };
     });
 }
+
+/// The position of a descriptor of the program's, if that is a plain file that is open only for reading.
+pub fn read_so_far(descriptor: usize) -> Option<u64> {
+    // SAFETY: neither call takes a pointer, or changes anything.
+    unsafe {
+        let flags = call(libc::SYS_fcntl, [descriptor, libc::F_GETFL as usize]).ok()?;
+        (flags as i32 & libc::O_ACCMODE == libc::O_RDONLY).then_some(())?;
+        (status_at(descriptor, c"", libc::AT_EMPTY_PATH).ok()?.st_mode & libc::S_IFMT == libc::S_IFREG)
+            .then_some(())?;
+        Some(call(libc::SYS_lseek, [descriptor, 0, libc::SEEK_CUR as usize]).ok()? as u64)
+    }
+}

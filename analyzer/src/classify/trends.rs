@@ -103,12 +103,13 @@ impl Trends<'_> {
         let as_sum = || {
             (others.iter().map(|index| history(index).points().len()).sum::<usize>() >= FEW_STEPS)
                 .then_some(())?;
+            let largest = *others.iter().max_by_key(|index| history(index).peak().map(|peak| peak.bytes))?;
             let nature = Nature {
-                mixed: kinship != Kinship::Path && !self.is_arena(others[0]),
-                ..self.nature(others[0])
+                mixed: kinship != Kinship::Path && !self.is_arena(largest),
+                ..self.nature(largest)
             };
             let is_one_thing =
-                |rise: &Rise| kinship != Kinship::Place || rise.gain.objects <= 1 || self.is_arena(others[0]);
+                |rise: &Rise| kinship != Kinship::Place || rise.gain.objects <= 1 || self.is_arena(largest);
             let sum = History::sum(others.iter().map(history));
             let rise = match kinship != Kinship::Path && sum.peak()?.objects <= CONTAINER_BLOCKS {
                 true => self.rule.judge(&sum, Nature { mixed: false, ..nature }),

@@ -22,6 +22,8 @@ use crate::total::Total;
 const STALE: u64 = 8;
 /// Less work than this is a single call's.
 pub const BRIEF: u64 = 1_000_000_000;
+/// More than this from one stack of a library's is likely its results, which the caller kept.
+const WORKING_BYTES: u64 = 8 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Growth {
@@ -116,9 +118,9 @@ impl<'k> Search<'_, 'k> {
         for (index, rise) in self.trends.among(&chosen.into_iter().filter(can_recur).collect::<Vec<_>>()) {
             if let Some(rise) = self.without_lost(index, rise) {
                 let keeper = self.keepers.of(index, judgements[index].excuse, &rise);
-                if matches!(keeper, Keeper::SmallObjects | Keeper::Library(_))
-                    && self.is_working_memory(index, &rise)
-                {
+                let is_slight = keeper == Keeper::SmallObjects
+                    || matches!(keeper, Keeper::Library(_)) && rise.gain.bytes < WORKING_BYTES;
+                if is_slight && self.is_working_memory(index, &rise) {
                     continue;
                 }
                 lines

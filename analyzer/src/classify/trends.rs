@@ -104,10 +104,8 @@ impl Trends<'_> {
             (others.iter().map(|index| history(index).points().len()).sum::<usize>() >= FEW_STEPS)
                 .then_some(())?;
             let largest = *others.iter().max_by_key(|index| history(index).peak().map(|peak| peak.bytes))?;
-            let nature = Nature {
-                mixed: kinship != Kinship::Path && !self.is_arena(largest),
-                ..self.nature(largest)
-            };
+            let nature =
+                Nature { mixed: kinship != Kinship::Path && !self.is_arena(largest), ..self.nature(largest) };
             let is_one_thing =
                 |rise: &Rise| kinship != Kinship::Place || rise.gain.objects <= 1 || self.is_arena(largest);
             let sum = History::sum(others.iter().map(history));

@@ -54,8 +54,8 @@ def lack(machine: Machine, need: str) -> str | None:
         case ["idle-card"]:
             return None  # The scheduler sees to it.
         case ["guard-regions"]:
-            met = succeeds(machine.python, "-c", "import mmap; mmap.mmap(-1, 4096, mmap.MAP_PRIVATE).madvise(102)")
-            reason = "needs MADV_GUARD_INSTALL, of Linux 6.13"
+            script = "import mmap; mmap.mmap(-1, 4096, mmap.MAP_PRIVATE).madvise(102)"
+            met, reason = succeeds(machine.python, "-c", script), "needs MADV_GUARD_INSTALL, of Linux 6.13"
         case ["header", name]:
             met = succeeds("g++", "-xc++", "-E", "-include", name, "-o", os.devnull, os.devnull)
             reason = f"<{name}> is not installed"

@@ -1,9 +1,11 @@
 //! Moments at which a script's work ended, though the process had more to do before its finalization.
 
-use gpuleak_format::State;
+use gpuleak_format::{Site, State};
 
 use super::context::{Context, Contexts};
+use super::growing::BRIEF;
 use crate::gather::{Image, Source};
+use crate::growth::MANY_OBJECTS;
 
 #[derive(Clone, Copy)]
 pub struct WorkEnds {
@@ -11,8 +13,12 @@ pub struct WorkEnds {
     main_loop: Option<u64>,
     /// The first sign of a traceback or of exit handlers, if the user's scripts add nothing after it.
     script: Option<u64>,
-    /// The last rise on the GPU, in a process that failed. Saying that the card is full takes long.
+    /// The last rise on the GPU.
     gpu: Option<u64>,
+    /// Saying that the card is full takes long.
+    has_failed: bool,
+    /// Little followed that rise but a wait for the GPU and the framework's exit handlers.
+    ends_soon: bool,
 }
 
 impl WorkEnds {
@@ -25,15 +31,25 @@ impl WorkEnds {
             sources(|_, context| context.ending).filter_map(|source| source.history.points().first());
         let at_work = latest(|_, context| context.for_users_script && !context.ending);
         let has_failed = image.header.state == State::Exit as u32 && image.header.status != 0;
+        let gpu = latest(|source, _| !source.call.takes_host_memory());
         WorkEnds {
             main_loop: latest(|_, context| context.in_main_loop),
             script: ending.map(|point| point.time).min().filter(|&time| at_work <= Some(time)),
-            gpu: latest(|source, _| !source.call.takes_host_memory()).filter(|_| has_failed),
+            gpu,
+            has_failed,
+            ends_soon: gpu
+                .zip(image.timeline.end_of_work)
+                .is_some_and(|(rise, end)| image.timeline.clock.between(rise, end) < BRIEF),
         }
     }
 
     pub fn for_source(&self, source: &Source, context: &Context) -> Option<u64> {
-        let on_gpu = context.scripted && !context.loading && !source.call.takes_host_memory();
+        let is_many_tensors = source.call.is(Site::POOL_BLOCK)
+            && source.history.peak().is_some_and(|peak| peak.objects >= MANY_OBJECTS);
+        let on_gpu = context.scripted
+            && !context.loading
+            && !source.call.takes_host_memory()
+            && (self.has_failed || self.ends_soon && is_many_tensors);
         self.main_loop.filter(|_| context.in_main_loop).or(self.gpu.filter(|_| on_gpu)).or(self.script)
     }
 }

@@ -25,7 +25,7 @@ const LARGE_STEP: u64 = 16 << 20;
 /// or it has many objects and either this much work or all of those bytes.
 const STEPS: usize = 6;
 const LONG_TIME: f64 = 250e6;
-const MANY_OBJECTS: u64 = 32;
+pub const MANY_OBJECTS: u64 = 32;
 const SOME_WORK: f64 = 10e6;
 const SOME_BYTES: u64 = 1 << 20;
 /// So many marks show that the program is in a loop.
@@ -194,7 +194,9 @@ fn teardown(steps: &[Step], clock: &Clock, from: u64, to: u64) -> f64 {
 /// Whether a rise is something that the program does again and again.
 fn repeats(course: &Course, gain: Total, nature: Nature) -> bool {
     let levels = course.levels();
-    let step = gain.bytes / gain.objects.max(levels as u64 - 1).max(1);
+    // Buffers that are taken in one go have no work between them.
+    let steps_taken = gain.objects.max(levels as u64 - 1).max(1);
+    let step = if course.span() >= SOME_WORK / 2.0 { gain.bytes / steps_taken } else { 0 };
     let is_large = !nature.mixed && step >= LARGE_STEP;
     // One block that is resized stands for many.
     let is_many = (gain.objects >= MANY_OBJECTS || gain.objects <= 1 && gain.bytes != 0)

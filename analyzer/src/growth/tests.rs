@@ -279,8 +279,9 @@ fn neither_idling_nor_finalization_is_work() {
 #[test]
 fn a_few_steps_are_enough_if_they_are_large_and_the_next_is_not_overdue() {
     let grows = |steps: u64, each: u64, end: u64| {
-        let point = |step| Point { time: step * 1000, bytes: step * each, objects: step, low: step * each };
-        let timeline = Timeline { end: end * 1000, exited: true, ..Timeline::default() };
+        let point =
+            |step| Point { time: step * 10_000_000, bytes: step * each, objects: step, low: step * each };
+        let timeline = Timeline { end: end * 10_000_000, exited: true, ..Timeline::default() };
         judge(&History::new((1..=steps).map(point)), &timeline, Thresholds::default()).is_some()
     };
     assert!(grows(5, 64 * MIB, 6) && grows(4, 64 * MIB, 5));

@@ -29,6 +29,7 @@ void *cache[6], *tensor;
 
 FRAME void fill_cache() {
   for (void *&block : cache) OK(cudaMalloc(&block, 512 * MiB));  // @cache
+  go_on_working();
 }
 
 FRAME void request() {

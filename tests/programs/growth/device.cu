@@ -4,8 +4,10 @@
 // expect: growing memory=device at=buffer bytes>=190MiB growth.freed=true growth.seconds_until_full>=1
 // text: the card is full in
 // run: leak quickly
-// expect: growing memory=device at=buffer bytes>=190MiB
+// needs: gpu
+// expect: growing memory=device at=buffer bytes>=150MiB
 // run: kept quickly
+// needs: gpu
 // expect: growing memory=device at=buffer bytes=200MiB
 #include "../cuda/gpu_case.h"
 

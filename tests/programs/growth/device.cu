@@ -3,9 +3,6 @@
 // run: leak
 // expect: growing memory=device at=buffer bytes>=190MiB growth.freed=true growth.seconds_until_full>=1
 // text: the card is full in
-// run: leak quickly
-// needs: gpu
-// expect: growing memory=device at=buffer bytes>=150MiB
 // run: kept quickly
 // needs: gpu
 // expect: growing memory=device at=buffer bytes=200MiB

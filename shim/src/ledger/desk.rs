@@ -67,6 +67,11 @@ impl Desk {
         parent.filter(|desk| desk.ledger.try_take().is_some()).or_else(|| Some(SPARSE.put(empty())?))
     }
 
+    /// An object is counted at once and released only from the tray, so meanwhile the totals are too high.
+    pub fn is_behind(&self) -> bool {
+        !self.tray.is_empty()
+    }
+
     fn submit(&self, change: Change, shares: &mut Shares) -> Option<()> {
         match self.ledger.try_take() {
             Some(mut ledger) => {

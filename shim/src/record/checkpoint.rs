@@ -146,7 +146,7 @@ impl Recorder {
         let in_burst = tick.wrapping_sub(self.pace.last_look) < BURST_TICKS;
         let stride = if in_burst { (2 * self.pace.stride + 1).min(LONGEST_STRIDE) } else { 0 };
         self.pace = Pace { countdown: stride, stride, last_look: tick, ..self.pace };
-        let is_due = self.image.checkpoints.is_due(tick);
+        let is_due = self.image.checkpoints.is_due(tick) && !self.image.ledger.is_behind();
         if is_due || !in_burst || self.pace.calls >= CALLS_KEPT {
             self.image.checkpoints.work.add_calls(core::mem::take(&mut self.pace.calls));
         }

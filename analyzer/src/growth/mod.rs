@@ -112,7 +112,8 @@ impl Rule<'_> {
         let steps =
             &curve.steps()[curve.steps().partition_point(|step| step.time <= warmup).saturating_sub(1)..];
         let mut steps = steps.to_vec();
-        steps.first_mut()?.time = steps[0].time.max(warmup);
+        let first = steps.first_mut()?;
+        first.time = first.time.max(warmup);
         // A program may go on after its interpreter.
         let Timeline { end, end_of_work, ref clock, .. } = *self.timeline;
         let ends = [nature.work_end, end_of_work, Some(end.saturating_add(1))].into_iter().flatten();

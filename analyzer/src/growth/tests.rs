@@ -287,3 +287,9 @@ fn a_few_steps_are_enough_if_they_are_large_and_the_next_is_not_overdue() {
     assert!(grows(5, 64 * MIB, 6) && grows(4, 64 * MIB, 5));
     assert!(!grows(5, MIB, 6) && !grows(3, 64 * MIB, 4) && !grows(5, 64 * MIB, 9));
 }
+
+#[test]
+fn a_history_of_zeros_does_not_grow() {
+    let points = (1..10).map(|time| Point { time, bytes: 0, objects: 0, low: 0 });
+    assert_eq!(judge(&History::new(points), &Timeline::default(), Thresholds::default()), None);
+}

@@ -9,7 +9,7 @@ use crate::growth::MANY_OBJECTS;
 
 #[derive(Clone, Copy)]
 pub struct WorkEnds {
-    /// The last rise beneath a known main loop. What a test runner does after its tests is no work.
+    /// The last rise beneath a known main loop that has ended. What a test runner does after its tests is no work.
     main_loop: Option<u64>,
     /// The first sign of a traceback or of exit handlers, if the user's scripts add nothing after it.
     script: Option<u64>,
@@ -33,7 +33,7 @@ impl WorkEnds {
         let has_failed = image.header.state == State::Exit as u32 && image.header.status != 0;
         let gpu = latest(|source, _| !source.call.takes_host_memory());
         WorkEnds {
-            main_loop: latest(|_, context| context.in_main_loop),
+            main_loop: image.timeline.end_of_work.and(latest(|_, context| context.in_main_loop)),
             script: ending.map(|point| point.time).min().filter(|&time| at_work <= Some(time)),
             gpu,
             has_failed,

@@ -29,4 +29,5 @@ int main(int argc, char **argv) {
     doublings += room != before;
     usleep(2000);
   }
+  if (is(argv, "full-early")) go_on_working();
 }

@@ -2,7 +2,7 @@
 # 64 KiB of weights, and seven outputs.
 # needs: module=onnxruntime module=onnx
 # run: clean
-# expect: pools name~ONNX memory=host peak_reserved>=1MiB in_use<=128KiB
+# expect: pools name~ONNX memory=host peak_reserved>=1MiB in_use>=64KiB in_use<=128KiB
 # run: count
 # json: no
 # findings: 0
@@ -11,7 +11,7 @@
 # expect: growing pool~ONNX at=run objects>=190
 # expect: maybe growing at=run
 # run: too-small
-# expect: pools name~ONNX peak_reserved>=256KiB in_use<=256KiB
+# expect: pools name~ONNX peak_reserved>=256KiB in_use>=200KiB in_use<=252KiB
 # expect: maybe growing at=run
 import ctypes
 import os

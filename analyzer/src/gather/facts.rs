@@ -117,6 +117,10 @@ fn keep_what_finalization_dropped(trace: &Trace, sites: &mut Facts) {
         }
     }
     for (site, SiteFacts { outstanding: then, .. }) in then {
+        // Where most were lost already, what held the rest were stale pointers.
+        if (then.lost + then.indirect).objects > then.held.objects {
+            continue;
+        }
         let Outstanding { lost, indirect, held, .. } = &mut sites.of(site).outstanding;
         let mut spared = (*lost + *indirect).less(then.lost + then.indirect).min(then.held);
         for (now, then) in [(lost, then.lost), (indirect, then.indirect)] {

@@ -1,6 +1,6 @@
 # Two calls in a row differ only in an outer frame's line, and are told apart.
-# expect: lost at=first objects>=195 objects<=200
-# expect: lost at=second objects>=195 objects<=200
+# expect: lost at=first objects>=198 objects<=200
+# expect: lost at=second objects>=198 objects<=200
 # run:
 import ctypes
 

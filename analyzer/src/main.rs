@@ -1,4 +1,4 @@
-//! The executable is a package of its own, so that a change to the shim doesn't compile the analyzer again.
+//! The `gpuleak` command, which carries the shim inside it.
 
 /// Empty in a debug build.
 static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libgpuleak.so"));

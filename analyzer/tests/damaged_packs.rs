@@ -1,5 +1,5 @@
 //! A damaged pack gives a report or an error, in little memory. The pack is taken apart as
-//! docs/trace-format.md describes it.
+//! docs/stored-formats.md describes it.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::{Read, Write};

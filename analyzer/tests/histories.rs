@@ -1,4 +1,4 @@
-//! Scores the rule for growth on the recorded histories of real runs. See `docs/growth.md`.
+//! Scores the rule for growth on the recorded histories of real runs. See `docs/performance.md`.
 
 use std::fs;
 

@@ -1,4 +1,4 @@
-//! The table `[check]`. `docs/ci.md` describes it.
+//! The table `[check]`. `docs/configuration.md` describes it.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

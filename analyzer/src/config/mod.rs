@@ -1,4 +1,4 @@
-//! `gpuleak.toml`: a project's pools (`docs/pools.md`), suppressions and terms for the gate (`docs/ci.md`).
+//! `gpuleak.toml`: a project's pools, suppressions and terms for the gate. See `docs/configuration.md`.
 
 mod check;
 

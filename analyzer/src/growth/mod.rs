@@ -1,5 +1,5 @@
 //! The rule that tells growth from everything else that rises. It is a pure function of one
-//! [`History`] and the run's [`Timeline`]. `docs/growth.md` explains it.
+//! [`History`] and the run's [`Timeline`]. `docs/concepts.md` explains it.
 
 mod clock;
 mod course;

@@ -1,4 +1,4 @@
-//! LeakSanitizer's and Valgrind's suppression files. `docs/suppressions.md` describes them.
+//! LeakSanitizer's and Valgrind's suppression files. `docs/configuration.md` describes them.
 
 mod frames;
 mod log;

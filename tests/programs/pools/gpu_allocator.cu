@@ -1,4 +1,4 @@
-// An allocator in the style of TensorRT's IGpuAllocator. docs/pools.md shows it.
+// An allocator in the style of TensorRT's IGpuAllocator.
 // run: clean
 // expect: pools name=workspace memory=device reserved=64MiB in_use=0 count=1
 // expect: pool at=chunk memory=device api=cudaMalloc bytes=64MiB

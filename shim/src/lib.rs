@@ -1,4 +1,6 @@
-//! `libgpuleak.so`: hooks, then unwinding, then tables, and a check for pointers at the end.
+//! `libgpuleak.so`. Each module is a floor, and imports only from those below it, which
+//! `tests/floors.rs` checks. From the top: [`hooks`], [`process`], [`scan`], [`record`], [`unwind`],
+//! [`loader`], [`trace`], [`settings`], [`store`], [`sys`], [`arch`].
 //!
 //! The shim records facts. Names, verdicts and advice are the analyzer's. Inside a hook nothing
 //! may call `malloc`, wait for a lock or panic, so only `core` is used, with memory from [`store`]
@@ -10,27 +12,12 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod arch;
-mod children;
-mod cuda;
-mod end_of_work;
-mod exiting;
-mod finish;
-mod gate;
-mod go;
 mod hooks;
-mod ledger;
 mod loader;
-mod local;
-mod marks;
-mod pools;
-mod python;
-mod real;
+mod process;
 mod record;
-mod replacing;
 mod scan;
 mod settings;
-mod side_stack;
-mod sigterm;
 mod store;
 mod sys;
 mod trace;

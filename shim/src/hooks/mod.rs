@@ -1,19 +1,41 @@
-//! The functions that the shim exports, apart from CUDA's.
+//! The functions that the shim exports. A hook calls the real function, and tells the recorder.
 
-mod dlsym;
-mod exec;
-mod exit;
-mod heap;
-mod mappings;
-mod operators;
-pub mod original;
-pub mod plugins;
-mod seccomp;
-mod shell;
-mod signals;
-mod stacks;
+mod cuda;
+mod go;
+mod libc;
+mod marks;
+mod original;
+mod pools;
+mod python;
 mod start;
-mod threads;
+
+use crate::arch::Registers;
+use crate::process::{self, finish, image};
+use crate::record::{self, Entered, Image};
+
+/// The calling thread's recorder, or `None` if nothing is being recorded.
+#[inline(always)]
+fn enter() -> Option<Entered> {
+    #[cold]
+    #[inline(never)]
+    fn slowly() -> Option<Entered> {
+        process::enter_slowly(&recording)
+    }
+    match record::try_enter() {
+        None => slowly(),
+        entered => entered,
+    }
+}
+
+/// The current image, started if need be, while it is recording.
+fn recording() -> Option<&'static Image> {
+    image::recording(&pools::LIBRARIES)
+}
+
+#[inline(always)]
+fn end_process(image: &'static Image, registers: Registers, status: i32) -> ! {
+    finish::and_exit(image, registers, status, cuda::before_exit_scan)
+}
 
 /// Exports each name as a stub for its handler. Unit tests run without any.
 macro_rules! export {
@@ -26,7 +48,7 @@ macro_rules! export {
         }
     )*};
 }
-pub(crate) use export;
+use export;
 
 /// The same for functions that are one system call, and so are fit for an IFUNC resolver to use.
 macro_rules! export_system_calls {

@@ -5,13 +5,14 @@ use crate::arch::{Call, Outcome};
 use crate::loader::{self, Library};
 use crate::store::arena::Slot;
 use crate::store::map::{Key, Map};
+use crate::sys::slow_path;
 use crate::sys::text::file_name;
 use core::ffi::CStr;
 
 pub fn of(call: &Call, name: &'static CStr) -> Option<usize> {
     static KNOWN: Slot<Map<usize>> = Slot::new();
     let (known, caller) = (KNOWN.get_or_set(|| Map::new(10)), call.entry.return_address);
-    let key = Key::of([caller as u64, name.as_ptr() as u64, crate::gate::value()]);
+    let key = Key::of([caller as u64, name.as_ptr() as u64, slow_path::generation()]);
     known.and_then(|known| known.get(key)).copied().or_else(|| {
         let function = resolve(caller, name)?;
         known.and_then(|known| known.add(key, function));
@@ -41,7 +42,7 @@ fn resolve(caller: usize, name: &CStr) -> Option<usize> {
         return first;
     }
     let in_cudart = |&function: &usize| {
-        Library::holding(function).is_some_and(|home| file_name(home.name()).starts_with(b"libcudart"))
+        Library::holding(function).is_some_and(|library| file_name(library.name()).starts_with(b"libcudart"))
     };
     let own = || Library::holding(caller)?.symbol(name);
     match loader::next(name) {

@@ -1,7 +1,9 @@
 //! The library's constructor. Other libraries' may have run, and allocated, before it.
 
-use crate::sigterm::stand_in;
-use crate::{children, gate, record, scan, settings};
+use crate::process::children;
+use crate::process::sigterm::default_handler;
+use crate::sys::per_image;
+use crate::{hooks, settings};
 
 #[cfg_attr(not(test), unsafe(link_section = ".init_array"))]
 #[used]
@@ -11,19 +13,19 @@ extern "C" fn construct() {
     crate::sys::keeping_errno(|| {
         settings::environment::note_constructor();
         // This learns of inherited seccomp filters, so it comes before any system call.
-        crate::real::get();
+        crate::loader::real::get();
         if let Some(settings) = settings::get() {
             settings.pass_on();
         }
         children::set_up();
-        drop(record::enter());
-        super::exit::register();
-        scan::install_handler();
-        stand_in::install();
+        drop(hooks::enter());
+        super::libc::exit::register();
+        crate::process::stop_signal::install();
+        default_handler::install();
         // SAFETY: the handlers stay loaded, and take no lock.
         unsafe {
-            libc::pthread_atfork(Some(children::before_fork), None, Some(gate::after_fork));
-            libc::pthread_atfork(None, None, Some(stand_in::after_fork));
+            libc::pthread_atfork(Some(children::before_fork), None, Some(per_image::after_fork));
+            libc::pthread_atfork(None, None, Some(default_handler::after_fork));
         }
     });
 }

@@ -7,6 +7,7 @@
 use super::{Library, program_headers};
 use crate::arch::PAGE;
 use crate::store::arena::Slot;
+use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 const ATTEMPTS: usize = 100;
@@ -99,7 +100,7 @@ pub fn each_library(mut visit: impl FnMut(Library)) -> Option<()> {
 
 /// The loader is about to free something, which may be an entry that it has taken off the list.
 pub fn loader_frees(block: usize) {
-    let loading = &crate::local::get().loading;
+    let loading = entry_being_loaded();
     if loading.get() == !block {
         loading.set(0);
     }
@@ -162,6 +163,12 @@ fn each_entry(mut visit: impl FnMut(usize, Entry)) -> Option<()> {
         next = entry.next;
     }
     Some(())
+}
+
+crate::arch::per_thread! {
+    /// The loader's entry for the library that this thread is mapping, inverted so that the scan takes
+    /// it for no pointer. Otherwise 0.
+    pub fn entry_being_loaded() -> &Cell<usize>;
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod bindings;
 pub mod exports;
 pub mod initial;
 pub mod list;
+pub mod real;
 
 use crate::arch::PAGE;
 use crate::sys::memory::readable;
@@ -240,7 +241,7 @@ pub fn is_shim(address: usize) -> bool {
 /// `handle` is one that `dlsym` takes.
 pub unsafe fn symbol_or_error(handle: usize, name: &CStr) -> Option<usize> {
     // SAFETY: the name is a C string, and the caller vouches for the handle.
-    let address = unsafe { (crate::real::get()?.dlsym)(handle, name.as_ptr() as usize) };
+    let address = unsafe { (crate::loader::real::get()?.dlsym)(handle, name.as_ptr() as usize) };
     (address != 0).then_some(address)
 }
 

@@ -242,7 +242,7 @@ pub fn around(address: usize) -> Option<Block> {
     })
 }
 
-/// Has the block's free reported to the ledger, since a pool has chunks in it.
+/// Has the block's free reported to the registry, since a pool has chunks in it.
 pub fn note_chunks_in(address: usize) {
     find(address).inspect(|place| _ = place.word.fetch_or(Word::HOLDS_CHUNKS, Relaxed));
 }

@@ -3,12 +3,12 @@
 use super::series::Change;
 use super::work::{Ticks, Work};
 use super::{Image, Recorder};
-use crate::arch::ticks;
-use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Slot};
-use crate::store::flag::Flagged;
+use crate::store::side_stack::with_room;
 use crate::sys::task;
 use crate::sys::text::fill;
+use crate::sys::ticks::ticks;
+use crate::sys::try_lock::TryLock;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::*};
 use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Tag, Tick};
@@ -58,7 +58,7 @@ pub struct Checkpoints {
     marks_taken: AtomicU64,
     pub work: Work,
     /// Room for one record's samples. Whoever holds it takes the checkpoint.
-    batch: Flagged<(&'static mut [Amount], Ticks)>,
+    batch: TryLock<(&'static mut [Amount], Ticks)>,
 }
 
 // SAFETY: it is integers.
@@ -78,7 +78,7 @@ impl Checkpoints {
             marks: Slot::new(),
             marks_taken: 0.into(),
             work: Work::new(),
-            batch: Flagged::new((&mut [], Ticks::default())),
+            batch: TryLock::new((&mut [], Ticks::default())),
         }
     }
 
@@ -146,18 +146,18 @@ impl Recorder {
         let in_burst = tick.wrapping_sub(self.pace.last_look) < BURST_TICKS;
         let stride = if in_burst { (2 * self.pace.stride + 1).min(LONGEST_STRIDE) } else { 0 };
         self.pace = Pace { countdown: stride, stride, last_look: tick, ..self.pace };
-        let is_due = self.image.checkpoints.is_due(tick) && !self.image.ledger.is_behind();
+        let is_due = self.image.checkpoints.is_due(tick) && !self.image.registry.is_behind();
         if is_due || !in_burst || self.pace.calls >= CALLS_KEPT {
             self.image.checkpoints.work.add_calls(core::mem::take(&mut self.pace.calls));
         }
-        crate::end_of_work::watch(self);
+        (self.image.supervisor.before_checkpoint)(self);
         if is_due {
             with_room(|| {
                 self.measure_if_due();
                 self.image.checkpoint()
             });
         }
-        crate::marks::answer_any_request(self);
+        (self.image.supervisor.after_checkpoint)(self);
     }
 
     pub fn mark(&mut self, label: &[u8]) -> Option<()> {
@@ -178,12 +178,12 @@ impl Recorder {
 impl Image {
     /// Takes a checkpoint after the one that another thread may be taking, and returns its time.
     pub fn checkpoint_in_turn(&self) -> u64 {
-        task::patiently(100_000_000, || self.checkpoint()).unwrap_or_else(|| self.trace.now())
+        task::retry_for(100_000_000, || self.checkpoint()).unwrap_or_else(|| self.trace.now())
     }
 
     /// Returns its time, or `None` if another thread is taking one.
     pub fn checkpoint(&self) -> Option<u64> {
-        let mut taken = self.checkpoints.batch.try_take()?;
+        let mut taken = self.checkpoints.batch.try_lock()?;
         let (batch, ticks) = &mut *taken;
         if batch.is_empty() {
             *batch = self.trace.or_stop(SPARSE.slice(256))?;
@@ -205,15 +205,15 @@ impl Image {
             self.trace.append(Tag::Samples, &[Samples { time: tick.time }.as_bytes(), amounts.as_bytes()])
         };
         let (mut count, mut cost) = (0, LEAST_COST);
-        for sheet in self.tallies.sheets.iter() {
-            let lanes = sheet.lanes() as u64;
-            cost += 20 * lanes;
-            if !sheet.take_changed() {
+        for site_range in self.totals.site_ranges.iter() {
+            let recorders = site_range.recorders() as u64;
+            cost += 20 * recorders;
+            if !site_range.take_changed() {
                 continue;
             }
-            cost += 400 * lanes;
-            let mut pasts = SPARSE.get_or_zeroed(&sheet.history)?.try_take()?;
-            for (past, amount) in pasts.iter_mut().zip(sheet.totals()) {
+            cost += 400 * recorders;
+            let mut pasts = SPARSE.get_or_zeroed(&site_range.history)?.try_lock()?;
+            for (past, amount) in pasts.iter_mut().zip(site_range.totals()) {
                 match past.update(self.trace, tick, amount)? {
                     Change::None => {}
                     Change::Written => cost += 400,

@@ -2,8 +2,8 @@
 
 use super::{Image, Kind, Recorder, Stamp};
 use crate::arch::Entry;
-use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
+use crate::store::side_stack::with_room;
 use crate::sys::procfs;
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
@@ -127,9 +127,9 @@ impl Image {
     /// A pool whose blocks are traced shows as those, and as the bytes that it holds free.
     fn holders(&self, chosen: impl Fn(&Site) -> bool + Copy) -> Holders {
         let amounts = || {
-            let sheets = self.tallies.sheets.iter();
-            let all = sheets
-                .flat_map(|sheet| sheet.totals().zip(&sheet.sites))
+            let site_ranges = self.totals.site_ranges.iter();
+            let all = site_ranges
+                .flat_map(|site_range| site_range.totals().zip(&site_range.sites))
                 .filter(|(amount, _)| amount.bytes != 0);
             all.filter_map(move |(amount, site)| {
                 Some((amount, site.get().filter(|site| chosen(site))?.flags))

@@ -4,10 +4,10 @@ use super::blocks::{self, Block, Family, Place};
 use super::sampling::Choice;
 use super::{FailureRecord, Fault, Image, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
-use crate::hooks::plugins;
-use crate::ledger::{self, Change, PoolStep};
-use crate::local;
-use crate::side_stack::with_room;
+use crate::loader::real;
+use crate::record::local::local;
+use crate::record::registry::{self, Change, PoolStep};
+use crate::store::side_stack::with_room;
 use crate::unwind::Stack;
 use gpuleak_format::{FailureKind, Memory, NoteKind};
 
@@ -62,7 +62,7 @@ impl HostApi {
 
 /// A free of an address that is not in the table. It is on record as invalid while the allocator
 /// has it, in case that aborts. Blocks can also bypass the hooks, so otherwise it is withdrawn.
-pub struct Suspicion(FailureRecord);
+pub struct SuspectFree(FailureRecord);
 
 /// Left in the second word of a freed block, where allocators that don't check for double frees
 /// leave it alone. It is no valid address.
@@ -75,7 +75,7 @@ fn freed_mark(address: usize) -> usize {
 #[cold]
 #[inline(never)]
 fn new_site(image: &Image, stack: Stack, python_stack: u32, api: HostApi, question: u32) -> Option<Stamp> {
-    let flags = question >> 16 | owner_flags(stack, local::get().within.get());
+    let flags = question >> 16 | owner_flags(stack, local().within.get());
     with_room(|| image.site(stack, python_stack, &api.kind().with(flags)))
 }
 
@@ -87,13 +87,13 @@ impl Recorder {
         self.keep_time_for(size);
         let Choice::Stack(flags) = self.sampler.choose(size) else { return self.stamp_without_stack(entry) };
         let image = self.image;
-        let (within, in_pool) = (local::get().within.get(), local::get().pool.get().is_some());
+        let (within, in_pool) = (local().within.get(), local().pool.get().is_some());
         let question = api as u32 | (within as u32) << 8 | flags << 16;
         let Some(leaf) = self.tracker.track(&image.unwinder, entry) else { return self.or_stop(None) };
         match leaf.stack {
             _ if leaf.question == question && !in_pool => Some(Stamp(leaf.answer)),
             stack if in_pool => self.pooled_host_site(stack, api, flags),
-            stack if stack.interpreter().is_some() => self.scripted_host_site(stack, api, question),
+            stack if stack.interpreter().is_some() => self.python_host_site(stack, api, question),
             stack => {
                 let stamp = new_site(image, stack, 0, api, question)?;
                 (leaf.question, leaf.answer) = (question, stamp.0);
@@ -104,18 +104,19 @@ impl Recorder {
 
     #[inline(never)]
     fn pooled_host_site(&mut self, stack: Stack, api: HostApi, flags: u32) -> Option<Stamp> {
-        self.site_of(stack, &api.kind().with(flags | owner_flags(stack, local::get().within.get())))
+        self.site_of(stack, &api.kind().with(flags | owner_flags(stack, local().within.get())))
     }
 
     /// Python frames change beneath one native stack, so its leaf never holds the answer.
     #[inline(never)]
-    fn scripted_host_site(&mut self, stack: Stack, api: HostApi, question: u32) -> Option<Stamp> {
+    fn python_host_site(&mut self, stack: Stack, api: HostApi, question: u32) -> Option<Stamp> {
         let image = self.image;
         let site = |python_stack| new_site(image, stack, python_stack, api, question);
-        let Some(reader) = self.read_python(stack, owner_flags(stack, local::get().within.get())) else {
+        let Some(reader) = self.read_python(stack, owner_flags(stack, local().within.get())) else {
             return site(0);
         };
-        let stamp = reader.remembered(stack.id, question, |reader| Some(site(reader.stack(image)?)?.0));
+        let stamp =
+            reader.remembered(stack.id, question, |reader| Some(site(reader.stack(&image.unwinder)?)?.0));
         self.or_stop(stamp).map(Stamp)
     }
 
@@ -152,7 +153,7 @@ impl Recorder {
         entry: &Entry,
         address: usize,
         api: HostApi,
-    ) -> Result<Block, Option<Suspicion>> {
+    ) -> Result<Block, Option<SuspectFree>> {
         let Some(place) = blocks::find(address) else { return Err(self.suspect(entry, address, api)) };
         let block = place.block();
         self.keep_time_before_freeing(block.size);
@@ -171,7 +172,7 @@ impl Recorder {
     #[inline(never)]
     fn mismatch(&mut self, entry: &Entry, api: HostApi, origin: Stamp, size: usize, family: Family) {
         // An operator that is not the shim's reaches it as `malloc` or `free`.
-        if plugins::operators_are_withdrawn() && [family, api.family()].contains(&Family::Malloc) {
+        if real::operators_are_withdrawn() && [family, api.family()].contains(&Family::Malloc) {
             return;
         }
         self.fail_at(entry, &api.kind(), Fault::of_free(FailureKind::MismatchedFree, origin, size as u64));
@@ -180,12 +181,12 @@ impl Recorder {
     #[cold]
     #[inline(never)]
     fn vacate(&mut self, start: usize, end: usize) {
-        self.change(Change::Pool(PoolStep::Vacate { start, end, ticket: ledger::ticket() }));
+        self.change(Change::Pool(PoolStep::Vacate { start, end, sequence: registry::next_sequence() }));
     }
 
     #[cold]
     #[inline(never)]
-    fn suspect(&mut self, entry: &Entry, address: usize, api: HostApi) -> Option<Suspicion> {
+    fn suspect(&mut self, entry: &Entry, address: usize, api: HostApi) -> Option<SuspectFree> {
         let freed = blocks::find_freed(address);
         let (origin, size) = freed.map_or((Stamp::UNCOUNTED, 0), |block| (block.stamp, block.size));
         let record =
@@ -194,13 +195,13 @@ impl Recorder {
         let certain = size >= 16
             && crate::sys::memory::readable(address + 8)
             && unsafe { peek(address + 8) } == freed_mark(address);
-        (!certain).then_some(Suspicion(record))
+        (!certain).then_some(SuspectFree(record))
     }
 
     /// The allocator has accepted the address.
     #[cold]
-    pub fn acquit(&mut self, suspicion: Suspicion) {
-        suspicion.0.withdraw();
+    pub fn free_was_valid(&mut self, suspect: SuspectFree) {
+        suspect.0.withdraw();
         self.image.trace.note(NoteKind::UnseenAllocations, b"");
     }
 

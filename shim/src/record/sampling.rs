@@ -5,7 +5,7 @@
 
 use super::{Recorder, Stamp};
 use crate::arch::Entry;
-use crate::local;
+use crate::record::local::local;
 use crate::settings::Mode;
 use crate::unwind::modules::Role;
 use gpuleak_format::Site;
@@ -27,7 +27,7 @@ impl Sampler {
     pub fn new(mode: Mode) -> Self {
         match mode {
             Mode::Full => Sampler { exact_from: 0, random: 0 },
-            Mode::Sampled => Sampler { exact_from: 16 << 10, random: crate::arch::ticks() | 1 },
+            Mode::Sampled => Sampler { exact_from: 16 << 10, random: crate::sys::ticks::ticks() | 1 },
             // A pool's chunk takes the stack of the block that it is in.
             Mode::Gpu => Sampler { exact_from: 1 << 20, random: 0 },
         }
@@ -55,7 +55,7 @@ impl Recorder {
         let role = self.tracker.caller(&self.image.unwinder, entry);
         Some(match self.or_stop(role)? {
             Role::Driver => Stamp::UNCOUNTED,
-            role => Stamp::without_site(role == Role::Pool || local::get().pool.get().is_some()),
+            role => Stamp::without_site(role == Role::Pool || local().pool.get().is_some()),
         })
     }
 }

@@ -1,7 +1,7 @@
 //! One site's history, in a space that doesn't depend on the length of the run.
 
 use crate::store::arena::{SPARSE, Zeroed};
-use crate::store::flag::Flagged;
+use crate::sys::try_lock::TryLock;
 use crate::trace::{Live, Trace};
 use gpuleak_format::{Amount, Point, SERIES_POINTS, Series, TALLY_SITES, Tag, Tick};
 use zerocopy::IntoBytes;
@@ -9,10 +9,10 @@ use zerocopy::IntoBytes;
 /// Most sites change once or twice. A series costs as much as 80 samples, so it comes after these.
 const SAMPLES: u32 = 8;
 
-pub type Page = Flagged<[Past; TALLY_SITES]>;
+pub type Page = TryLock<[Past; TALLY_SITES]>;
 
-// SAFETY: a flag that is down, over zeroed values.
-unsafe impl<T: Zeroed> Zeroed for Flagged<T> {}
+// SAFETY: an open lock, over zeroed values.
+unsafe impl<T: Zeroed> Zeroed for TryLock<T> {}
 
 pub struct Past {
     bytes: u64,

@@ -1,13 +1,14 @@
 //! Gives each distinct stack and way of allocating an id.
 
+use super::local::local;
 use super::{Image, Recorder};
 use crate::arch::Entry;
-use crate::python::Reader;
-use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
+use crate::store::side_stack::with_room;
 use crate::sys::Errno;
 use crate::trace::Live;
 use crate::unwind::Stack;
+use crate::unwind::python::Reader;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use gpuleak_format::{Cost, Memory, Site, Stop, TALLY_SITES, Tag};
 use zerocopy::IntoBytes;
@@ -34,7 +35,7 @@ impl Kind {
 
     /// As a pool's bookkeeping, if the thread has entered a pool.
     pub fn in_current_pool(self) -> Kind {
-        match crate::local::get().pool.get() {
+        match local().pool.get() {
             Some(pool) if self.pool.is_empty() && self.flags & Site::DRIVER == 0 => {
                 Kind { pool, ..self.with(Site::BOOKKEEPING) }
             }
@@ -181,13 +182,13 @@ impl Image {
         }
         let (record, index) =
             (self.trace.append_one(Tag::Site, &Site { id, ..site })?, id as usize % TALLY_SITES);
-        self.tallies.sheet(id - index as u32)?.sites[index].set(record);
+        self.totals.site_range(id - index as u32)?.sites[index].set(record);
         Some(Stamp::new(record, stack))
     }
 
     /// `None` for a site that is inherited or uncounted.
     pub fn site_record(&self, stamp: Stamp) -> Option<&'static Site> {
-        self.tallies.existing_sheet(stamp.site())?.sites[stamp.site() as usize % TALLY_SITES].get()
+        self.totals.existing_range(stamp.site())?.sites[stamp.site() as usize % TALLY_SITES].get()
     }
 
     /// The site that differs from that of `stamp` as `change` says. One that is inherited stays so.
@@ -215,12 +216,14 @@ impl Recorder {
     pub fn site_of(&mut self, stack: Stack, kind: &Kind) -> Option<Stamp> {
         let image = self.image;
         let python_stack = match self.read_python(stack, kind.flags) {
-            Some(reader) => image.trace.or_stop(reader.stack(image))?,
+            Some(reader) => image.trace.or_stop(reader.stack(&image.unwinder))?,
             None => 0,
         };
         let kind = kind.in_current_pool();
         let digest = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id)).digest();
-        image.trace.or_stop(self.shares.stamps.recall(digest, || image.site(stack, python_stack, &kind)))
+        image
+            .trace
+            .or_stop(self.shares.stamps.get_or_compute(digest, || image.site(stack, python_stack, &kind)))
     }
 
     /// The thread's reader with its Python frames read, if a site with these flags can have any.
@@ -232,14 +235,14 @@ impl Recorder {
             self.python = image.trace.or_stop(with_room(|| Reader::new(image.trace.settings.depth)));
         }
         let reader = self.python.as_deref_mut()?;
-        reader.read(image, module)?;
+        reader.read(&image.unwinder, module)?;
         Some(reader)
     }
 }
 
 /// The flags of a site, as they apply to host memory taken from `stack`.
-pub fn owner_flags(stack: Stack, within: crate::local::Within) -> u32 {
-    use crate::local::Within;
+pub fn owner_flags(stack: Stack, within: crate::record::local::Within) -> u32 {
+    use crate::record::local::Within;
     match (stack.has(Stack::FOR_DRIVER), within) {
         (true, Within::Nothing) => Site::DRIVER,
         (true, _) => Site::DRIVER | Site::IN_CALL,

@@ -2,8 +2,8 @@
 
 use super::reader::Reader;
 use crate::arch::PAGE;
-use crate::ledger::Object;
 use crate::loader;
+use crate::record::registry::Object;
 use crate::store::arena;
 use crate::store::scratch::Scratch;
 use crate::sys::procfs::{self, Area};

@@ -1,10 +1,10 @@
 //! Sums the marked nodes by site, and writes that to the trace.
 
-use super::flood::Origin;
 use super::graph::{Graph, Mark, Node};
+use super::marking::Origin;
 use super::world::World;
-use crate::ledger::{Ledger, Object, Space};
 use crate::record::Image;
+use crate::record::registry::{Object, Registry, Space};
 use crate::store::scratch::Scratch;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Finding, Findings, Frame, Holder, Reach, Scan, ScanKind, Tag};
@@ -57,7 +57,7 @@ impl Holders {
 
     #[inline(always)]
     pub fn offer(&mut self, node: &Node, origin: Origin) {
-        if node.mark != Mark::Adrift
+        if node.mark != Mark::Unreachable
             && let Some(origins) = self.0.entry(node.stamp.site(), || [None; 2])
         {
             origins[usize::from(node.mark == Mark::Indirect)].get_or_insert(origin);
@@ -81,7 +81,7 @@ impl Holders {
 
 pub fn write(
     image: &Image,
-    ledger: &Ledger,
+    registry: &Registry,
     graph: &Graph,
     holders: &Holders,
     world: &World,
@@ -109,7 +109,7 @@ pub fn write(
         Some(())
     };
     for node in graph.nodes.iter() {
-        let object = node.space.and_then(|space| ledger.get(space, node.start));
+        let object = node.space.and_then(|space| registry.get(space, node.start));
         count(
             node,
             object,
@@ -118,7 +118,7 @@ pub fn write(
         )?;
     }
     // A chunk's bytes are its own, and no longer its container's.
-    for chunk in ledger.objects(Space::Chunk) {
+    for chunk in registry.objects(Space::Chunk) {
         if let Some((node, container)) =
             graph.container_of(&chunk).and_then(|index| graph.nodes.get(index)).zip(chunk.container)
         {

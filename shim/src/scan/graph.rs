@@ -1,10 +1,10 @@
 //! Everything outstanding as one list of nodes, and the way from an address to the nodes that it is in.
 
-use super::sieve::{STRETCH, Sieve};
 use super::starts::Starts;
+use super::word_filter::{STRETCH, WordFilter};
 use crate::arch::prefetch;
-use crate::ledger::{Container, Ledger, Object, Space};
 use crate::record::blocks::{self, Block, Family};
+use crate::record::registry::{Container, Object, Registry, Space};
 use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
 use core::ops::Range;
@@ -14,7 +14,7 @@ pub enum Mark {
     Unseen,
     Reachable,
     /// Unreachable, and not yet known to be lost or indirect.
-    Adrift,
+    Unreachable,
     Lost,
     Indirect,
 }
@@ -74,15 +74,15 @@ pub struct Graph {
     layers: [Layer; Space::ALL.len()],
     /// The searched spaces that have objects.
     searched: Scratch<Space>,
-    pub sieve: Sieve,
-    /// How many words got through the sieve and were no heap block's.
-    strays: usize,
+    pub word_filter: WordFilter,
+    /// How many words got through the word filter and were no heap block's.
+    misses: usize,
 }
 
 pub const OF_GPU: [Space; 4] = [Space::Memory, Space::View, Space::Handle, Space::Physical];
 
-pub fn losable_gpu_objects(ledger: &Ledger) -> impl Iterator<Item = Object> {
-    OF_GPU.into_iter().flat_map(|space| ledger.objects(space)).filter(|object| !object.stamp.is_exempt())
+pub fn losable_gpu_objects(registry: &Registry) -> impl Iterator<Item = Object> {
+    OF_GPU.into_iter().flat_map(|space| registry.objects(space)).filter(|object| !object.stamp.is_exempt())
 }
 
 fn node_of_block(image: &Image, block: Block) -> Node {
@@ -110,7 +110,7 @@ fn node_of_object(space: Space, object: Object) -> Node {
 }
 
 impl Graph {
-    pub fn new(image: &Image, ledger: &Ledger, is_mapped: impl Fn(&Object) -> bool) -> Option<Graph> {
+    pub fn new(image: &Image, registry: &Registry, is_mapped: impl Fn(&Object) -> bool) -> Option<Graph> {
         let mut nodes = Scratch::new();
         blocks::each(|block| nodes.push(node_of_block(image, block)))?;
         let (heap, starts) = (Layer::new(&nodes, 0), Starts::new(&nodes)?);
@@ -122,7 +122,8 @@ impl Graph {
             let listed = |object: &Object| {
                 space != Space::Mapping || (object.stamp != Stamp::UNCOUNTED && is_mapped(object))
             };
-            nodes.extend(ledger.objects(space).filter(listed).map(|object| node_of_object(space, object)))?;
+            nodes
+                .extend(registry.objects(space).filter(listed).map(|object| node_of_object(space, object)))?;
             layers[space as usize] = Layer::new(&nodes, first);
         }
         u32::try_from(nodes.len()).ok()?;
@@ -130,8 +131,9 @@ impl Graph {
         searched.extend(SEARCHED.into_iter().filter(|&space| !layers[space as usize].nodes.is_empty()))?;
         let spans = searched.iter().map(|&space| &layers[space as usize]).chain([&heap]);
         let spans = spans.map(|layer| layer.addresses.clone()).filter(|span| !span.is_empty());
-        let sieve = Sieve::new(spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0))?;
-        Some(Graph { nodes, heap, starts, layers, searched, sieve, strays: 0 })
+        let word_filter =
+            WordFilter::new(spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0))?;
+        Some(Graph { nodes, heap, starts, layers, searched, word_filter, misses: 0 })
     }
 
     #[inline(always)]
@@ -166,9 +168,9 @@ impl Graph {
             }
         }
         // Asking costs as much as the word did, and the answer may stay no.
-        self.strays += usize::from(block.is_none());
-        if block.is_none() && self.strays.is_multiple_of(8) && self.is_settled(word) {
-            self.sieve.settle(word);
+        self.misses += usize::from(block.is_none());
+        if block.is_none() && self.misses.is_multiple_of(8) && self.is_settled(word) {
+            self.word_filter.settle(word);
         }
     }
 

@@ -13,21 +13,21 @@ use gpuleak_format::{Header, NoteKind, ScanKind};
 /// Leaves the other threads stopped.
 pub fn on_sigterm(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     take_readings(recorder);
-    scan_all(recorder, registers, ScanKind::Signal, |world| {
-        note_bypasses(&world);
+    scan_all(recorder, registers, ScanKind::Signal, |image, world| {
+        note_bypasses(image, &world);
         core::mem::forget(world);
     })
 }
 
 pub fn before_exec(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     take_readings(recorder);
-    scan_all(recorder, registers, ScanKind::Exec, |world| _ = note_bypasses(&world))
+    scan_all(recorder, registers, ScanKind::Exec, |image, world| _ = note_bypasses(image, &world))
 }
 
 /// For a process that is still running when the run ends.
 pub fn when_outliving(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     take_readings(recorder);
-    scan_all(recorder, registers, ScanKind::Outliving, |world| _ = note_bypasses(&world))
+    scan_all(recorder, registers, ScanKind::Outliving, |image, world| _ = note_bypasses(image, &world))
 }
 
 fn take_readings(recorder: &mut Recorder) {
@@ -36,8 +36,8 @@ fn take_readings(recorder: &mut Recorder) {
 }
 
 /// Any thread may hold the loader's lock here, but none that is stopped can unload a library.
-fn note_bypasses(world: &World) -> Option<()> {
-    let image = Image::current().filter(|_| world.partly_seen() == 0)?;
+fn note_bypasses(image: &Image, world: &World) -> Option<()> {
+    (world.partly_seen() == 0).then_some(())?;
     (field!(image.trace.header, flags).load(Relaxed) & Header::FORKED == 0).then_some(())?;
     loader::list::each_library(|library| note_if_bypassing(image, &library))
 }

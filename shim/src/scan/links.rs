@@ -1,15 +1,14 @@
-//! What each small heap block points to, looked up ahead of the flood.
+//! What each small heap block points to, looked up ahead of marking.
 //!
 //! A step along a scattered list waits for the block, then for a bucket, then for a node. In order
 //! of address those waits overlap, and with the answers in a table a step waits only once. The table
 //! also tells where a list will be a few steps later, so that even this wait overlaps with others.
 
 use super::graph::{Graph, Mark, Node};
-use super::pools;
 use super::reader::{Pages, Reader};
-use super::sieve;
+use super::{pools, word_filter};
 use crate::arch::prefetch;
-use crate::ledger::{Ledger, Owns, Space};
+use crate::record::registry::{Owns, Registry, Space};
 use crate::store::scratch::Scratch;
 
 const SMALL: usize = 256;
@@ -48,7 +47,7 @@ impl Links {
         Links { far_steps_left, ..Links::NEVER }
     }
 
-    /// Notes that the flood has to read a node. True once, when it is time to [`Self::fill`] the table.
+    /// Notes that marking has to read a node. True once, when it is time to [`Self::fill`] the table.
     #[inline(always)]
     pub fn step_to(&mut self, index: usize) -> bool {
         let counts = self.previous.abs_diff(index) > NEAR && self.far_steps_left > 0;
@@ -72,22 +71,24 @@ impl Links {
 
     /// Without memory for the table, every node goes on being read.
     #[cold]
-    pub fn fill(&mut self, graph: &mut Graph, ledger: &Ledger, reader: &mut Reader) -> Option<()> {
+    pub fn fill(&mut self, graph: &mut Graph, registry: &Registry, reader: &mut Reader) -> Option<()> {
         let mut table = Scratch::filled(graph.blocks().len(), Entry { targets: UNKNOWN, ahead: NONE })?;
         let mut batch = Scratch::new();
         batch.reserve(BATCH + SMALL / 8)?;
-        let any_pool = ledger.first_from(Space::Chunk, 0).is_some();
+        let any_pool = registry.first_from(Space::Chunk, 0).is_some();
         for index in 0..table.len() {
             let node = *graph.nodes.get(index)?;
             let range = node.start..node.start + node.extent;
             if !is_plain(&node)
-                || (any_pool && pools::inside(ledger, Space::Chunk, range.clone()).next().is_some())
+                || (any_pool && pools::inside(registry, Space::Chunk, range.clone()).next().is_some())
             {
                 continue;
             }
             table.get_mut(index)?.targets = [NONE; 2];
             reader.each_page(range, Pages::Used, |_, words| {
-                for &word in sieve::bits(graph.sieve.sift(words, |_| true)).filter_map(|bit| words.get(bit)) {
+                for &word in word_filter::bits(graph.word_filter.candidates(words, |_| true))
+                    .filter_map(|bit| words.get(bit))
+                {
                     graph.starts.prefetch(word);
                     batch.push((index, word));
                 }

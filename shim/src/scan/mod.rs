@@ -1,69 +1,74 @@
 //! The check for pointers: which blocks and objects the program can still reach.
 //!
 //! It stops the other threads ([`world`]), lists what is outstanding ([`graph`]), and follows every
-//! word that looks like a pointer from the [`roots`] on ([`flood`]). A stopped thread may hold any
+//! word that looks like a pointer from the [`roots`] on ([`marking`]). A stopped thread may hold any
 //! lock, so nothing here calls into libc.
 
 mod areas;
 mod findings;
-mod flood;
 mod graph;
 pub mod last;
 mod links;
+mod malloc_free;
+mod marking;
 mod pools;
 mod pymalloc;
 mod reader;
 mod roots;
-mod sieve;
 mod signal_room;
-mod slack;
 mod starts;
+mod word_filter;
 mod world;
 
 use crate::arch::{Registers, on_stack};
-use crate::ledger::{Ledger, Object, Space};
+use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Gauge, Image, Recorder};
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
 use crate::sys::signal::{Mask, bit};
 use findings::{Holders, Unconfirmed};
-use flood::Flood;
 use gpuleak_format::ScanKind;
 use graph::{Graph, Mark};
+use marking::Marking;
 use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
 
 pub use signal_room::{expect_coroutine, publish_signal_room, running_threads_have_room};
-pub use world::install_handler;
+pub use world::wait_if_asked;
 
 /// Leaves the other threads stopped.
 pub fn at_exit(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    scan_all(recorder, registers, ScanKind::Exit, core::mem::forget)
+    scan_all(recorder, registers, ScanKind::Exit, |_, world| core::mem::forget(world))
 }
 
 pub fn on_request(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     recorder.measure_resident();
-    scan_all(recorder, registers, ScanKind::Requested, drop)
+    scan_all(recorder, registers, ScanKind::Requested, |_, _| ())
 }
 
 pub fn at_end_of_work(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    scan_all(recorder, registers, ScanKind::EndOfWork, drop)
+    scan_all(recorder, registers, ScanKind::EndOfWork, |_, _| ())
 }
 
-fn scan_all(recorder: &mut Recorder, registers: Registers, kind: ScanKind, finish: fn(World)) -> Option<()> {
+fn scan_all(
+    recorder: &mut Recorder,
+    registers: Registers,
+    kind: ScanKind,
+    finish: fn(&Image, World),
+) -> Option<()> {
     let malloc_free = stopped(
         recorder,
         registers,
         kind,
         |_| true,
-        |image, ledger, world| {
-            let result = mark(image, ledger, &world).and_then(|marked| {
-                findings::write(image, ledger, &marked.graph, &marked.holders, &world, kind, 0)?
+        |image, registry, world| {
+            let result = mark(image, registry, &world).and_then(|marked| {
+                findings::write(image, registry, &marked.graph, &marked.holders, &world, kind, 0)?
                     .confirm(image)?;
                 marked.malloc_free
             });
-            finish(world);
+            finish(image, world);
             result
         },
     )?;
@@ -72,26 +77,29 @@ fn scan_all(recorder: &mut Recorder, registers: Registers, kind: ScanKind, finis
 
 /// Finds which of a CUDA context's objects are lost, before it takes them all along.
 pub fn before_teardown(recorder: &mut Recorder, registers: Registers, context: u32) -> Option<Unconfirmed> {
-    let needed = |ledger: &Ledger| graph::losable_gpu_objects(ledger).any(|object| object.context == context);
-    stopped(recorder, registers, ScanKind::Teardown, needed, |image, ledger, world| {
-        let Marked { graph, holders, .. } = mark(image, ledger, &world)?;
-        findings::write(image, ledger, &graph, &holders, &world, ScanKind::Teardown, context)
+    let needed =
+        |registry: &Registry| graph::losable_gpu_objects(registry).any(|object| object.context == context);
+    stopped(recorder, registers, ScanKind::Teardown, needed, |image, registry, world| {
+        let Marked { graph, holders, .. } = mark(image, registry, &world)?;
+        findings::write(image, registry, &graph, &holders, &world, ScanKind::Teardown, context)
     })
 }
 
 /// Makes the CUDA objects that are reachable now safe from being found lost later.
 pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    let needed = |ledger: &Ledger| graph::losable_gpu_objects(ledger).next().is_some();
-    stopped(recorder, registers, ScanKind::Teardown, needed, |image, ledger, world| {
-        let graph = mark(image, ledger, &world)?.graph;
+    let needed = |registry: &Registry| graph::losable_gpu_objects(registry).next().is_some();
+    stopped(recorder, registers, ScanKind::Teardown, needed, |image, registry, world| {
+        let graph = mark(image, registry, &world)?.graph;
         for node in graph.nodes.iter().filter(|node| node.mark == Mark::Reachable) {
             let pooled = |space| {
                 matches!(space, Space::Chunk | Space::PoolBlock)
-                    && ledger.get(space, node.start).is_some_and(|object| object.context != 0)
+                    && registry.get(space, node.start).is_some_and(|object| object.context != 0)
             };
             if let Some(space) = node.space.filter(|&space| graph::OF_GPU.contains(&space) || pooled(space)) {
-                ledger
-                    .replace(space, Object { stamp: node.stamp.exempt(), ..ledger.get(space, node.start)? });
+                registry.replace(
+                    space,
+                    Object { stamp: node.stamp.exempt(), ..registry.get(space, node.start)? },
+                );
             }
         }
         Some(())
@@ -104,8 +112,8 @@ fn stopped<T>(
     recorder: &mut Recorder,
     registers: Registers,
     kind: ScanKind,
-    needed: impl FnOnce(&Ledger) -> bool,
-    scan: impl FnOnce(&Image, &mut Ledger, World) -> Option<T>,
+    needed: impl FnOnce(&Registry) -> bool,
+    scan: impl FnOnce(&Image, &mut Registry, World) -> Option<T>,
 ) -> Option<T> {
     const STACK_BYTES: usize = 128 << 10;
     static STACK: OnceNonZeroUsize = OnceNonZeroUsize::new();
@@ -115,16 +123,16 @@ fn stopped<T>(
     crate::sys::sandbox::permits_scan().then_some(())?;
     let bottom =
         STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
-    recorder.with_ledger(|held| {
-        needed(held.up_to_date()?).then_some(())?;
+    recorder.with_registry(|locked| {
+        needed(locked.up_to_date()?).then_some(())?;
         let _mask = Some(Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)))).filter(Mask::is_changed)?;
         let (mut scan, mut result) = (Some(scan), None);
         let mut stop_and_scan = || {
-            let world = World::stop(image.pid, registers, !matches!(kind, ScanKind::Exit | ScanKind::Signal));
+            let world = World::stop(image, registers, !matches!(kind, ScanKind::Exit | ScanKind::Signal));
             // The others went on freeing things until they stopped.
-            result = world.and_then(|world| scan.take()?(image, held.up_to_date()?, world));
+            result = world.and_then(|world| scan.take()?(image, locked.up_to_date()?, world));
         };
-        // SAFETY: only the thread that has the ledger uses this stack.
+        // SAFETY: only the thread that has the registry uses this stack.
         image
             .checkpoints
             .work
@@ -139,16 +147,16 @@ struct Marked {
     malloc_free: Option<u64>,
 }
 
-fn mark(image: &Image, ledger: &Ledger, world: &World) -> Option<Marked> {
+fn mark(image: &Image, registry: &Registry, world: &World) -> Option<Marked> {
     let mut reader = Reader::new()?;
     // The list of mappings comes first, so that it has as few as possible of the scan's own.
     let areas = areas::Areas::read(&reader)?;
-    let mut graph = Graph::new(image, ledger, |mapping| areas.has(mapping))?;
-    let roots = roots::find(image, ledger, world, &graph, &areas, &reader)?;
-    let holders = Flood::new(image, ledger, &mut graph, &mut reader)?.run(&roots, world)?;
+    let mut graph = Graph::new(image, registry, |mapping| areas.has(mapping))?;
+    let roots = roots::find(image, registry, world, &graph, &areas, &reader)?;
+    let holders = Marking::new(image, registry, &mut graph, &mut reader)?.run(&roots, world)?;
     let mut heaps = Scratch::new();
     heaps.extend(areas.glibc_heaps(&reader))?;
     let measurable = image.real.allocator.is_glibc && reader.knows_pages();
-    let malloc_free = measurable.then(|| slack::free_in(&heaps, &graph, &mut reader));
+    let malloc_free = measurable.then(|| malloc_free::free_in(&heaps, &graph, &mut reader));
     Some(Marked { graph, holders, malloc_free })
 }

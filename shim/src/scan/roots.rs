@@ -9,9 +9,8 @@ use super::graph::Graph;
 use super::reader::{Pages, Reader};
 use super::world::World;
 use crate::arch::{PAGE, THREAD_ID_OFFSET};
-use crate::ledger::{Ledger, Object, Space};
+use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Image, Stamp, blocks};
-use crate::settings;
 use crate::store::scratch::Scratch;
 use crate::unwind::modules::Role;
 use core::ops::Range;
@@ -44,7 +43,7 @@ struct Finder<'a> {
 
 pub fn find(
     image: &Image,
-    ledger: &Ledger,
+    registry: &Registry,
     world: &World,
     graph: &Graph,
     areas: &Areas,
@@ -61,10 +60,10 @@ pub fn find(
     for range in areas.own().chain(driver).chain([allocator.dedicated.clone()]) {
         finder.cover(range)?;
     }
-    for object in ledger.objects(Space::Memory) {
+    for object in registry.objects(Space::Memory) {
         finder.cover(object.key..object.end())?;
     }
-    for mapping in ledger.objects(Space::Mapping) {
+    for mapping in registry.objects(Space::Mapping) {
         let node = graph.object_at(Space::Mapping, mapping.key);
         if node.is_some() || mapping.stamp.is_opaque() {
             finder.cover(mapping.key..mapping.end())?;
@@ -79,7 +78,7 @@ pub fn find(
     for (thread, [start, end]) in world.blocks_on_the_move() {
         finder.roots.push(Root { start, end, pages: Pages::Used, source: Source::Thread(thread) })?;
     }
-    finder.stacks(image, ledger, world)?;
+    finder.stacks(image, registry, world)?;
     if allocator.is_glibc { finder.glibc_heaps(graph) } else { finder.other_heaps(graph) }?;
     finder.the_rest(allocator.bypassed)?;
     Some(finder.roots)
@@ -90,7 +89,7 @@ impl Finder<'_> {
         self.covered.push((range.start, range.end))
     }
 
-    fn stacks(&mut self, image: &Image, ledger: &Ledger, world: &World) -> Option<()> {
+    fn stacks(&mut self, image: &Image, registry: &Registry, world: &World) -> Option<()> {
         let mut pointers = Scratch::new();
         pointers.extend(world.threads().map(|(thread, view)| (thread, view.live_stack())))?;
         // A thread that is on another stack (a coroutine's, a signal's) may be using all of its own.
@@ -99,8 +98,8 @@ impl Finder<'_> {
             Some(pointer.filter(|pointer| stack.contains(pointer)).unwrap_or(stack.start))
         };
         for span in self.areas.spans.iter().filter(|span| span.what == Use::MainStack) {
-            let start =
-                live_part(image.pid, &(span.start..span.end)).unwrap_or(settings::arguments_address());
+            let start = live_part(image.pid, &(span.start..span.end))
+                .unwrap_or(crate::sys::task::arguments_address());
             // In a child forked by another thread, this is the stack of a thread that is gone.
             self.roots.push(Root {
                 start,
@@ -109,7 +108,9 @@ impl Finder<'_> {
                 source: Source::Thread(image.pid),
             })?;
         }
-        for thread in ledger.objects(Space::Thread).chain(untraced_threads(self.areas, self.reader, ledger)) {
+        for thread in
+            registry.objects(Space::Thread).chain(untraced_threads(self.areas, self.reader, registry))
+        {
             let Some((stack, id)) = self.stack_of(&thread) else { continue };
             self.cover(stack.clone())?;
             if let Some(start) = live_part(id, &stack).filter(|_| thread.readable) {
@@ -153,7 +154,7 @@ impl Finder<'_> {
         Some(())
     }
 
-    /// Another allocator's mappings are in the ledger, unless it made them by raw system calls.
+    /// Another allocator's mappings are in the registry, unless it made them by raw system calls.
     /// Then what gives them away is that blocks have been there.
     fn other_heaps(&mut self, graph: &Graph) -> Option<()> {
         for span in self.areas.spans.iter().filter(|span| span.what == Use::Anonymous && span.writable) {
@@ -196,13 +197,13 @@ impl Finder<'_> {
 
 /// Those that libc started by itself, as for `thrd_create` and timers: a control block at the top of
 /// a mapping with a guard below it.
-fn untraced_threads(areas: &Areas, reader: &Reader, ledger: &Ledger) -> impl Iterator<Item = Object> {
+fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl Iterator<Item = Object> {
     let pairs = areas.spans.iter().zip(areas.spans.iter().skip(1));
     let guarded = pairs.filter(|(guard, span)| {
         guard.what == Use::Guard && guard.end == span.start && span.what == Use::Anonymous
     });
     let known = |end: usize| {
-        ledger
+        registry
             .space(Space::Thread)
             .at_or_after(end - PAGE)
             .is_some_and(|(key, thread)| key < end && thread.extent != 0)
@@ -210,7 +211,9 @@ fn untraced_threads(areas: &Areas, reader: &Reader, ledger: &Ledger) -> impl Ite
     guarded
         .filter(move |(_, span)| {
             !known(span.end)
-                && ledger.first_from(Space::Mapping, span.start).is_none_or(|mapping| mapping.key >= span.end)
+                && registry
+                    .first_from(Space::Mapping, span.start)
+                    .is_none_or(|mapping| mapping.key >= span.end)
         })
         .filter_map(|(_, span)| {
             let key = (span.end - PAGE..span.end - 2048)

@@ -27,14 +27,14 @@ static SMALLEST: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 /// The kernel's frame, and room for the handler.
 fn needed() -> usize {
-    crate::arch::signal_frame_bytes() + 2048
+    crate::sys::keeping_errno(crate::arch::signal_frame_bytes) + 2048
 }
 
 pub fn running_threads_have_room() -> bool {
     SMALLEST.load(SeqCst) >= needed() + USUAL_DEPTH
 }
 
-pub fn expect_coroutine(stack: Range<usize>) {
+pub fn expect_coroutine(stack: Range<usize>, image: Option<&Image>) {
     let key = Key::of([(stack.start / GRAIN) as u64]);
     let starts = STARTS.get_or_set(|| Map::new(8));
     if starts.and_then(|starts| starts.get_or_add(key, || Some(stack.start))).is_none() {
@@ -44,13 +44,13 @@ pub fn expect_coroutine(stack: Range<usize>) {
         FROM.fetch_min(stack.start, SeqCst);
         TO.fetch_max(stack.end, SeqCst);
         SMALLEST.fetch_min(stack.len(), SeqCst);
-        publish_signal_room();
+        image.into_iter().for_each(publish_signal_room);
     }
 }
 
 /// Tells the analyzer, which sends signals too, and can't see the list.
-pub fn publish_signal_room() {
-    let Some(room) = Image::current().map(|image| image.trace.signal_room()) else { return };
+pub fn publish_signal_room(image: &Image) {
+    let room = image.trace.signal_room();
     field!(room, needed).store(needed() as u64, SeqCst);
     field!(room, forbidden).store((!sandbox::may_handle_signals()).into(), SeqCst);
     field!(room, cramped).fetch_or((!running_threads_have_room()).into(), SeqCst);

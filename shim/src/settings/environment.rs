@@ -9,14 +9,6 @@ unsafe extern "C" {
     static mut environ: *const *const c_char;
     /// Empty until libc's constructor has run.
     static program_invocation_name: *const c_char;
-    /// Where the kernel left `argc`, the arguments and the environment.
-    static __libc_stack_end: *const usize;
-}
-
-/// On the first thread's stack, above all of its frames.
-pub fn arguments_address() -> usize {
-    // SAFETY: the word was set before the program started.
-    unsafe { __libc_stack_end as usize }
 }
 
 /// The words from `list` on, up to a zero among those at multiples of `step`.
@@ -35,8 +27,9 @@ unsafe fn words(list: *const usize, step: usize) -> &'static [usize] {
 
 /// The environment that the kernel left behind the arguments. The auxiliary vector follows it.
 fn first_environment() -> *const usize {
+    let start = crate::sys::task::arguments_address() as *const usize;
     // SAFETY: the number of arguments comes first, then they, and then a null pointer.
-    unsafe { __libc_stack_end.add(*__libc_stack_end + 2) }
+    unsafe { start.add(*start + 2) }
 }
 
 /// The shim's constructor has run, and so has libc's.

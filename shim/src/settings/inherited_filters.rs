@@ -1,7 +1,6 @@
 //! A seccomp filter outlives `exec`, and the kernel doesn't hand it back. So the filters travel in
 //! the environment, each as its instructions in hexadecimal and a comma.
 
-use super::child_environment::preloads_shim;
 use super::environment::{self, variable};
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::sandbox::{self, FORBID_ALL, Scope};
@@ -21,7 +20,7 @@ pub fn adopt() {
     for text in variable(VARIABLE).unwrap_or_default().split(|&byte| byte == b',') {
         if !text.is_empty() {
             let code = text.chunks(DIGITS).map(|digits| number(digits, 16).unwrap_or(0));
-            sandbox::add(SPARSE.collect(text.len() / DIGITS, code), Scope::Inherited);
+            sandbox::add(SPARSE.collect(text.len() / DIGITS, code), Scope::Inherited, &SPARSE);
         }
     }
 }
@@ -29,7 +28,7 @@ pub fn adopt() {
 /// Puts them into the process's own environment, for the children that no hook sees start.
 pub fn pass_on() -> Option<()> {
     [libc::SYS_execve, libc::SYS_execveat].into_iter().find(|&exec| sandbox::allows(exec, &[8; 6]))?;
-    preloads_shim(environment::entries()).then_some(())?;
+
     let entry = SPARSE.zeroed()?;
     write(entry);
     environment::put(&[entry.c_str()])

@@ -1,12 +1,11 @@
 //! The environment's say, read once, and what is passed on to child processes.
 
-pub mod child_environment;
 pub mod environment;
 pub mod inherited_filters;
 mod launchers;
 mod lineage;
 
-pub use environment::{arguments_address, entries, variable};
+pub use environment::{entries, variable};
 pub use lineage::Identity;
 
 use crate::store::arena::{SPARSE, Slot};
@@ -17,7 +16,7 @@ use environment::value_in;
 use gpuleak_format::Disclosure;
 use lineage::Lineage;
 
-const OUT_VARIABLE: &str = "GPULEAK_OUT";
+pub const OUT_VARIABLE: &str = "GPULEAK_OUT";
 const DEFAULT_DEPTH: usize = 512;
 const MAX_DEPTH: usize = 4096;
 

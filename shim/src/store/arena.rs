@@ -1,8 +1,8 @@
 //! Memory that is taken once and kept for the life of the process.
 
+use super::side_stack::with_room;
 pub use super::slot::Slot;
 use crate::arch::PAGE;
-use crate::side_stack::with_room;
 use crate::sys::{memory, procfs, task};
 use core::ops::{Range, RangeInclusive};
 use core::ptr::{NonNull, null_mut};
@@ -185,4 +185,10 @@ pub fn ranges() -> impl Iterator<Item = Range<usize>> {
         let start = core::ptr::from_ref(chunk) as usize;
         start..start + chunk.length
     })
+}
+
+impl crate::sys::sandbox::Storage for Arena {
+    fn keep<T>(&self, value: T) -> Option<&'static T> {
+        self.put(value).map(|kept| &*kept)
+    }
 }

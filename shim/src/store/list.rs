@@ -1,7 +1,8 @@
 //! A list that any thread can add to, and that never shrinks.
 
 use super::arena::{DENSE, Zeroed};
-use super::atomic::{AtomicPtr, Ordering::*};
+use super::atomic::AtomicPtr;
+use super::atomic::Ordering::*;
 
 pub struct List<T: 'static> {
     newest: AtomicPtr<Node<T>>,

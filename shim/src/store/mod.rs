@@ -1,13 +1,14 @@
 //! Containers on the shim's own mappings. None takes a lock, and running out of memory is a `None`.
 
 pub mod arena;
-pub mod flag;
+pub mod cache;
+pub mod exec_buffer;
 pub mod list;
-pub mod loan;
 pub mod map;
-pub mod notes;
 pub mod scratch;
+pub mod side_stack;
 mod slot;
+pub mod thread_stack;
 pub mod tree;
 
 // The model check builds the lock-free ones with loom's atomics in place of these.

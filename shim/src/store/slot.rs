@@ -1,7 +1,8 @@
 //! A shared reference that is set at most once.
 
 use super::arena::{SPARSE, Zeroed};
-use super::atomic::{AtomicPtr, Ordering::*};
+use super::atomic::AtomicPtr;
+use super::atomic::Ordering::*;
 use core::ptr::null_mut;
 
 #[repr(transparent)]

@@ -4,12 +4,19 @@
 pub mod bpf;
 pub mod file;
 pub mod memory;
+pub mod per_image;
 pub mod procfs;
 pub mod sandbox;
 pub mod signal;
 pub mod sigterm;
+pub mod slow_path;
 pub mod task;
 pub mod text;
+pub mod ticks;
+pub mod try_lock;
+
+// The model check builds `try_lock` with loom's atomics in place of these.
+use core::sync::atomic;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub i32);

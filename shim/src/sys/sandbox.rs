@@ -5,10 +5,8 @@
 
 use super::bpf::{self, Instruction};
 use super::{Errno, retrying, task};
-use crate::arch::local_block;
-use crate::store::arena::SPARSE;
-use crate::store::list::List;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::SeqCst};
+use crate::arch::thread_address;
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize, Ordering::SeqCst};
 
 /// The result of a call that was not made.
 pub const FORBIDDEN: Errno = Errno(libc::ENOSYS);
@@ -31,6 +29,7 @@ pub enum Scope {
 }
 
 pub struct Filter {
+    older: AtomicPtr<Filter>,
     code: &'static [Instruction],
     scope: Scope,
     /// The storage of the thread that installed it. A `vfork` child has that of the thread that waits for it.
@@ -42,7 +41,13 @@ pub struct Filter {
     withdrawn: AtomicBool,
 }
 
-static FILTERS: List<Filter> = List::new();
+/// Memory that lasts as long as the process. The shim's allocator makes system calls, so it lies above
+/// this module, and callers pass it in.
+pub trait Storage {
+    fn keep<T>(&self, value: T) -> Option<&'static T>;
+}
+
+static NEWEST: AtomicPtr<Filter> = AtomicPtr::new(core::ptr::null_mut());
 /// There was no memory for the copy of one.
 static UNKNOWN: AtomicBool = AtomicBool::new(false);
 /// The number of [`Span`]s.
@@ -50,19 +55,25 @@ static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
 /// Heeds a filter from now on, and returns once the kernel can be given it. `None` stands for one that
 /// could not be copied.
-pub fn add(code: Option<&'static [Instruction]>, scope: Scope) -> Option<&'static Filter> {
+pub fn add(
+    code: Option<&'static [Instruction]>,
+    scope: Scope,
+    storage: &impl Storage,
+) -> Option<&'static Filter> {
     // It began before the filter, so the wait may use calls that the filter forbids.
     let span = Span::begin();
     let filter = code.and_then(|code| {
-        FILTERS.push(Filter {
+        storage.keep(Filter {
+            older: AtomicPtr::default(),
             code,
             scope,
-            installer: local_block() as usize,
-            lease: if scope == Scope::VforkChild { Some(lease()?) } else { None },
+            installer: thread_address(),
+            lease: if scope == Scope::VforkChild { Some(lease(storage)?) } else { None },
             submitted: false.into(),
             withdrawn: false.into(),
         })
     });
+    filter.inspect(|filter| link(filter));
     UNKNOWN.fetch_or(filter.is_none(), SeqCst);
     // Another thread's scan may be about to send this one a signal.
     if scope == Scope::AllThreads || (scope == Scope::Thread && !may_handle_signals()) {
@@ -71,8 +82,22 @@ pub fn add(code: Option<&'static [Instruction]>, scope: Scope) -> Option<&'stati
     filter.inspect(|filter| filter.submitted.store(true, SeqCst))
 }
 
+fn link(filter: &'static Filter) {
+    let _ = NEWEST.fetch_update(SeqCst, SeqCst, |older| {
+        filter.older.store(older, SeqCst);
+        Some(core::ptr::from_ref(filter).cast_mut())
+    });
+}
+
+/// Newest first, withdrawn ones included.
+fn all_filters() -> impl Iterator<Item = &'static Filter> + Clone {
+    // SAFETY: only `link` stores to these, and it stores null or a `&'static Filter`.
+    let follow = |link: &AtomicPtr<Filter>| unsafe { link.load(SeqCst).as_ref::<'static>() };
+    core::iter::successors(follow(&NEWEST), move |filter| follow(&filter.older))
+}
+
 fn own_lease() -> Option<&'static AtomicU32> {
-    FILTERS.iter().filter(|filter| filter.is_heeded()).find_map(|filter| filter.lease)
+    all_filters().filter(|filter| filter.is_heeded()).find_map(|filter| filter.lease)
 }
 
 /// Whether the caller is a `vfork` child that has installed a filter.
@@ -81,9 +106,9 @@ pub fn has_vfork_filter() -> bool {
 }
 
 /// Where the kernel may not be asked to zero the word, the parent's thread goes on heeding the filter.
-fn lease() -> Option<&'static AtomicU32> {
+fn lease(storage: &impl Storage) -> Option<&'static AtomicU32> {
     own_lease().or_else(|| {
-        let word = SPARSE.put(AtomicU32::new(1))?;
+        let word = storage.keep(AtomicU32::new(1))?;
         // SAFETY: the word lives for good, and a `vfork` child has no such word of libc's.
         let _ = unsafe { super::call(libc::SYS_set_tid_address, [word.as_ptr() as usize]) };
         Some(word)
@@ -97,7 +122,7 @@ impl Filter {
     }
 
     fn is_own(&self) -> bool {
-        self.installer == local_block() as usize
+        self.installer == thread_address()
     }
 
     fn is_heeded(&self) -> bool {
@@ -115,7 +140,7 @@ impl Filter {
 }
 
 pub fn filters() -> impl Iterator<Item = &'static [Instruction]> {
-    let known = FILTERS.iter().filter(|filter| filter.is_in_force()).map(|filter| filter.code);
+    let known = all_filters().filter(|filter| filter.is_in_force()).map(|filter| filter.code);
     known.chain(UNKNOWN.load(SeqCst).then_some(FORBID_ALL))
 }
 
@@ -145,7 +170,7 @@ pub struct Span {
 impl Span {
     pub fn begin() -> Span {
         UNDER_WAY.fetch_add(1, SeqCst);
-        Span { older: FILTERS.iter().count() }
+        Span { older: all_filters().count() }
     }
 
     /// A span in which these calls are allowed.
@@ -165,7 +190,7 @@ impl Span {
 
     #[inline(never)]
     fn run_filters(&self, number: i64, args: &[usize; 6]) -> bool {
-        let all = FILTERS.iter();
+        let all = all_filters();
         let newer = all.clone().count() - self.older;
         !UNKNOWN.load(SeqCst)
             && all.enumerate().all(|(index, filter)| {

@@ -50,6 +50,11 @@ impl Action {
         Action { flags: self.flags & !(libc::SA_ONSTACK as usize), ..self }
     }
 
+    /// Go's stacks are too small for a signal. Elsewhere it is the alternate stack that may be.
+    pub fn on_roomiest_stack(self) -> Self {
+        if is_go_program() { self } else { self.on_current_stack() }
+    }
+
     /// The default where the kernel may not be asked.
     pub fn current(signal: i32) -> Action {
         Action::ask(signal).unwrap_or(Action::DEFAULT)
@@ -171,4 +176,9 @@ pub fn queue(pid: u32, thread: u32, signal: i32, value: u64) -> Result<(), Errno
     let args = [pid as usize, thread as usize, signal as usize, &raw const info as usize];
     // SAFETY: the kernel reads one `Info`.
     unsafe { call(libc::SYS_rt_tgsigqueueinfo, args) }.map(drop)
+}
+
+/// Go's runtime is known by its handler for `SIGURG`.
+pub fn is_go_program() -> bool {
+    Action::current(libc::SIGURG).uses_alternate_stack()
 }

@@ -2,7 +2,7 @@
 
 use super::sandbox::Span;
 use super::{Errno, call};
-use crate::store::flag::Flagged;
+use crate::sys::try_lock::TryLock;
 use core::ffi::{CStr, c_char};
 use core::sync::atomic::AtomicU32;
 
@@ -69,8 +69,8 @@ pub fn is_limited(resource: u32) -> bool {
 /// Runs `action` with the soft limit on descriptors a little higher, if the hard one allows.
 pub fn with_more_descriptors<T>(action: impl FnOnce() -> T) -> T {
     // Two threads at once could leave it raised.
-    static RAISING: Flagged<()> = Flagged::new(());
-    let Some(_raising) = RAISING.try_take() else { return action() };
+    static RAISING: TryLock<()> = TryLock::new(());
+    let Some(_raising) = RAISING.try_lock() else { return action() };
     let Ok([soft, hard]) = limits(libc::RLIMIT_NOFILE) else { return action() };
     let span = Span::begin();
     let set = |soft: u64| {
@@ -149,7 +149,7 @@ pub fn wake_all(word: &AtomicU32) {
 }
 
 /// Tries `attempt` until it gives something, for at most `nanoseconds`.
-pub fn patiently<T>(nanoseconds: u64, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+pub fn retry_for<T>(nanoseconds: u64, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     let mut deadline = None;
     loop {
         let result = attempt();
@@ -192,4 +192,14 @@ pub unsafe fn run_on_stderr(
         call(libc::SYS_wait4, [child, &raw mut status as usize]).ok()?;
     }
     (libc::WEXITSTATUS(status) != NOT_RUN).then_some(())
+}
+
+/// Where the kernel left `argc`, the arguments and the environment: on the first thread's stack, above
+/// all of its frames.
+pub fn arguments_address() -> usize {
+    unsafe extern "C" {
+        static __libc_stack_end: usize;
+    }
+    // SAFETY: the loader set the word before the program started.
+    unsafe { __libc_stack_end }
 }

@@ -4,10 +4,10 @@ mod create;
 mod segments;
 
 use crate::settings::Settings;
-use crate::side_stack::with_room;
 use crate::store::map::{Key, Map};
+use crate::store::side_stack::with_room;
 use crate::sys::text::{Lossy, fill};
-use crate::sys::{Errno, sandbox, task};
+use crate::sys::{Errno, sandbox, slow_path, task};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use gpuleak_format::{
@@ -194,7 +194,7 @@ impl Trace {
         if self.stopped.swap(true, SeqCst) {
             return;
         }
-        crate::gate::change();
+        slow_path::force();
         self.mark_incomplete(why, errno);
         let cause = match why {
             Stop::File => "its file can't grow",

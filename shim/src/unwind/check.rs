@@ -5,7 +5,7 @@ use crate::arch::Entry;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
-pub struct Tally {
+pub struct Counts {
     compared: AtomicU64,
     different: AtomicU64,
 }

@@ -1,4 +1,4 @@
-//! The stacks that a thread has seen away from its [`Home`](super::home::Home), as in a coroutine.
+//! The stacks that a thread has seen away from its [`OwnStack`](super::own_stack::OwnStack), as in a coroutine.
 //! Such a stack can be unmapped, so no word may be read on a guess.
 //!
 //! A walk is decided by where it starts and by the words that it reads. So a stack is remembered
@@ -14,7 +14,7 @@
 use super::Leaf;
 use crate::arch::{Entry, peek};
 use crate::store::arena::{Arena, Zeroed};
-use crate::store::notes::Notes;
+use crate::store::cache::Cache;
 
 const FIRST_CELLS: usize = 1 << 11;
 const MOST_CELLS: usize = 1 << 19;
@@ -83,14 +83,14 @@ pub struct Memo {
     /// Open addressing, from a key to its run's head. There are as many as cells, and a run has at
     /// least two of those.
     heads: &'static mut [u32],
-    leaves: Notes<Leaf>,
+    leaves: Cache<Leaf>,
     depth: usize,
 }
 
 impl Memo {
     /// A walk ends with the segment that takes it past `depth` frames.
     pub fn new(depth: usize) -> Self {
-        Memo { cells: &mut [], used: 1, heads: &mut [], leaves: Notes::new(), depth }
+        Memo { cells: &mut [], used: 1, heads: &mut [], leaves: Cache::new(), depth }
     }
 
     pub fn clear(&mut self) {

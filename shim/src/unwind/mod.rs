@@ -1,4 +1,4 @@
-//! From a hook's entry to the id of its stack.
+//! From a hook's entry to the ids of its native stack and its [`python`] stack.
 //!
 //! A thread first tries the stacks that it has seen: its [`shapes`] on its own stack, and its [`memo`]
 //! on any other. On a miss it [`walk`]s the stack with cached [`rules`], and looks the frames up
@@ -6,13 +6,14 @@
 
 mod check;
 mod fallback;
-mod forks;
-pub mod home;
 mod log;
 mod memo;
 pub mod modules;
+pub mod own_stack;
+pub mod python;
 mod rows;
 mod rules;
+mod shape_tree;
 mod shapes;
 mod stacks;
 mod walk;
@@ -20,12 +21,13 @@ mod walk;
 use crate::arch::{Entry, PAGE, Rule};
 use crate::loader::Library;
 use crate::settings::Settings;
-use crate::side_stack::with_room;
 use crate::store::arena::{SPARSE, Zeroed};
+use crate::store::side_stack::with_room;
+use crate::sys::slow_path;
 use crate::trace::Trace;
 use gpuleak_format::{Frame, FrameKind};
 use memo::Memo;
-use modules::{Modules, Role};
+use modules::{Modules, PoolLibraries, Role};
 use rows::Context;
 pub use rows::function_around;
 use rules::Rules;
@@ -38,9 +40,10 @@ pub struct Unwinder {
     pub trace: &'static Trace,
     pub modules: Modules,
     pub stacks: Stacks,
+    pub python: python::Python,
     rules: Rules,
     forked: bool,
-    checks: check::Tally,
+    checks: check::Counts,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -86,10 +89,11 @@ pub struct Leaf {
 unsafe impl Zeroed for Leaf {}
 
 impl Unwinder {
-    pub fn new(trace: &'static Trace, forked: bool) -> Option<Self> {
+    pub fn new(trace: &'static Trace, forked: bool, pools: &'static PoolLibraries) -> Option<Self> {
         Some(Unwinder {
             trace,
-            modules: Modules::new()?,
+            modules: Modules::new(pools)?,
+            python: python::Python::new()?,
             stacks: Stacks::new()?,
             rules: Rules::new()?,
             forked,
@@ -102,7 +106,7 @@ impl Unwinder {
     pub fn loader_frees(&self, block: usize) {
         if let Some(range) = self.modules.unload(block) {
             self.rules.forget(range);
-            crate::gate::change();
+            slow_path::force();
         }
     }
 
@@ -116,7 +120,7 @@ impl Unwinder {
     /// thousands of constructors would all repeat one import. And a signal can arrive while the
     /// interpreter is linking a frame.
     fn interpreter(&self, frames: &[Frame], whole: bool, context: &mut Context) -> Option<u16> {
-        let loader = &crate::real::get()?.loader;
+        let loader = &crate::loader::real::get()?.loader;
         for &frame in frames {
             let FrameKind::Native { module, address } = frame.kind() else { continue };
             if self.modules.interpreter(module).is_some() {
@@ -137,7 +141,7 @@ impl Unwinder {
     fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
-        let in_loader = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { address, .. } if crate::real::get().is_some_and(|real| real.loader.contains(&(address as usize))));
+        let in_loader = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { address, .. } if crate::loader::real::get().is_some_and(|real| real.loader.contains(&(address as usize))));
         let owner = roles.find(|&role| role != Role::System);
         let outside_main = whole && roles.next().is_none();
         [
@@ -183,15 +187,15 @@ impl Tracker {
     }
 
     pub fn forget(&mut self) {
-        self.move_home();
+        self.forget_own_stack();
         self.shapes.clear();
         self.memo.clear();
         self.callers.fill(0);
     }
 
     /// For a thread that takes over from one that has ended, or whose stack has changed.
-    pub fn move_home(&mut self) {
-        self.shapes.home.forget();
+    pub fn forget_own_stack(&mut self) {
+        self.shapes.own_stack.forget();
     }
 
     /// The role of the module that made the call.
@@ -252,7 +256,7 @@ impl Tracker {
         })?;
         self.passing = Leaf { stack, ..Leaf::default() };
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };
-        if self.shapes.home.extend_to(entry.address())
+        if self.shapes.own_stack.extend_to(entry.address())
             && let Some(found) = self.shapes.remember(entry, reads.addresses, stack)
         {
             return self.shapes.leaf(found);

@@ -1,13 +1,13 @@
 //! The libraries that stacks have passed through, and which of them held an address when.
 
 use crate::loader::{Library, is_shim};
-use crate::python::Interpreter;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::map::{Key, Map};
 use crate::store::scratch::Scratch;
 use crate::sys::text::{file_name, fill};
 use crate::sys::{file, procfs};
 use crate::trace::Trace;
+use crate::unwind::python::Interpreter;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 use gpuleak_format::{self as format, Frame, FrameKind, Tag};
@@ -35,7 +35,7 @@ impl Role {
         roles.into_iter().find(|&role| role as usize == number).unwrap_or(Role::Other)
     }
 
-    pub fn of(path: &[u8]) -> Role {
+    fn of(path: &[u8], pools: &PoolLibraries) -> Role {
         let named =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()));
         if named(&["libc.so", "ld-linux", "libpthread.so", "libdl.so"]) {
@@ -44,7 +44,7 @@ impl Role {
             Role::Unwinder
         } else if named(&["libcuda.so", "libnvidia-"]) {
             Role::Driver
-        } else if named(&["libc10_cuda"]) {
+        } else if (pools.is_pool)(file_name(path)) {
             Role::Pool
         } else {
             Role::Other
@@ -61,7 +61,16 @@ pub struct Module {
     loaded_as: AtomicUsize,
 }
 
+/// What the caller knows about libraries that hold pools.
+pub struct PoolLibraries {
+    /// Whether the library with this file name has [`Role::Pool`].
+    pub is_pool: fn(&[u8]) -> bool,
+    /// Runs when a library first appears on a stack, inside the hook that took the stack.
+    pub on_first_sight: fn(&Trace, &Library),
+}
+
 pub struct Modules {
+    pub pools: &'static PoolLibraries,
     by_id: &'static [Slot<Module>],
     last_id: AtomicU32,
     /// By address and the number of unloads so far: cheap to ask.
@@ -72,8 +81,9 @@ pub struct Modules {
 }
 
 impl Modules {
-    pub fn new() -> Option<Self> {
+    pub fn new(pools: &'static PoolLibraries) -> Option<Self> {
         Some(Modules {
+            pools,
             by_id: SPARSE.slice(SHIM.into())?,
             last_id: 0.into(),
             by_place: Map::new(8)?,
@@ -112,7 +122,7 @@ impl Modules {
                     .ok()
                     .filter(|&id| id < SHIM)
                     .unwrap_or(0);
-                let role = Role::of(library.name());
+                let role = Role::of(library.name(), self.pools);
                 let module = &*SPARSE.put(Module {
                     id: record.id,
                     role,
@@ -132,7 +142,7 @@ impl Modules {
                 Some(module)
             })?;
         if module.loaded_as.swap(library.name_address, SeqCst) == 0 {
-            crate::pools::meet(trace, library);
+            (self.pools.on_first_sight)(trace, library);
         }
         Some(module)
     }

@@ -1,9 +1,9 @@
 //! Reads the rule for a call from `.eh_frame`, where a function is a program that makes rows.
 
 use crate::arch::Rule;
-use crate::gate;
 use crate::loader::Library;
 use crate::store::arena::SPARSE;
+use crate::sys::slow_path;
 use core::ops::Range;
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, NativeEndian, UnwindSection};
 
@@ -28,18 +28,20 @@ pub struct Context {
     length: usize,
     start: u64,
     /// It changes when a library is unloaded.
-    gate: u64,
+    generation: u64,
 }
 
 impl Context {
     pub fn new() -> Option<&'static mut Self> {
         let rows = SPARSE.zeroed()?;
-        SPARSE.put(Context { room: gimli::UnwindContext::new_in(), rows, length: 0, start: 0, gate: 0 })
+        SPARSE.put(Context { room: gimli::UnwindContext::new_in(), rows, length: 0, start: 0, generation: 0 })
     }
 
     fn kept(&self, call: u64) -> Option<Rule> {
-        let rows =
-            self.rows.get(..self.length).filter(|_| self.gate == gate::value() && call >= self.start)?;
+        let rows = self
+            .rows
+            .get(..self.length)
+            .filter(|_| self.generation == slow_path::generation() && call >= self.start)?;
         rows.get(rows.partition_point(|&[end, _]| end <= call)).map(|&[_, rule]| Rule::unpack(rule))
     }
 
@@ -69,7 +71,7 @@ impl Context {
             }
         };
         if passed >= MANY_ROWS {
-            (self.start, self.gate, self.length) = (call, gate::value(), 1);
+            (self.start, self.generation, self.length) = (call, slow_path::generation(), 1);
             self.rows[0] = [end, rule.pack()];
             for kept in self.rows.iter_mut().take(passed).skip(1) {
                 match table.next_row() {

@@ -97,7 +97,7 @@ impl Unwinder {
         let known = Known(rule.pack() | u64::from(self.modules.id(self.trace, &library)?) << 48);
         // Entries are never copied: a copy could bring one back that `forget` has just removed.
         let victim = set.0.iter().find(|cached| cached.load().0 == 0);
-        victim.or(set.0.get((crate::arch::ticks() >> 6) as usize % 4))?.store((return_address, known));
+        victim.or(set.0.get((crate::sys::ticks::ticks() >> 6) as usize % 4))?.store((return_address, known));
         Some(known)
     }
 }

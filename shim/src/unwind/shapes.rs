@@ -1,4 +1,4 @@
-//! The stacks that a thread has seen at [`Home`], kept so that they can be recognised without unwinding.
+//! The stacks that a thread has seen on its [`OwnStack`], kept so as to recognise them without unwinding.
 //!
 //! A walk is decided by where it starts and by the words that it reads. The places of those words
 //! are its shape. If the words at a known shape's places are those of a known stack, then a walk
@@ -8,12 +8,12 @@
 //! The first shape to try is the one that came next last time, which suits a steady loop. Then
 //! comes the one that a tree points to. It forks only where shapes part, on the word read just before.
 
-use super::forks::{Forks, Node};
-use super::home::Home;
+use super::own_stack::OwnStack;
+use super::shape_tree::{Node, ShapeTree};
 use super::{Leaf, Stack};
 use crate::arch::{Digester, Entry, Places, peek_nth, prefetch};
 use crate::store::arena::{Arena, Zeroed};
-use crate::store::notes::{Notes, fold, mix};
+use crate::store::cache::{Cache, fold, mix};
 use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 const FIRST_CELLS: usize = 1 << 9;
@@ -47,22 +47,22 @@ struct Known {
 unsafe impl Zeroed for Known {}
 
 pub struct Shapes {
-    pub home: Home,
+    pub own_stack: OwnStack,
     /// Without one no shape is kept.
     digester: Option<Digester>,
     cells: &'static mut [Cell],
     /// Cell 0 stands for no shape.
     used: usize,
-    tree: Forks,
-    known: Notes<Known>,
+    tree: ShapeTree,
+    known: Cache<Known>,
     expected: u32,
 }
 
 impl Shapes {
     pub fn new() -> Self {
-        let (tree, known) = (Forks::default(), Notes::new());
+        let (tree, known) = (ShapeTree::default(), Cache::new());
         Shapes {
-            home: Home::default(),
+            own_stack: OwnStack::default(),
             digester: Digester::new(),
             cells: &mut [],
             used: 1,
@@ -80,7 +80,7 @@ impl Shapes {
 
     #[inline(always)]
     fn root(&self, entry: &Entry) -> u64 {
-        let start = (self.home.top() as u64).rotate_left(32) ^ entry.address() as u64;
+        let start = (self.own_stack.top() as u64).rotate_left(32) ^ entry.address() as u64;
         fold(start, entry.return_address as u64 ^ 0x9e37_79b9_7f4a_7c15)
     }
 
@@ -102,7 +102,7 @@ impl Shapes {
         let (head, lists) = self.head(shape).filter(|(head, _)| head.root == root)?;
         let (pairs, rest) = lists.split_at_checked(head.pairs.into())?;
         let singles = rest.get(..head.singles.into())?;
-        // SAFETY: the shape was made at this address and in this home, and its places lie in there.
+        // SAFETY: the shape was made at this address and on this stack, and its places lie in there.
         let [low, high] = unsafe { self.digester?.digest(entry.address(), pairs, singles) };
         Some(fold(low ^ root, high.wrapping_add(shape.into())))
     }
@@ -116,7 +116,7 @@ impl Shapes {
     /// The number of the stack's leaf.
     #[inline(never)]
     pub fn find(&mut self, entry: &Entry) -> Option<usize> {
-        let root = self.home.holds(entry.address()).then(|| self.root(entry))?;
+        let root = self.own_stack.holds(entry.address()).then(|| self.root(entry))?;
         self.find_as(entry, self.expected, root).or_else(|| self.find_by_tree(entry, root))
     }
 
@@ -164,7 +164,7 @@ impl Shapes {
     }
 
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
-    /// the number of its leaf. `None` if it is not all at home, or the tree can't tell it from another.
+    /// the number of its leaf. `None` if it is not all on the thread's own stack, or the tree can't tell it from another.
     pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
         let root = self.digester.map(|_| self.root(entry))?;
         let fresh = self.draft(entry, addresses, root)?;
@@ -189,7 +189,7 @@ impl Shapes {
         let (singles, walk) = rest.split_at_mut_checked(longest * PLACES)?;
         let (mut pair_count, mut single_count, mut before) = (0, 0usize, 0);
         for (slot, &address) in walk.iter_mut().zip(addresses) {
-            self.home.holds(address).then_some(())?;
+            self.own_stack.holds(address).then_some(())?;
             *slot = (address.checked_sub(entry.address())? / 8) as u16;
             // A return address is read first, and then the frame pointer below it.
             let paired = address % 16 == 0 && before == address + 8;

@@ -5,14 +5,14 @@
 #![allow(dead_code, unused_imports)]
 
 mod atomic;
-#[path = "../../../shim/src/store/flag.rs"]
-mod flag;
 #[path = "../../../shim/src/store/list.rs"]
 mod list;
 #[path = "../../../shim/src/store/map.rs"]
 mod map;
 #[path = "../../../shim/src/store/slot.rs"]
 mod slot;
+#[path = "../../../shim/src/sys/try_lock.rs"]
+mod try_lock;
 
 /// Stands in for the shim's arenas, which never free either.
 mod arena {
@@ -88,22 +88,22 @@ fn a_list_keeps_every_item() {
     );
 }
 
-fn a_flag_lets_one_in_at_a_time() {
+fn a_lock_lets_one_in_at_a_time() {
     race(
-        || flag::Flagged::new(Value::new(0)),
+        || try_lock::TryLock::new(Value::new(0)),
         |flag, thread| {
-            flag.try_take().map(|value| value.0.set(value.0.get() + thread)).map_or(0, |()| thread)
+            flag.try_lock().map(|value| value.0.set(value.0.get() + thread)).map_or(0, |()| thread)
         },
         |flag, added| {
             assert_ne!(added, [0, 0]);
-            assert_eq!(flag.try_take().unwrap().0.get(), added[0] + added[1]);
+            assert_eq!(flag.try_lock().unwrap().0.get(), added[0] + added[1]);
         },
     );
 }
 
 fn main() {
     let models: [fn(); 3] =
-        [threads_agree_on_a_key_and_lose_no_other, a_list_keeps_every_item, a_flag_lets_one_in_at_a_time];
+        [threads_agree_on_a_key_and_lose_no_other, a_list_keeps_every_item, a_lock_lets_one_in_at_a_time];
     models.iter().for_each(|model| model());
     println!("model: {} passed, 0 failed", models.len());
 }

@@ -50,16 +50,17 @@ impl Call {
         self.args.get(index).map_or(0, |arg| unsafe { core::ptr::from_ref(arg).read_volatile() })
     }
 
-    /// Calls `function` with this call's integer arguments, however many it has.
+    /// Calls `function` with this call's integer arguments, however many it has. `unreadable` is asked
+    /// about the next page, if the arguments could reach into it.
     ///
     /// # Safety
     /// `function` is what the program meant to call, and takes at most [`STACK_ARGS`] words on the stack.
-    pub unsafe fn forward(&self, function: usize) -> usize {
+    pub unsafe fn forward(&self, function: usize, unreadable: impl FnOnce(usize) -> bool) -> usize {
         // The caller's frame may be the last one of its stack.
         let stack = self.entry.caller_stack();
         let next_page = stack.next_multiple_of(super::PAGE);
         let on_this_page = (next_page - stack) / 8;
-        let ends = on_this_page < STACK_ARGS && crate::sys::memory::unreadable(next_page);
+        let ends = on_this_page < STACK_ARGS && unreadable(next_page);
         // SAFETY: surplus arguments are harmless, and come from the frames of the caller's callers.
         unsafe { forward(self, function, if ends { on_this_page } else { STACK_ARGS }) }
     }
@@ -188,12 +189,18 @@ unsafe extern "C" fn forward_any(call: &Call, function: usize, stack_words: usiz
 #[derive(Clone, Copy)]
 pub struct Registers {
     pub stack: usize,
+    /// Those that a call preserves.
     pub saved: [usize; 6],
     /// Any more that are in use: a call's arguments, or all that a signal interrupted.
     pub others: &'static [usize],
 }
 
 impl Registers {
+    /// For a thread that keeps nothing in the registers that a call preserves.
+    pub fn of_stack(stack: usize) -> Self {
+        Registers { stack, saved: [0; 6], others: &[] }
+    }
+
     /// Those of the calling function. Its callers' are among them or on the stack above.
     #[inline(always)]
     pub fn here() -> Self {

@@ -1,13 +1,11 @@
-//! Single instructions, and the thread pointer.
+//! Single instructions, and constants of the ABI.
 
+use core::arch::asm;
 use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-use core::arch::{asm, global_asm};
 
 pub const PAGE: usize = 4096;
 /// The kernel hands out higher addresses only when asked to.
 pub const ADDRESS_BITS: u32 = 47;
-/// The size of the shim's thread-local block.
-pub const LOCAL_BYTES: usize = 96;
 /// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
 pub const THREAD_ID_OFFSET: usize = 0x2d0;
 
@@ -16,35 +14,16 @@ pub const AUDIT_ARCH: u32 = 0xc000_003e;
 
 /// `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
 pub const SLOT_RELOCATIONS: [u32; 2] = [6, 7];
+/// `e_machine` of the programs that the shim can be loaded into.
+pub const ELF_MACHINE: u16 = libc::EM_X86_64;
+/// The file name of glibc's dynamic loader.
+pub const LOADER_NAME: &[u8] = b"ld-linux-x86-64.so.2";
 
-// Initial-exec TLS: `thread_local!` would go through `__tls_get_addr`, which can allocate.
-global_asm!(
-    ".pushsection .tbss,\"awT\",@nobits",
-    ".p2align 4",
-    ".globl gpuleak_local",
-    ".hidden gpuleak_local",
-    "gpuleak_local: .zero {bytes}",
-    ".popsection",
-    ".globl __wrap___tls_get_addr",
-    ".hidden __wrap___tls_get_addr",
-    "__wrap___tls_get_addr: ud2",
-    bytes = const LOCAL_BYTES,
-);
-
-/// The calling thread's block of [`LOCAL_BYTES`], zeroed when the thread starts.
+/// The time-stamp counter. Reading it faults in a thread that has turned it off.
 #[inline(always)]
-pub fn local_block() -> *mut u8 {
-    let block;
-    // SAFETY: reads the slot's offset from the GOT and the thread pointer, both always valid.
-    unsafe {
-        asm!(
-            "mov {0}, qword ptr [rip + gpuleak_local@GOTTPOFF]",
-            "add {0}, qword ptr fs:[0]",
-            out(reg) block,
-            options(pure, readonly, nostack),
-        );
-    }
-    block
+pub fn cycle_counter() -> u64 {
+    // SAFETY: every x86-64 processor has `rdtsc`.
+    unsafe { core::arch::x86_64::_rdtsc() }
 }
 
 #[inline(always)]

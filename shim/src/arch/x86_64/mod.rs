@@ -8,7 +8,7 @@ mod frame_rule;
 mod go;
 mod signal;
 mod stubs;
-mod ticks;
+mod thread_local;
 mod unrelocated;
 mod wrap;
 
@@ -22,6 +22,6 @@ pub use frame_rule::*;
 pub use go::*;
 pub use signal::*;
 pub use stubs::*;
-pub use ticks::*;
+pub use thread_local::*;
 pub use unrelocated::*;
 pub use wrap::*;

@@ -134,12 +134,12 @@ unsafe extern "C" fn copy_failed() -> bool {
 }
 
 /// The most stack that the kernel takes to deliver a signal. Before Linux 5.14 it doesn't say, and
-/// then AVX-512's registers are the largest.
+/// then AVX-512's registers are the largest. It may set `errno`.
 pub fn signal_frame_bytes() -> usize {
     const AT_MINSIGSTKSZ: u64 = 51;
     const WITH_AVX_512: usize = 3632;
     // SAFETY: it only reads the auxiliary vector.
-    match crate::sys::keeping_errno(|| unsafe { libc::getauxval(AT_MINSIGSTKSZ) }) {
+    match unsafe { libc::getauxval(AT_MINSIGSTKSZ) } {
         0 => WITH_AVX_512,
         bytes => bytes as usize,
     }

@@ -1,0 +1,139 @@
+//! What the card loses around a call.
+//!
+//! The driver's figure is quick, but is the whole card's, so other processes and threads show in it.
+//! A change is therefore held to what the call can have caused, or to what NVML confirms.
+
+use super::contexts::{self, Context};
+use super::dispatch::Request;
+use super::driver;
+use super::hook::Effect;
+use crate::process::image;
+use crate::record::Stamp;
+use crate::trace::field;
+use core::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+
+/// The driver takes the card's memory in pages of this size.
+const GPU_PAGE: i64 = 2 << 20;
+
+#[derive(Clone, Copy)]
+pub enum Share {
+    Context,
+    Code,
+    Handles,
+    /// Allocations, with their rounding.
+    Memory,
+}
+
+/// A context's measured bytes.
+#[derive(Default)]
+pub struct Account([AtomicI64; 4]);
+
+impl Account {
+    pub fn get(&self, share: Share) -> i64 {
+        self.0[share as usize].load(Relaxed)
+    }
+
+    pub fn set(&self, share: Share, bytes: i64) {
+        self.0[share as usize].store(bytes, Relaxed);
+    }
+
+    fn add(&self, share: Share, bytes: i64) {
+        self.0[share as usize].fetch_add(bytes, Relaxed);
+    }
+
+    pub fn clear(&self) {
+        self.0.iter().for_each(|share| share.store(0, Relaxed));
+    }
+}
+
+/// Makes the real call, and returns by how much the card's free memory fell.
+fn loss(request: &Request, context: &Context) -> Option<i64> {
+    // A runtime call has been made already.
+    let (before, _) = contexts::free_and_total(context.card).filter(|_| !request.hook.is_runtime())?;
+    request.succeeded()?;
+    Some(before as i64 - contexts::free_and_total(context.card)?.0 as i64)
+}
+
+/// Makes the real call, and charges `share` with what it took or gave back.
+pub fn around(request: &Request, context: Option<&Context>, share: Share) -> Option<i64> {
+    let context = context?;
+    let mut bytes = loss(request, context)?;
+    if bytes != 0 {
+        if let Some(unexplained) = context.card.unexplained() {
+            bytes = if bytes > 0 { bytes.min(unexplained.max(0)) } else { bytes.max(unexplained.min(0)) };
+        }
+        context.account.add(share, bytes);
+        context.card.changed();
+    }
+    Some(bytes)
+}
+
+/// The same for a call that allocates about `bytes`, or frees if that is negative.
+pub fn around_memory(
+    request: &Request,
+    context: Option<&Context>,
+    bytes: impl FnOnce() -> i64,
+) -> Option<()> {
+    let context = context?;
+    let (measured, bytes) = (loss(request, context), bytes());
+    request.succeeded()?;
+    // A block takes whole pages, and shares its last one if it leaves enough of that free.
+    let (size, sign) = (bytes.saturating_abs(), if bytes < 0 { -1 } else { 1 });
+    let possible = size / GPU_PAGE * GPU_PAGE..=(size + GPU_PAGE - 1) / GPU_PAGE * GPU_PAGE;
+    let usual = if size <= GPU_PAGE / 2 { size } else { *possible.end() };
+    let taken =
+        measured.map(|measured| measured * sign).filter(|taken| possible.contains(taken)).unwrap_or(usual);
+    context.account.add(Share::Memory, taken * sign);
+    Some(())
+}
+
+/// Adds one creation, which took `bytes`, to a site's cost.
+pub fn note_cost(stamp: Stamp, bytes: i64) -> Option<()> {
+    let cost = image::current()?.cost_of(stamp)?;
+    field!(cost, bytes).fetch_add(bytes.max(0) as u64, Relaxed);
+    field!(cost, calls).fetch_add(1, Relaxed);
+    Some(())
+}
+
+/// The kernels and graphs that have been used. One that drops out is merely measured again.
+static USED: [[AtomicUsize; 4]; 2048] = [const { [const { AtomicUsize::new(0) }; 4] }; _];
+
+fn set_of(handle: usize) -> &'static [AtomicUsize; 4] {
+    &USED[(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % USED.len()]
+}
+
+/// A call of one function for one kernel or graph, in one context.
+#[derive(Clone, Copy)]
+pub struct Use(usize);
+
+impl Use {
+    #[inline(always)]
+    pub fn of(handle: usize, function: usize, effect: Effect) -> Use {
+        if matches!(effect, Effect::LaunchGraph) {
+            return Use(handle);
+        }
+        let context = driver::current_context();
+        Use(handle ^ function.rotate_left(20) ^ context.unwrap_or(0).rotate_left(40))
+    }
+
+    #[inline(always)]
+    pub fn is_known(self) -> bool {
+        set_of(self.0).iter().any(|slot| slot.load(Relaxed) == self.0)
+    }
+
+    pub fn note(self) {
+        let set = set_of(self.0);
+        let victim = set.iter().find(|slot| slot.load(Relaxed) == 0);
+        victim.unwrap_or(&set[(crate::sys::ticks::ticks() >> 6) as usize % 4]).store(self.0, Relaxed);
+    }
+}
+
+/// For a graph that is gone, since another may get its handle.
+pub fn forget_use(handle: usize) {
+    set_of(handle).iter().filter(|slot| slot.load(Relaxed) == handle).for_each(|slot| slot.store(0, Relaxed));
+}
+
+/// The same for all kernels.
+pub fn forget_uses() {
+    USED.iter().flatten().filter(|slot| slot.load(Relaxed) != 0).for_each(|slot| slot.store(0, Relaxed));
+}

@@ -1,0 +1,31 @@
+//! CUDA, caught at the driver and at the runtime's names.
+//!
+//! The [`table`] says what each function does. A call arrives through an export or a thunk
+//! ([`entry`]), is matched with any call around it ([`dispatch`]), and has its effect recorded.
+//! Nothing here links a CUDA library: what the shim asks of the [`driver`] is looked up at run time.
+
+mod arrays;
+mod captures;
+mod cards;
+mod context_calls;
+mod contexts;
+mod dispatch;
+mod driver;
+mod endings;
+pub mod entry;
+mod graph_nodes;
+mod graphs;
+mod green;
+mod handles;
+mod hook;
+mod memory;
+mod meter;
+mod nvml;
+mod pools;
+mod shutdown;
+mod table;
+mod virtual_memory;
+
+pub use cards::at_mark;
+
+pub use shutdown::before_exit_scan;

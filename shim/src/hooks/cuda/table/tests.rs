@@ -1,0 +1,87 @@
+use super::HOOKS;
+use super::unhooked::{ENDING_WORDS, UNHOOKED};
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+const HEADERS: &str = "#include <type_traits>\n#define __CUDA_API_VERSION_INTERNAL\n#include <cuda.h>\n#include <cuda_runtime_api.h>\n";
+
+fn compile(include: &Path, mode: &str, source: &str) -> String {
+    let mut compiler = Command::new("g++");
+    compiler.args(["-xc++", "-std=c++17", "-w", mode, "-", "-I"]).arg(include);
+    let mut child = compiler.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(source.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success(), "the table disagrees with the headers in {}", include.display());
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// `GPULEAK_CUDA_HEADERS` lists the include folders of CUDA 11, 12 and 13, as `scripts/cuda-headers` prints them.
+fn header_folders() -> Option<Vec<PathBuf>> {
+    let folders = std::env::var_os("GPULEAK_CUDA_HEADERS");
+    if folders.is_none() {
+        // Straight to stderr, since the harness hides what a passing test prints.
+        writeln!(std::io::stderr(), "skipped: GPULEAK_CUDA_HEADERS is not set; see docs/testing.md").unwrap();
+    }
+    Some(std::env::split_paths(&folders?).collect())
+}
+
+fn identifiers(include: &Path) -> BTreeSet<String> {
+    let text = compile(include, "-E", HEADERS);
+    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').map(str::to_owned).collect()
+}
+
+#[test]
+fn parameters_are_those_of_nvidias_headers() {
+    let Some(folders) = header_folders() else { return };
+    let mut unchecked: BTreeSet<_> = HOOKS.iter().map(|hook| hook.name.to_str().unwrap()).collect();
+    for include in folders {
+        let declared = identifiers(&include);
+        let mut source = HEADERS.to_owned();
+        for hook in &HOOKS {
+            let name = hook.name.to_str().unwrap();
+            // The runtime's header declares a per-thread variant only by renaming the plain one.
+            let declared_as = if hook.is_runtime() { name.trim_end_matches("_ptsz") } else { name };
+            if declared.contains(declared_as) {
+                let result = if hook.is_runtime() { "cudaError_t" } else { "CUresult" };
+                let exempt = if name == "cudaGraphInstantiate" { "CUDA_VERSION < 12000" } else { "false" };
+                let parameters = hook.parameters;
+                source += &format!(
+                    "static_assert({exempt} || std::is_same_v<decltype({declared_as}), {result}({parameters})>, \"{name}\");\n"
+                );
+                unchecked.remove(name);
+            }
+        }
+        compile(&include, "-fsyntax-only", &source);
+    }
+    assert_eq!(unchecked, BTreeSet::new(), "no header declares these");
+}
+
+/// Whether it is a driver call with one of those words in its name. `Reset` is no word of `Resettable`.
+fn sounds_like_an_ending(name: &str) -> bool {
+    let has = |word: &str| name.split(word).skip(1).any(|rest| !rest.starts_with(char::is_lowercase));
+    name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        && ENDING_WORDS.split_whitespace().any(has)
+}
+
+#[test]
+fn every_call_that_ends_something_is_hooked_or_has_a_reason() {
+    let Some(folders) = header_folders() else { return };
+    let mut unhooked: BTreeSet<_> = folders.iter().flat_map(|include| identifiers(include)).collect();
+    unhooked.retain(|name| sounds_like_an_ending(name) && super::find(name.as_bytes()).is_none());
+    let listed: BTreeSet<_> =
+        UNHOOKED.iter().flat_map(|(names, _)| names.split_whitespace()).map(str::to_owned).collect();
+    assert_eq!(&unhooked - &listed, BTreeSet::new(), "hook these, or give the reason in unhooked.rs");
+    assert_eq!(&listed - &unhooked, BTreeSet::new(), "these are hooked, or in no header");
+}
+
+#[test]
+fn roles_are_found_by_name() {
+    use crate::hooks::cuda::hook::Role::*;
+    let hook = &HOOKS[super::find(b"cuMemAllocPitch_v2").unwrap()];
+    assert_eq!(
+        [Out, Pitch, Bytes, Height, Stream].map(|role| hook.position(role)),
+        [Some(0), Some(1), Some(2), Some(3), None]
+    );
+}

@@ -1,0 +1,123 @@
+//! The blocks that pools hand out. Each framework has a module here that calls [`take`] and
+//! [`give_back`]. A pool's chunks are the allocations that its blocks are found to lie in.
+
+mod annotations;
+mod onnxruntime;
+mod paddle;
+mod pytorch;
+mod vtable;
+
+use crate::arch::{Entry, Passage};
+use crate::hooks;
+use crate::loader::Library;
+use crate::record::Kind;
+use crate::record::local::local;
+use crate::record::registry::{self, Change, Object, PoolStep, Space};
+use crate::trace::Trace;
+use crate::unwind::modules::PoolLibraries;
+use core::ffi::c_int;
+use gpuleak_format::Site;
+
+/// The pools that have to know their library. One that only exports hooks needs no entry.
+const POOLS: &[Pool] = &[onnxruntime::POOL, pytorch::POOL];
+
+struct Pool {
+    /// How the file name starts of a library that is little else than the pool. What that library
+    /// allocates is the pool's bookkeeping, and owns no block.
+    library: Option<&'static [u8]>,
+    /// Sees every library as it first appears on a stack, for a pool that has to be patched in place.
+    on_first_sight: Option<fn(&Trace, &Library)>,
+}
+
+pub static LIBRARIES: PoolLibraries = PoolLibraries {
+    is_pool: |name| POOLS.iter().filter_map(|pool| pool.library).any(|start| name.starts_with(start)),
+    on_first_sight: |trace, library| {
+        POOLS.iter().filter_map(|pool| pool.on_first_sight).for_each(|look| look(trace, library))
+    },
+};
+
+/// Declares a stub around one of a pool's own functions. The first handler ends in [`enter`], or
+/// leaves the call untouched. The second gets the result, and begins with [`leave`].
+macro_rules! wrap {
+    ($(#[$attribute:meta])* $name:ident => |$call:ident| $before:expr, $after:path) => {
+        $(#[$attribute])*
+        #[unsafe(naked)]
+        unsafe extern "C" fn $name() {
+            $crate::arch::wrapping_stub!($name::before, $after, $crate::hooks::pools::on_exception)
+        }
+
+        #[allow(non_snake_case)]
+        mod $name {
+            use super::*;
+
+            pub extern "C" fn before($call: &Call) -> Passage {
+                $before
+            }
+        }
+    };
+}
+use wrap;
+
+/// Has `function` run as the pool's bookkeeping.
+fn enter(pool: &'static &'static [u8], function: usize) -> Passage {
+    begin_bookkeeping(|| Some(pool));
+    Passage::wrapped(function)
+}
+
+/// Where this nests, the outermost pool counts.
+fn begin_bookkeeping(pool: impl FnOnce() -> Option<&'static &'static [u8]>) {
+    let local = local();
+    if local.pool_depth.replace(local.pool_depth.get().saturating_add(1)) == 0 {
+        local.pool.set(pool());
+    }
+}
+
+fn leave() {
+    let local = local();
+    local.pool_depth.set(local.pool_depth.get().saturating_sub(1));
+    if local.pool_depth.get() == 0 {
+        local.pool.set(None);
+    }
+}
+
+/// The personality routine of a [`wrap`]. The unwinder asks it twice: as it looks for a handler,
+/// and as it takes the frame down.
+extern "C" fn on_exception(_version: c_int, actions: c_int) -> c_int {
+    const CLEANUP_PHASE: c_int = 2;
+    const CONTINUE_UNWIND: c_int = 8;
+    if actions & CLEANUP_PHASE != 0 {
+        leave();
+    }
+    CONTINUE_UNWIND
+}
+
+/// Records a block. The pool's name is that of `kind`. Its memory and device are a first guess,
+/// which the allocation around the block corrects.
+pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<()> {
+    let mut recorder = hooks::enter().filter(|_| address != 0)?;
+    let stamp = recorder.site(entry, &kind.with(Site::POOL_BLOCK))?;
+    // Another pool takes it for its reserve, and that one's records own no block.
+    let for_pool = local().pool.get().is_some_and(|taker| identity(taker) != identity(kind.pool));
+    let stamp = if for_pool { stamp.exempt() } else { stamp };
+    recorder.add(
+        Space::PoolBlock,
+        Object { link: identity(kind.pool), ..Object::new(address, bytes as u64, stamp) },
+    );
+    Some(())
+}
+
+/// Call this before the pool can hand the block out again.
+pub fn give_back(pool: &'static [u8], address: usize) -> Option<()> {
+    let step = PoolStep::Return {
+        space: Space::PoolBlock,
+        pool: identity(pool),
+        address,
+        sequence: registry::next_sequence(),
+    };
+    hooks::enter().map(|mut recorder| recorder.change(Change::Pool(step)))
+}
+
+/// Each pool has one copy of its name.
+fn identity(pool: &'static [u8]) -> usize {
+    pool.as_ptr() as usize
+}

@@ -1,0 +1,45 @@
+//! The handler of the shim's own [`SIGNAL`]. A scan sends it to stop a thread, and the analyzer to
+//! have an idle process look at a request. glibc uses the same number, and still gets its own.
+
+use crate::arch::Interrupted;
+use crate::sys::signal::{self, Action, Info, bit};
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use gpuleak_format::{Nudge, SIGNAL};
+
+/// glibc's handler.
+static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
+
+/// glibc installs its own as it starts the first thread, so this has to follow that.
+pub fn install() {
+    let ours = Action::new(on_signal).on_roomiest_stack();
+    let Some(current) = Action::ask(SIGNAL) else { return };
+    if current.handler != ours.handler {
+        PREVIOUS.store(current.handler, SeqCst);
+    }
+    ours.install(SIGNAL);
+}
+
+extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted) {
+    if info.code != libc::SI_QUEUE {
+        if let previous @ 2.. = PREVIOUS.load(SeqCst) {
+            // SAFETY: it is glibc's handler, which takes these arguments.
+            unsafe { core::mem::transmute::<usize, signal::Handler>(previous)(number, info, interrupted) };
+        }
+        return;
+    }
+    let call = if info.value >> 32 == 0 {
+        let call = Nudge(info.value as u32).call(interrupted.stack());
+        super::marks::on_nudge();
+        call
+    } else {
+        crate::scan::wait_if_asked(info.value, interrupted)
+    };
+    // `poll`, `sleep` and their like fail with `EINTR` after any handler. The program must not see
+    // that, unless a signal of its own has come meanwhile.
+    if interrupted.call_was_cut_short()
+        && signal::pending() & !interrupted.blocked() & !bit(SIGNAL) == 0
+        && let Some(call) = interrupted.call_number().or(call)
+    {
+        interrupted.repeat_call(call);
+    }
+}

@@ -5,10 +5,10 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 
-use gpuleak_analyzer::gather::{Image, Source, count_childrens_work, gather};
-use gpuleak_analyzer::growth::{FEW_STEPS, Thresholds};
+use gpuleak_analyzer::facts::image::{Image, Source, count_childrens_work, gather};
+use gpuleak_analyzer::facts::thresholds::{FEW_STEPS, Thresholds};
 use gpuleak_analyzer::read::{History, read_trace, traces_in};
-use gpuleak_analyzer::stacks::{Frame, Stacks};
+use gpuleak_analyzer::symbolize::stacks::{Frame, Stacks};
 use gpuleak_analyzer::symbolize::{Options, Symbolizer};
 use serde_json::{Value, json};
 

@@ -4,17 +4,18 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::classify::{classify, jobs, stacks_needing_lines, untraced};
-use crate::gather::{Image, gather};
-use crate::growth::Thresholds;
+use crate::facts::image::{Image, gather};
+use crate::facts::thresholds::Thresholds;
+use crate::facts::{self, stacks_needing_lines};
+use crate::judge::suppress::Suppressions;
+use crate::judge::{jobs, judge, untraced};
 use crate::knowledge::Knowledge;
-use crate::pipeline::in_order;
-use crate::progress::Progress;
 use crate::read::{Catalog, Cause, Entry, Input, Trace, Unreadable};
 use crate::report::Report;
-use crate::stacks::Stacks;
-use crate::suppress::Suppressions;
+use crate::symbolize::stacks::Stacks;
 use crate::symbolize::{Options, PackedSymbols, Symbolizer};
+use crate::util::parallel::in_order;
+use crate::util::progress::Progress;
 
 /// Past this many, which take about 250 MiB, time is traded for memory.
 const OPEN_SOURCES: usize = 1 << 20;
@@ -47,10 +48,10 @@ pub fn analyze(
         match read.map(|trace| gather(entry.path().into(), &trace, &mut stacks, symbolizer)) {
             Ok(mut image) => {
                 needing_lines.extend(stacks_needing_lines(&image));
-                let shelves = sources > OPEN_SOURCES;
+                let compresses = sources > OPEN_SOURCES;
                 sources += image.sources.len();
-                if shelves {
-                    image.shelve();
+                if compresses {
+                    image.compress();
                 }
                 images.push(image);
             }
@@ -60,7 +61,7 @@ pub fn analyze(
     });
     drop(progress);
     stacks.find_lines(needing_lines, symbolizer);
-    judge(images, stacks, unreadable, symbolizer, settings)
+    report(images, stacks, unreadable, symbolizer, settings)
 }
 
 /// Reports on a trace that has been read already.
@@ -70,11 +71,11 @@ pub fn analyze_trace(path: PathBuf, trace: &Trace, symbolizer: &Symbolizer, sett
     // Its children are not in question, and their traces are not read.
     image.launches.clear();
     stacks.find_lines(stacks_needing_lines(&image), symbolizer);
-    judge(vec![image], stacks, Vec::new(), symbolizer, settings)
+    report(vec![image], stacks, Vec::new(), symbolizer, settings)
 }
 
 /// The stacks that need their lines have them.
-fn judge(
+fn report(
     images: Vec<Image>,
     mut stacks: Stacks,
     unreadable: Vec<Unreadable>,
@@ -83,14 +84,9 @@ fn judge(
 ) -> Report {
     stacks.find_names(symbolizer);
     let untraced = untraced::find(&images, &settings.knowledge);
-    let (mut processes, findings) = classify(
-        images,
-        &mut stacks,
-        &settings.knowledge,
-        symbolizer,
-        settings.thresholds,
-        &settings.suppressions,
-    );
+    let facts = facts::find(images, &mut stacks, &settings.knowledge, symbolizer, settings.thresholds);
+    let (mut processes, findings) =
+        judge(facts, &stacks, &settings.knowledge, symbolizer, settings.thresholds, &settings.suppressions);
     let jobs = jobs(&mut processes, &findings);
     let suppressions = settings.suppressions.listed();
     Report {

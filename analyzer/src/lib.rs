@@ -1,36 +1,35 @@
-//! The analyzer. Data moves one way through these stages, and none imports a later one:
+//! The analyzer. A trace passes once through `read`, `symbolize`, `facts`, `judge`, `gate` and `render`.
 //!
-//! 1. [`read`] checks and decodes trace files and packs.
-//! 2. [`gather`] keeps what matters of each, with its stacks in one tree ([`stacks`]).
-//! 3. [`symbolize`] names the tree's addresses.
-//! 4. [`classify`] gives verdicts from the frames, [`knowledge`] and the [`growth`] rule, and builds the [`report`].
-//! 5. [`gate`] decides whether the run passes, perhaps against a [`baseline`].
-//! 6. [`render`] writes text or JSON.
-//!
-//! [`analysis`] runs the first four. [`commands`] is the command line, [`config`] reads a project's settings,
-//! [`launch`] starts programs, and [`pack`] keeps traces with their symbols.
+//! The modules are declared from the bottom up, and each imports only those declared before it.
+//! `tests/analyzer/floors.rs` checks that, and `docs/architecture.md` says what each does.
+
+// Helpers and data.
+pub mod util;
+
+pub mod knowledge;
+
+// From files to named stacks.
+pub mod read;
+pub mod symbolize;
+
+// From stacks to a judged report.
+pub mod facts;
+
+pub mod report;
+
+pub mod judge;
 
 pub mod analysis;
-pub mod baseline;
-pub mod classify;
-pub mod commands;
-pub mod config;
-mod doctor;
+
+// Pass or fail.
 pub mod gate;
-pub mod gather;
-pub mod growth;
-pub mod jobs;
-pub mod knowledge;
-pub mod launch;
+
+// Running programs.
 mod live;
-pub mod pack;
-mod pipeline;
-mod progress;
-pub mod read;
+
+pub mod launch;
+
+// Output.
 pub mod render;
-pub mod report;
-pub mod stacks;
-pub mod suppress;
-pub mod symbolize;
-pub mod total;
-mod units;
+
+pub mod commands;

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use super::check::INCONCLUSIVE;
 use super::output::{complain, say, to_file, to_stdout};
 use super::report::read_whole;
-use crate::baseline::Baseline;
+use crate::gate::baseline::Baseline;
 use crate::read::{is_pack, is_trace};
 
 #[derive(clap::Args)]

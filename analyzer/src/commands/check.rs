@@ -11,7 +11,7 @@ use super::output::{complain, say, text_to_stdout};
 use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
-use crate::baseline::Baseline;
+use crate::gate::baseline::Baseline;
 use crate::gate::{Gate, Policy, launch_failure};
 use crate::read::Cause;
 use crate::render::{Decision, Format, Status, Style};

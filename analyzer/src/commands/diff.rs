@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::output::{complain, to_stdout};
 use super::report::read_whole;
 use crate::analysis::Settings;
-use crate::baseline::{Baseline, differences, is_baseline};
 use crate::gate::Filter;
+use crate::gate::baseline::{Baseline, differences, is_baseline};
 use crate::render::{diff_json, diff_text};
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -12,10 +12,11 @@ use std::time::Duration;
 use super::check::INCONCLUSIVE;
 use super::output::{complain, to_stdout};
 use crate::analysis::{Settings, analyze_trace};
+use crate::facts::growth::{Hints, Rule, Step, Timeline};
+use crate::facts::thresholds::Thresholds;
 use crate::gate::{Filter, Gate, Policy};
-use crate::growth::{Nature, Rule, Step, Thresholds, Timeline};
 use crate::live::Running;
-use crate::read::{History, Stretch, read_header, read_trace};
+use crate::read::{History, Window, read_header, read_trace};
 use crate::render::{Format, Style, breaches};
 use crate::report::Verdict;
 use gpuleak_format::Point;
@@ -50,16 +51,16 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     let process =
         Running::find(arguments.pid).map_err(|error| format!("process {}: {error}", arguments.pid))?;
     let path = process.path.clone();
-    let stretch = Stretch::begin(File::open(&path)?, &read_header(&path)?)?;
-    let mut caller = Caller { stretch, calls: 0, spent: Duration::ZERO, objects: Vec::new() };
+    let window = Window::begin(File::open(&path)?, &read_header(&path)?)?;
+    let mut caller = Caller { window, calls: 0, spent: Duration::ZERO, objects: Vec::new() };
     match arguments.calls {
         Some(calls) => caller.go_on_to(calls, 2 * ROUNDS)?,
         None => caller.go_on_until_level()?,
     }
-    let Caller { stretch, calls, spent, objects } = caller;
+    let Caller { window, calls, spent, objects } = caller;
     process.ask("leak check", true).map_err(|error| format!("process {}: {error}", arguments.pid))?;
     let mut trace = read_trace(&path)?;
-    stretch.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
+    window.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
 
     // Time is no evidence here: the calls are the loop, however quick they are.
     let thresholds = Thresholds {
@@ -106,13 +107,13 @@ fn growth_of(counts: &[Step], thresholds: Thresholds) -> Option<u64> {
         low: 0,
     });
     let timeline = Timeline { end: calls * 1000, ..Timeline::default() };
-    let rise = Rule { thresholds, timeline: &timeline }.judge(&History::new(gains), Nature::default())?;
+    let rise = Rule { thresholds, timeline: &timeline }.rise(&History::new(gains), Hints::default())?;
     Some(rise.gain.objects).filter(|&gain| gain >= SMALL_OBJECTS.min(calls / 2))
 }
 
 /// The process that makes the calls.
 struct Caller {
-    stretch: Stretch,
+    window: Window,
     calls: u64,
     spent: Duration,
     /// By the number of calls. The shim sees only the arenas that hold these, a MiB at a time.
@@ -123,7 +124,7 @@ impl Caller {
     fn go_on_until_level(&mut self) -> Result<(), Box<dyn Error>> {
         self.go_on_to(FEWEST_CALLS, ROUNDS)?;
         while self.calls < MOST_CALLS && self.spent < MOST_TIME {
-            let late = self.stretch.late_gain();
+            let late = self.window.late_gain();
             let objects_at =
                 |calls| self.objects.iter().rfind(|step| step.time <= calls).map_or(0, |step| step.value);
             let objects_rise = objects_at(self.calls) >= objects_at(self.calls / 2) + self.calls / 16;
@@ -145,7 +146,7 @@ impl Caller {
             self.spent += Duration::from_nanos(nanoseconds.parse()?);
             self.calls += count;
             self.objects.push(Step { time: self.calls, value: objects.parse()? });
-            self.stretch.take_reading(self.calls)?;
+            self.window.take_reading(self.calls)?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use super::output::{complain, say};
 use crate::live::{Answer, Running};
-use crate::units::count;
+use crate::util::units::count;
 
 #[derive(clap::Args)]
 pub struct Arguments {

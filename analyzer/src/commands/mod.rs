@@ -5,6 +5,7 @@ mod baseline;
 mod check;
 mod colour;
 mod completions;
+mod config;
 mod diff;
 mod doctor;
 mod examples;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::gate::{Budget, FailOn, Filter, Policy};
-use crate::units::percent;
+use crate::util::units::percent;
 
 type Budgets = Vec<Budget>;
 

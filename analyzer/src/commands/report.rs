@@ -9,7 +9,7 @@ use super::files::{BINARY, refuse_unfit, write_whole};
 use super::output::{complain, say, text_to_stdout, to_stdout};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Gate;
-use crate::jobs::Selection;
+use crate::read::jobs::Selection;
 pub(super) use crate::read::select;
 use crate::render::{Format, Style};
 use crate::report::Report;

@@ -1,6 +1,6 @@
 //! The options that pick some of the traces.
 
-use crate::jobs::{RankSet, Selection};
+use crate::read::jobs::{RankSet, Selection};
 
 #[derive(clap::Args)]
 #[group(id = "selection")]

@@ -5,9 +5,9 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::analysis::Settings;
-use crate::config::Config;
+use crate::commands::config::Config;
 use crate::gate::Policy;
-use crate::suppress::Suppressions;
+use crate::judge::suppress::Suppressions;
 use crate::symbolize;
 
 #[derive(clap::Args)]

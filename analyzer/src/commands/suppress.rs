@@ -4,9 +4,9 @@ use std::path::PathBuf;
 
 use super::output::{complain, say, to_stdout};
 use super::report::read_whole;
+use crate::judge::suppress::rules_for;
 use crate::render::printable;
-use crate::suppress::rules_for;
-use crate::units::{count, plain_list};
+use crate::util::units::{count, plain_list};
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use crate::growth::Thresholds;
-use crate::units::{bytes, count, duration};
+use crate::facts::thresholds::Thresholds;
+use crate::util::units::{bytes, count, duration};
 
 #[derive(clap::Args, Clone, Copy)]
 #[command(next_help_heading = "Growth")]

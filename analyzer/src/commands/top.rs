@@ -10,13 +10,13 @@ use terminal_size::{Height, Width, terminal_size_of};
 
 use super::colour;
 use super::output::complain;
-use crate::config::Config;
+use crate::commands::config::Config;
 use crate::launch::trace_folder;
 use crate::live::screen::{Event, Screen};
 use crate::live::watch::{Namer, Snapshot, Targets, Watch};
 use crate::render::{TopView, brief};
 use crate::symbolize::Symbolizer;
-use crate::units::{count, duration, unseparated};
+use crate::util::units::{count, duration, unseparated};
 
 /// A program that was started just before may not have begun its trace.
 const GRACE: Duration = Duration::from_secs(1);
@@ -60,14 +60,14 @@ pub fn top(arguments: Arguments) -> u8 {
 fn start(arguments: &Arguments) -> Result<Watch, Box<dyn Error>> {
     let knowledge = Config::find(arguments.config.as_deref())?.knowledge();
     let started = Instant::now();
-    let is_patient = || {
+    let keeps_waiting = || {
         sleep(GRACE_STEP);
         started.elapsed() < GRACE
     };
     let targets = match (&arguments.paths[..], pid(&arguments.paths)) {
         (_, Some(pid)) => loop {
             match Targets::of_process(pid) {
-                Err(crate::live::Error::NotTraced) if is_patient() => {}
+                Err(crate::live::Error::NotTraced) if keeps_waiting() => {}
                 found => break found.map_err(|error| format!("process {pid}: {error}"))?,
             }
         },
@@ -76,7 +76,7 @@ fn start(arguments: &Arguments) -> Result<Watch, Box<dyn Error>> {
     };
     let namer = Namer { knowledge, symbolizer: Symbolizer::new(Default::default()), describe: brief };
     let mut watch = Watch::new(targets, namer);
-    while !watch.look() && is_patient() {}
+    while !watch.look() && keeps_waiting() {}
     match watch.unreadable.first() {
         Some(unreadable) if watch.is_empty() => Err(unreadable.to_string().into()),
         _ => Ok(watch),

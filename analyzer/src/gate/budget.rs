@@ -3,8 +3,8 @@
 use gpuleak_format::Memory;
 
 use crate::report::{MEMORIES, memory_name};
-use crate::total::Total;
-use crate::units;
+use crate::util::total::Total;
+use crate::util::units;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Budget {

@@ -1,5 +1,6 @@
 //! Decides whether a run passes. It never passes for lack of evidence.
 
+pub mod baseline;
 mod budget;
 mod fail_on;
 mod filter;
@@ -15,7 +16,7 @@ use gpuleak_format::{Header, Stop};
 pub use budget::Budget;
 pub use fail_on::FailOn;
 pub use filter::Filter;
-pub use policy::{Charge, Policy, Ruling};
+pub use policy::{Policy, Ruling, Tally};
 
 use crate::report::{Ended, Process, Report};
 

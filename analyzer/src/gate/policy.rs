@@ -1,4 +1,4 @@
-//! What a project lets pass. It can excuse leaks, and never a lack of evidence.
+//! What a project lets pass. It can exempt leaks, and never a lack of evidence.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use gpuleak_format::Memory;
 
 use super::{Budget, FailOn, Filter, Gate};
-use crate::baseline::{Baseline, Change, Key, LeakDifference, Observed, differences};
+use crate::gate::baseline::{Baseline, Change, Key, LeakDifference, Observed, differences};
 use crate::report::{Ended, Failure, Group, Process, Report, Verdict};
-use crate::total::Total;
+use crate::util::total::Total;
 
 /// How far a growing leak got depends on when the last checkpoint fell.
 const GROWING_TOLERANCE: f64 = 0.25;
@@ -27,7 +27,7 @@ pub struct Policy {
 }
 
 /// What counts against a run, of one kind of memory.
-pub struct Charge<'r> {
+pub struct Tally<'r> {
     pub memory: Memory,
     pub total: Total,
     pub budget: Option<Budget>,
@@ -36,8 +36,8 @@ pub struct Charge<'r> {
 
 pub struct Ruling<'r> {
     /// What has no budget, or is over it.
-    pub over: Vec<Charge<'r>>,
-    pub within: Vec<Charge<'r>>,
+    pub over: Vec<Tally<'r>>,
+    pub within: Vec<Tally<'r>>,
     pub failures: Vec<&'r Failure>,
     /// The findings that a baseline doesn't accept, with the parts that it doesn't. The largest excess comes first.
     pub changes: Vec<LeakDifference>,
@@ -73,21 +73,21 @@ impl Policy {
             self.beyond(baseline, &Observed::of(report, counts))
         };
         let (changes, excess) = baseline.map(compare).unwrap_or_default();
-        let mut charges = BTreeMap::new();
+        let mut tallies = BTreeMap::new();
         for (total, groups) in whole.map(|group| (group.total, vec![group])).chain(excess) {
             let memory = groups[0].memory;
-            let charge = charges.entry(memory).or_insert_with(|| Charge {
+            let tally = tallies.entry(memory).or_insert_with(|| Tally {
                 memory,
                 total: Total::default(),
                 budget: self.budgets.iter().rfind(|budget| budget.memory == memory).copied(),
                 groups: Vec::new(),
             });
-            charge.total += total;
-            charge.groups.extend(groups);
+            tally.total += total;
+            tally.groups.extend(groups);
         }
-        let (within, over) = charges
+        let (within, over) = tallies
             .into_values()
-            .partition(|charge| charge.budget.is_some_and(|each| each.allows(charge.total)));
+            .partition(|tally| tally.budget.is_some_and(|each| each.allows(tally.total)));
         // A pool that empties its cache and tries again has not failed.
         let failures = processes().flat_map(|process| &process.failures).filter(|failure| {
             failure.recovered < failure.calls

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{Filter, unchecked, why_unchecked};
-use crate::jobs::RankSet;
 use crate::knowledge::Launching;
+use crate::read::jobs::RankSet;
 use crate::report::{Job, Report};
 
 const NEEDS: &str = "Each needs LD_PRELOAD, a dynamically linked program, and a folder that all can write.";

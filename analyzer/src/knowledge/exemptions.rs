@@ -17,7 +17,7 @@ pub struct Exemptions {
     pub helper: Exemption,
     pub compiler: Exemption,
     pub launcher: Exemption,
-    pub keepers: Vec<Exemption>,
+    pub by_file: Vec<Exemption>,
 }
 
 #[derive(Debug, Deserialize)]

@@ -1,8 +1,8 @@
 //! Running processes. This asks one for a mark, through the mailbox in its trace's header.
 
-mod nudge;
 pub mod outliving;
 pub mod screen;
+mod wake;
 pub mod watch;
 
 use std::fs::{self, File};
@@ -15,14 +15,14 @@ use std::time::{Duration, Instant};
 use gpuleak_format::{EXTENSION, Header, Request, SignalRoom, State};
 use zerocopy::{FromZeros, IntoBytes};
 
-use self::nudge::Nudged;
+use self::wake::Woken;
 use crate::read::{read_header, start_ticks_of};
 
 /// A process that allocates at all answers within this.
 const QUIET: Duration = Duration::from_millis(150);
-const PATIENCE: Duration = Duration::from_secs(10);
-const PATIENCE_WITHOUT_SIGNAL: Duration = Duration::from_secs(2);
-const PATIENCE_WITH_SCAN: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(10);
+const TIMEOUT_WITHOUT_SIGNAL: Duration = Duration::from_secs(2);
+const TIMEOUT_WITH_SCAN: Duration = Duration::from_secs(300);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -60,7 +60,7 @@ fn trace_of(pid: i32) -> Result<PathBuf, Error> {
     let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
     let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
     let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
-    let thread = nudge::threads(pid).next().ok_or(Error::NoProcess)?;
+    let thread = wake::threads(pid).next().ok_or(Error::NoProcess)?;
     let maps = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/maps"))?).into_owned();
     maps.lines()
         .filter(|line| line.ends_with(&format!(".{EXTENSION}")))
@@ -114,8 +114,8 @@ impl Running {
 
     /// `insist` wakes an idle process even at the risk of cutting a system call short.
     fn wait(&self, asked: u32, insist: bool) -> Result<Answer, Error> {
-        let (started, patience) = (Instant::now(), if insist { PATIENCE_WITH_SCAN } else { PATIENCE });
-        let mut next_nudge = QUIET;
+        let (started, timeout) = (Instant::now(), if insist { TIMEOUT_WITH_SCAN } else { TIMEOUT });
+        let mut next_wake = QUIET;
         loop {
             let alive = start_ticks_of(self.pid) == Some(self.start_ticks);
             let header = self.header()?;
@@ -125,18 +125,18 @@ impl Running {
                 return Err(Error::Ended);
             } else if header.stop != 0 {
                 return Err(Error::Stopped);
-            } else if started.elapsed() > patience {
-                return Err(Error::Silent(patience));
-            } else if started.elapsed() > next_nudge && header.state == State::Recording as u32 {
+            } else if started.elapsed() > timeout {
+                return Err(Error::Silent(timeout));
+            } else if started.elapsed() > next_wake && header.state == State::Recording as u32 {
                 // No thread takes the signal while the scan that was asked for is under way.
-                match nudge::send(self.pid, insist, &self.signal_room()?) {
-                    Nudged::NotNow | Nudged::Unsafe if !insist => return Ok(Answer::Pending),
-                    Nudged::Unsafe if started.elapsed() > PATIENCE_WITHOUT_SIGNAL => {
+                match wake::send(self.pid, insist, &self.signal_room()?) {
+                    Woken::NotNow | Woken::Unsafe if !insist => return Ok(Answer::Pending),
+                    Woken::Unsafe if started.elapsed() > TIMEOUT_WITHOUT_SIGNAL => {
                         return Ok(Answer::Pending);
                     }
                     _ => {}
                 }
-                next_nudge *= 2;
+                next_wake *= 2;
             }
             std::thread::sleep(Duration::from_millis(2));
         }

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 
 use gpuleak_format::{Request, State};
 
-use super::{QUIET, Running, nudge};
+use super::{QUIET, Running, wake};
 use crate::read::start_ticks_of;
 
 /// Many end by themselves along with their parent, and are checked then.
 const GRACE: Duration = Duration::from_millis(250);
 /// For all of them together.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 /// One that neither answers nor runs for this long is stopped, or can't be woken safely.
 const STILL: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(5);
@@ -24,7 +24,7 @@ struct Asked {
     process: Running,
     number: u32,
     at: Instant,
-    next_nudge: Duration,
+    next_wake: Duration,
     /// Its processor time, and since when that has been so.
     progress: (Option<u64>, Instant),
 }
@@ -39,7 +39,7 @@ pub fn check(running: impl Fn() -> BTreeSet<i32>) {
         sleep(PAUSE);
     }
     let (mut unasked, mut waiting) = (running().into_iter(), Vec::new());
-    while started.elapsed() < PATIENCE {
+    while started.elapsed() < TIMEOUT {
         let room = AT_ONCE - waiting.len();
         waiting.extend(unasked.by_ref().filter_map(Asked::new).take(room));
         if waiting.is_empty() {
@@ -63,7 +63,7 @@ impl Asked {
         };
         let (number, at) = (earlier.asked.wrapping_add(1), Instant::now());
         process.post(&Request { asked: number, ..request }).ok()?;
-        Some(Asked { process, number, at, next_nudge: QUIET, progress: (None, at) })
+        Some(Asked { process, number, at, next_wake: QUIET, progress: (None, at) })
     }
 
     fn is_worth_waiting_for(&mut self) -> bool {
@@ -79,11 +79,11 @@ impl Asked {
             // What `exec` has put in its place may be running, but this image has had its check.
             return header.state != State::Exec as u32 && self.is_running();
         }
-        if self.at.elapsed() > self.next_nudge
+        if self.at.elapsed() > self.next_wake
             && let Ok(room) = self.process.signal_room()
         {
-            nudge::send(pid, false, &room);
-            self.next_nudge *= 2;
+            wake::send(pid, false, &room);
+            self.next_wake *= 2;
         }
         self.is_running()
     }
@@ -109,7 +109,7 @@ fn processor_time(pid: i32) -> Option<u64> {
 
 /// On a busy machine a thread can wait long for its turn.
 fn is_runnable(pid: i32) -> bool {
-    nudge::threads(pid).any(|thread| {
+    wake::threads(pid).any(|thread| {
         fields(format!("/proc/{pid}/task/{thread}/stat")).first().is_some_and(|state| state == "R")
     })
 }

@@ -135,7 +135,7 @@ impl Entry {
         let (header, read_at): (Header, _) = match self {
             Entry::File(path) => (read_header(path).ok()?, u64::MAX),
             Entry::Packed { pack, member } => {
-                (pack.members[*member].header, pack.members[*member].sighting.time)
+                (pack.members[*member].header, pack.members[*member].observation.time)
             }
         };
         Some((

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use gpuleak_format::{EXTENSION, VERSION};
 
-use crate::jobs::Selection;
+use crate::read::jobs::Selection;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{}: {cause}", path.display())]

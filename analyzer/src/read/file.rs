@@ -10,7 +10,7 @@ use zerocopy::FromBytes;
 
 use super::pack::{self, Encoder};
 use super::records::Records;
-use super::{Cause, Sighting, Trace, parse};
+use super::{Cause, Observation, Trace, parse};
 
 const ATTEMPTS: u32 = 4;
 const PAUSE: Duration = Duration::from_millis(10);
@@ -25,8 +25,8 @@ pub(super) fn read_file(path: &Path, mut copy: Option<&mut Encoder>) -> Result<T
     let mut attempt = 1;
     loop {
         let (file, header) = open(path)?;
-        let sighting = Sighting::now(&header);
-        let changing = sighting.may_be_writing(&header);
+        let observation = Observation::now(&header);
+        let changing = observation.may_be_writing(&header);
         // It may have exited since its header was read, and would be taken for killed.
         if !changing
             && header.state == State::Recording as u32
@@ -36,7 +36,7 @@ pub(super) fn read_file(path: &Path, mut copy: Option<&mut Encoder>) -> Result<T
             attempt += 1;
             continue;
         }
-        match parse::parse(Records::new(file, header.end), header, sighting, copy.as_deref_mut()) {
+        match parse::parse(Records::new(file, header.end), header, observation, copy.as_deref_mut()) {
             // A record that is written just as it is read can look damaged.
             Err(_) if attempt < ATTEMPTS && (changing || read_header(path)? != header) => attempt += 1,
             result => return result,

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use gpuleak_format::{EXTENSION, Header};
 
 use super::{Cause, Pack, Unreadable, is_pack, read_header};
-use crate::jobs::{Choice, Selection};
+use crate::read::jobs::{Choice, Selection};
 
 /// A trace or a pack to read.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use gpuleak_format::Point;
 use smallvec::SmallVec;
 
-use crate::total::Total;
+use crate::util::total::Total;
 
 /// Points in order of time. The total is 0 before the first, and level between them.
 ///

@@ -12,16 +12,16 @@ use super::padded_text;
 /// How the process stood when its trace was read. A pack keeps this, as pids and the clock say
 /// nothing about it on another machine or another day.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct Observation {
     pub liveness: Liveness,
     /// In nanoseconds since 1970, or 0.
     pub time: u64,
 }
 
-impl Sighting {
-    pub(super) fn now(header: &Header) -> Sighting {
+impl Observation {
+    pub(super) fn now(header: &Header) -> Observation {
         let time = SystemTime::UNIX_EPOCH.elapsed().ok().and_then(|now| now.as_nanos().try_into().ok());
-        Sighting { liveness: Liveness::of(header), time: time.unwrap_or(0) }
+        Observation { liveness: Liveness::of(header), time: time.unwrap_or(0) }
     }
 
     pub(super) fn may_be_writing(&self, header: &Header) -> bool {

@@ -10,8 +10,8 @@ use zerocopy::FromBytes;
 use super::pack::Encoder;
 use super::records::Source;
 use super::stack_table::StackList;
-use super::{Cause, IdMap, LoadedModule, PythonCode, ScanResult, Sighting, Trace, points};
-use crate::total::Total;
+use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Trace, points};
+use crate::util::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
 type Flaw = &'static str;
@@ -31,17 +31,17 @@ struct Parser {
 pub fn parse(
     mut records: impl Source,
     header: Header,
-    sighting: Sighting,
+    observation: Observation,
     mut copy: Option<&mut Encoder>,
 ) -> Result<Trace, Cause> {
     if let Some(copy) = &mut copy {
         **copy = Encoder::default();
     }
-    let changing = sighting.may_be_writing(&header);
+    let changing = observation.may_be_writing(&header);
     let trace = Trace {
         header,
-        liveness: sighting.liveness,
-        read_at: sighting.time,
+        liveness: observation.liveness,
+        read_at: observation.time,
         command: Default::default(),
         names: HashMap::default(),
         modules: HashMap::default(),

@@ -8,8 +8,8 @@ use gpuleak_format::{
     Site, Tick,
 };
 
-use super::{CommandLine, History, IdMap, Liveness, PythonCode, Sighting, StackTable};
-use crate::total::Total;
+use super::{CommandLine, History, IdMap, Liveness, Observation, PythonCode, StackTable};
+use crate::util::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
 /// process that is still writing, so every look-up can fail.
@@ -83,8 +83,8 @@ impl Trace {
         firsts
     }
 
-    pub(super) fn sighting(&self) -> Sighting {
-        Sighting { liveness: self.liveness, time: self.read_at }
+    pub(super) fn observation(&self) -> Observation {
+        Observation { liveness: self.liveness, time: self.read_at }
     }
 
     pub fn site(&self, id: u32) -> Option<&Site> {

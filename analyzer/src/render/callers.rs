@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::text::merge_by;
 use crate::report::{Amount, Finding, Group, Line, Report};
-use crate::stacks::Frame;
+use crate::symbolize::stacks::Frame;
 
 pub struct Caller<'r> {
     /// Innermost first, from the line's own caller on. It is empty where nothing of the user's called the line.

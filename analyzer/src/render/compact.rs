@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::stacks::{Frame, Party};
+use crate::symbolize::stacks::{Frame, Party};
 
 /// A shorter name keeps its template arguments, which can be all that tells two functions apart.
 const LONG_NAME: usize = 120;

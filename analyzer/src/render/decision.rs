@@ -6,8 +6,8 @@ use std::ptr;
 use foldhash::HashSet;
 
 use super::ruling::{allowances, beyond_baseline, breaches};
-use crate::baseline::Baseline;
-use crate::gate::{Charge, Gate, Policy};
+use crate::gate::baseline::Baseline;
+use crate::gate::{Gate, Policy, Tally};
 use crate::report::{Finding, Group, Report};
 use crate::symbolize::Symbolizer;
 
@@ -22,7 +22,7 @@ pub enum Status {
 
 /// What one leak, group or failed call means for the check.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Effect {
     Fails,
     /// With the words that say why.
     Allowed(&'static str),
@@ -39,7 +39,7 @@ pub struct Decision {
     /// A line for each leak that the baseline doesn't accept.
     pub changes: Vec<String>,
     /// For each of the report's findings.
-    pub(super) leaks: Vec<Standing>,
+    pub(super) leaks: Vec<Effect>,
     /// The groups that fail though they are no leaks, by the indexes of a process and a group.
     pub(super) other_groups: Vec<(usize, usize)>,
     /// The calls that fail, by the indexes of a process and a failure.
@@ -66,11 +66,11 @@ impl Decision {
             None => (Status::Passed, allowances(&ruling, report)),
         };
         let (over, within) = (addresses(&ruling.over), addresses(&ruling.within));
-        let standing = |finding: &Finding| {
+        let effect = |finding: &Finding| {
             let counted = || report.members(finding).filter(|(process, _)| policy.filter.counts(process));
             let has = |set: &HashSet<_>| counted().any(|(_, group)| set.contains(&ptr::from_ref(group)));
-            Standing::Allowed(match () {
-                () if has(&over) => return Standing::Fails,
+            Effect::Allowed(match () {
+                () if has(&over) => return Effect::Fails,
                 () if has(&within) => "within the budget",
                 () if counted().next().is_none() => "its process doesn't count",
                 () if counted().any(|(_, group)| policy.covers(group.verdict)) => "in the baseline",
@@ -92,7 +92,7 @@ impl Decision {
             headline,
             failed,
             changes: beyond_baseline(&ruling),
-            leaks: report.findings.iter().map(standing).collect(),
+            leaks: report.findings.iter().map(effect).collect(),
             doubts: ruling.doubts,
             other_groups,
             failures,
@@ -119,6 +119,6 @@ impl Decision {
 
 pub(super) const NOT_NAMED: &str = "not named by --fail-on";
 
-fn addresses(charges: &[Charge]) -> HashSet<*const Group> {
-    charges.iter().flat_map(|charge| &charge.groups).map(|&group| ptr::from_ref(group)).collect()
+fn addresses(tallies: &[Tally]) -> HashSet<*const Group> {
+    tallies.iter().flat_map(|tally| &tally.groups).map(|&group| ptr::from_ref(group)).collect()
 }

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::json::encode;
 use super::words::{count, printable, size};
-use crate::baseline::{Change, Difference, LeakDifference};
+use crate::gate::baseline::{Change, Difference, LeakDifference};
 use crate::report::memory_name;
-use crate::total::Total;
+use crate::util::total::Total;
 
 const SCHEMA: u32 = 1;
 const PARTS: usize = 10;

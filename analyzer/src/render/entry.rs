@@ -5,14 +5,14 @@ use std::ptr;
 
 use foldhash::{HashMap, HashSet};
 
-use super::decision::{Decision, NOT_NAMED, Standing};
+use super::decision::{Decision, Effect, NOT_NAMED};
 use super::text::{Part, excerpt, largest_unknown, merged_failures};
 use super::words::{amount, count, memories, printable, shorten};
 use super::{frames, text};
-use crate::baseline::{Key, common_key, functions};
+use crate::gate::baseline::{Key, common_key, functions};
 use crate::report::{Amount, Failure, Finding, Group, Location, Process, Report, failure_name, memory_name};
-use crate::stacks::Frame;
-use crate::total::saturating_sum;
+use crate::symbolize::stacks::Frame;
+use crate::util::total::saturating_sum;
 
 const NAME_LENGTH: usize = 80;
 
@@ -26,26 +26,25 @@ pub enum Topic<'r> {
 pub struct Entry<'r> {
     pub report: &'r Report,
     pub topic: Topic<'r>,
-    pub standing: Standing,
+    pub effect: Effect,
 }
 
 /// Those that fail the check come first, so that a list that is cut short keeps them.
 pub fn entries<'r>(report: &'r Report, decision: &Decision) -> Vec<Entry<'r>> {
-    let entry = |topic, standing| Entry { report, topic, standing };
+    let entry = |topic, effect| Entry { report, topic, effect };
     let leaks = report.findings.iter().zip(&decision.leaks);
-    let mut entries: Vec<_> =
-        leaks.map(|(finding, &standing)| entry(Topic::Leak(finding), standing)).collect();
+    let mut entries: Vec<_> = leaks.map(|(finding, &effect)| entry(Topic::Leak(finding), effect)).collect();
 
     let failing =
         decision.failures.iter().map(|&(process, index)| &report.processes[process].failures[index]);
     let failing: HashSet<_> = failing.map(ptr::from_ref).collect();
     entries.extend(merged_failures(report).into_iter().map(|same| {
-        let standing = match () {
-            () if same.iter().any(|&(_, each)| failing.contains(&ptr::from_ref(each))) => Standing::Fails,
-            () if same.iter().all(|(_, each)| each.recovered == each.calls) => Standing::Allowed("recovered"),
-            () => Standing::Allowed(NOT_NAMED),
+        let effect = match () {
+            () if same.iter().any(|&(_, each)| failing.contains(&ptr::from_ref(each))) => Effect::Fails,
+            () if same.iter().all(|(_, each)| each.recovered == each.calls) => Effect::Allowed("recovered"),
+            () => Effect::Allowed(NOT_NAMED),
         };
-        entry(Topic::Failure(same), standing)
+        entry(Topic::Failure(same), effect)
     }));
 
     let groups = decision.other_groups.iter().map(|&(process, index)| {
@@ -55,7 +54,7 @@ pub fn entries<'r>(report: &'r Report, decision: &Decision) -> Vec<Entry<'r>> {
     let mut groups: Vec<_> = groups.collect();
     groups.sort_by_key(|(_, group)| Reverse(group.weight()));
     entries.extend(
-        groups.into_iter().map(|(process, group)| entry(Topic::Group(process, group), Standing::Fails)),
+        groups.into_iter().map(|(process, group)| entry(Topic::Group(process, group), Effect::Fails)),
     );
     entries.sort_by_key(|entry| !entry.fails());
     entries
@@ -63,14 +62,14 @@ pub fn entries<'r>(report: &'r Report, decision: &Decision) -> Vec<Entry<'r>> {
 
 /// The largest stacks of processes that had no check for lost blocks.
 pub fn suspects(report: &Report) -> Vec<Entry<'_>> {
-    let standing = Standing::Allowed("not checked");
-    let entry = |(process, group)| Entry { report, topic: Topic::Group(process, group), standing };
+    let effect = Effect::Allowed("not checked");
+    let entry = |(process, group)| Entry { report, topic: Topic::Group(process, group), effect };
     largest_unknown(report).into_iter().map(entry).collect()
 }
 
 impl<'r> Entry<'r> {
     pub fn fails(&self) -> bool {
-        self.standing == Standing::Fails
+        self.effect == Effect::Fails
     }
 
     /// A verdict, or a kind of failure.

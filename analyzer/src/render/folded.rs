@@ -7,9 +7,9 @@ use foldhash::HashMap;
 use gpuleak_format::Memory;
 
 use super::words::printable;
-use super::{Sheet, frames};
+use super::{Input, frames};
 use crate::report::{Ended, Group, Process, Report, Verdict, memory_name};
-use crate::stacks::PlaceId;
+use crate::symbolize::stacks::PlaceId;
 
 /// The leaks, and what may be one for lack of a check.
 pub fn groups(report: &Report, all: bool) -> impl Iterator<Item = &Group> {
@@ -19,14 +19,14 @@ pub fn groups(report: &Report, all: bool) -> impl Iterator<Item = &Group> {
     report.groups().filter(is_shown).map(|(_, group)| group)
 }
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let stacks = &sheet.report.stacks;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let stacks = &input.report.stacks;
     // The format has no comments, and an empty file would say that nothing leaks.
-    for doubt in &sheet.decision.doubts {
+    for doubt in &input.decision.doubts {
         writeln!(out, "inconclusive;{} 0", frame(&printable(doubt)))?;
     }
     let mut sums = BTreeMap::<_, u64>::new();
-    for group in groups(sheet.report, sheet.all) {
+    for group in groups(input.report, input.all) {
         let sum =
             sums.entry((group.verdict, group.memory, frames::caller(stacks, group.location))).or_default();
         // Tools drop a stack that counts 0, as handles without a measured cost would.

@@ -3,7 +3,7 @@
 use super::compact;
 use super::words::{printable, shorten};
 use crate::report::Location;
-use crate::stacks::{Frame, Node, Stacks};
+use crate::symbolize::stacks::{Frame, Node, Stacks};
 
 const NAME_LENGTH: usize = 200;
 const BRIEF_NAME_LENGTH: usize = 80;

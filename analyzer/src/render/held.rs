@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use super::text::merge_by;
 use crate::gate::Outcome;
 use crate::report::{Amount, Ended, Group, Line, Location, Process, Report, Verdict, is_standard};
-use crate::stacks::{Node, Party, PlaceId, Stacks};
+use crate::symbolize::stacks::{Node, Party, PlaceId, Stacks};
 
 /// So many of the largest addresses get their lines.
 const ADDRESSES: usize = 32;
@@ -77,7 +77,7 @@ impl List {
     }
 
     fn by_address(self, report: &Report) -> Vec<Holding<'_>> {
-        let mut finder = Finder { stacks: &report.stacks, standings: HashMap::default() };
+        let mut finder = Finder { stacks: &report.stacks, relevances: HashMap::default() };
         let members = report.groups().filter(|(process, group)| self.has(process, group));
         let placed = members.map(|member| (finder.users_place(member.1.location), member));
         let holding = |mut same: Vec<(Option<(Node, PlaceId)>, (_, _))>| {
@@ -105,7 +105,7 @@ fn largest_first(mut holdings: Vec<Holding>) -> Vec<Holding> {
 
 /// How much a place tells its reader, the most first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Standing {
+enum Relevance {
     Users,
     Script,
     Library,
@@ -114,20 +114,20 @@ enum Standing {
 
 struct Finder<'r> {
     stacks: &'r Stacks,
-    standings: HashMap<PlaceId, Standing>,
+    relevances: HashMap<PlaceId, Relevance>,
 }
 
 impl Finder<'_> {
     /// The innermost of the stack's most telling places, and the stack from there on.
     fn users_place(&mut self, location: Location) -> Option<(Node, PlaceId)> {
         let (mut node, mut in_script) = (super::frames::caller(self.stacks, location), false);
-        let mut best: Option<(Standing, Node, PlaceId)> = None;
+        let mut best: Option<(Relevance, Node, PlaceId)> = None;
         while let Some((caller, place)) = self.stacks.split(node) {
-            let (standing, python) = (self.standing(place), self.stacks.place(place).python);
+            let (relevance, python) = (self.relevance(place), self.stacks.place(place).python);
             // Above a script's frames, native code only started the interpreter or passed a call on.
-            if (python || !in_script) && best.is_none_or(|(best, ..)| standing < best) {
-                best = Some((standing, node, place));
-                if standing == Standing::Users {
+            if (python || !in_script) && best.is_none_or(|(best, ..)| relevance < best) {
+                best = Some((relevance, node, place));
+                if relevance == Relevance::Users {
                     break;
                 }
             }
@@ -136,20 +136,20 @@ impl Finder<'_> {
         best.map(|(_, node, place)| (node, place))
     }
 
-    fn standing(&mut self, place: PlaceId) -> Standing {
-        *self.standings.entry(place).or_insert_with(|| match self.stacks.frames_at(place).next_back() {
+    fn relevance(&mut self, place: PlaceId) -> Relevance {
+        *self.relevances.entry(place).or_insert_with(|| match self.stacks.frames_at(place).next_back() {
             Some(frame) if frame.place.python => {
                 match frame.source.is_some_and(|path| !path.starts_with('<')) {
-                    true if frame.place.party == Party::Other => Standing::Users,
-                    true => Standing::Script,
-                    false => Standing::Library,
+                    true if frame.place.party == Party::Other => Relevance::Users,
+                    true => Relevance::Script,
+                    false => Relevance::Library,
                 }
             }
             Some(frame) if !is_standard(&frame) => match frame.place.party {
-                Party::Other if frame.file.is_some() => Standing::Users,
-                _ => Standing::Library,
+                Party::Other if frame.file.is_some() => Relevance::Users,
+                _ => Relevance::Library,
             },
-            _ => Standing::Standard,
+            _ => Relevance::Standard,
         })
     }
 }

@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::Sheet;
-use super::decision::{Standing, Status};
+use super::Input;
+use super::decision::{Effect, Status};
 use super::entry::{Entry, entries, stable_names};
 use super::text::{Part, excerpt};
 use super::words::{count, printable};
 
 const CASES: usize = 1000;
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, gate, decision, .. } = *sheet;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, gate, decision, .. } = *input;
     let entries = entries(report, decision);
-    let (shown, rest) = entries.split_at(sheet.limit(CASES).min(entries.len()));
+    let (shown, rest) = entries.split_at(input.limit(CASES).min(entries.len()));
     let mut suite = TestSuite::new("gpuleak");
     suite.add_test_cases(shown.iter().zip(stable_names(shown)).map(|(entry, name)| of_entry(entry, &name)));
     if let Some(first) = rest.first() {
@@ -54,9 +54,9 @@ fn of_entry(entry: &Entry, name: &str) -> TestCase {
 }
 
 fn status(entry: &Entry, message: &str, text: &str) -> TestCaseStatus {
-    let (mut status, message) = match entry.standing {
-        Standing::Fails => (TestCaseStatus::non_success(NonSuccessKind::Failure), message.into()),
-        Standing::Allowed(why) => (TestCaseStatus::skipped(), format!("Allowed ({why}). {message}")),
+    let (mut status, message) = match entry.effect {
+        Effect::Fails => (TestCaseStatus::non_success(NonSuccessKind::Failure), message.into()),
+        Effect::Allowed(why) => (TestCaseStatus::skipped(), format!("Allowed ({why}). {message}")),
     };
     status.set_type(entry.rule()).set_message(xml(&message)).set_description(xml(text));
     status

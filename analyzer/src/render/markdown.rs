@@ -5,8 +5,8 @@
 
 use std::io::{self, Write};
 
-use super::Sheet;
-use super::decision::{Standing, Status};
+use super::Input;
+use super::decision::{Effect, Status};
 use super::entry::{Entry, entries, suspects};
 use super::text::{Part, excerpt, summary_rows};
 use super::words::{count, printable, shorten};
@@ -18,19 +18,19 @@ const LINE_LENGTH: usize = 500;
 /// With the limits above, this keeps the whole under the 1 MiB that a job summary may have.
 const BLOCK_BYTES: usize = 16 << 10;
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, gate, decision, .. } = *sheet;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, gate, decision, .. } = *input;
     let sign = match decision.status {
         Status::Passed => "✅",
         Status::Inconclusive => "⚠️",
         Status::Failed | Status::ProgramFailed => "❌",
     };
     writeln!(out, "## {sign} gpuleak: {}\n", decision.headline)?;
-    if let Some(subject) = sheet.subject() {
-        let leaked = sheet.amount().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
+    if let Some(subject) = input.subject() {
+        let leaked = input.amount().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
         writeln!(out, "{leaked}{}\n", code(&subject))?;
     }
-    let mut reasons = sheet.reasons();
+    let mut reasons = input.reasons();
     if reasons.len() > REASONS {
         let left = reasons.drain(REASONS..).count();
         reasons.push(format!("... and {left} more"));
@@ -68,21 +68,14 @@ fn list(title: &str, entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     }
     writeln!(out, "### {title}\n\n| | Check | What | Amount | Memory | Where |\n|--:|---|---|--:|---|---|")?;
     for (number, entry) in (1..).zip(entries.iter().take(ROWS)) {
-        let standing = match entry.standing {
-            Standing::Fails => "**fails**",
-            Standing::Allowed(why) => why,
+        let effect = match entry.effect {
+            Effect::Fails => "**fails**",
+            Effect::Allowed(why) => why,
         };
         let mut place = code(&entry.place()).replace('|', "\\|");
         place.extend(entry.ranks().map(|ranks| format!(" in {}", shorten(&ranks, LINE_LENGTH))));
         row(
-            &[
-                number.to_string(),
-                standing.into(),
-                entry.rule().into(),
-                entry.amount(),
-                entry.memory(),
-                place,
-            ],
+            &[number.to_string(), effect.into(), entry.rule().into(), entry.amount(), entry.memory(), place],
             out,
         )?;
     }

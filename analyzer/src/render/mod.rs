@@ -9,16 +9,13 @@ mod folded;
 mod frames;
 mod held;
 mod html;
+mod input;
 mod json;
-mod json_findings;
-mod json_growth;
-mod json_ranks;
 mod junit;
 mod markdown;
 mod pprof;
 mod ruling;
 mod sarif;
-mod sheet;
 mod text;
 mod top;
 mod words;
@@ -35,7 +32,7 @@ pub use words::{count, printable, size};
 use crate::gate::{Gate, Outcome};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
-use sheet::Sheet;
+use input::Input;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -100,16 +97,16 @@ impl Style {
         decision: &Decision,
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let sheet = Sheet { report, gate, decision, all: self.all };
+        let input = Input { report, gate, decision, all: self.all };
         match self.format {
             Format::Text => text::write(report, gate, self.all, out),
             Format::Json => json::write(report, gate, out),
-            Format::Junit => junit::write(&sheet, out),
-            Format::Sarif => sarif::write(&sheet, out),
-            Format::Markdown => markdown::write(&sheet, out),
-            Format::Pprof => pprof::write(&sheet, out),
-            Format::Folded => folded::write(&sheet, out),
-            Format::Html => html::write(&sheet, out),
+            Format::Junit => junit::write(&input, out),
+            Format::Sarif => sarif::write(&input, out),
+            Format::Markdown => markdown::write(&input, out),
+            Format::Pprof => pprof::write(&input, out),
+            Format::Folded => folded::write(&input, out),
+            Format::Html => html::write(&input, out),
         }
     }
 

@@ -6,7 +6,7 @@ use gpuleak_format::Memory;
 
 use super::diff::summary;
 use super::words::{count, size};
-use crate::gate::{Budget, Charge, Ruling};
+use crate::gate::{Budget, Ruling, Tally};
 use crate::report::{Report, failure_name, memory_name};
 
 const CHANGES: usize = 20;
@@ -22,7 +22,7 @@ pub fn beyond_baseline(ruling: &Ruling) -> Vec<String> {
 
 /// What fails the check, if anything does.
 pub fn breaches(ruling: &Ruling) -> Option<String> {
-    let groups = || ruling.over.iter().flat_map(|charge| &charge.groups);
+    let groups = || ruling.over.iter().flat_map(|tally| &tally.groups);
     let leaks = groups().filter_map(|group| group.finding).collect::<BTreeSet<_>>().len() as u64;
     let mut others = BTreeMap::<String, u64>::new();
     for group in groups().filter(|group| !group.verdict.is_leak()) {
@@ -35,7 +35,7 @@ pub fn breaches(ruling: &Ruling) -> Option<String> {
     let beyond = if ruling.changes.is_empty() { "" } else { " beyond the baseline" };
     let mut parts: Vec<_> = (leaks > 0).then(|| count(leaks, "leak") + beyond).into_iter().collect();
     parts.extend(others.iter().map(|(noun, &number)| count(number, noun)));
-    parts.extend(ruling.over.iter().filter_map(|charge| against_budget(charge, "over")));
+    parts.extend(ruling.over.iter().filter_map(|tally| against_budget(tally, "over")));
     (!parts.is_empty()).then(|| parts.join("; "))
 }
 
@@ -45,18 +45,18 @@ pub fn allowances(ruling: &Ruling, report: &Report) -> String {
         0 => "no leaks".into(),
         leaks => format!("{} allowed", count(leaks as u64, "leak")),
     }];
-    parts.extend(ruling.within.iter().filter_map(|charge| against_budget(charge, "within")));
+    parts.extend(ruling.within.iter().filter_map(|tally| against_budget(tally, "within")));
     parts.join("; ")
 }
 
-fn against_budget(charge: &Charge, relation: &str) -> Option<String> {
-    let (amount, limit) = (Budget::amount(charge.memory, charge.total), charge.budget?.limit);
-    let [amount, limit] = match charge.memory {
+fn against_budget(tally: &Tally, relation: &str) -> Option<String> {
+    let (amount, limit) = (Budget::amount(tally.memory, tally.total), tally.budget?.limit);
+    let [amount, limit] = match tally.memory {
         Memory::Handle => [amount, limit].map(|each| each.to_string()),
         _ if amount != limit && size(amount) == size(limit) => {
             [amount, limit].map(|each| format!("{each} B"))
         }
         _ => [amount, limit].map(size),
     };
-    Some(format!("{}: {amount} is {relation} the budget of {limit}", memory_name(charge.memory)))
+    Some(format!("{}: {amount} is {relation} the budget of {limit}", memory_name(tally.memory)))
 }

@@ -7,9 +7,9 @@ use gpuleak_format::Memory;
 
 use super::text::table_lines;
 use super::words::{count, duration, printable, shorten, size};
-use crate::live::watch::{Line, Rate, Reserve, Snapshot, Standing};
+use crate::live::watch::{Line, ProcessState, Rate, Reserve, Snapshot};
 use crate::report::{memory_name, whose};
-use crate::total::{Total, saturating_sum};
+use crate::util::total::{Total, saturating_sum};
 
 const POOLS: usize = 4;
 const TROUBLES: usize = 2;
@@ -32,7 +32,7 @@ pub struct View<'a> {
 impl View<'_> {
     /// They fit the width and the height, and have no control character but for bold type.
     pub fn lines(&self) -> Vec<String> {
-        let running = self.processes.iter().filter(|process| process.standing.goes_on()).count();
+        let running = self.processes.iter().filter(|process| process.state.goes_on()).count();
         let running = if running == 0 { "no process".into() } else { count(running as u64, "process") };
         let mut headline =
             vec![format!("gpuleak top: {running} running, watched for {}", duration(self.seconds))];
@@ -81,7 +81,7 @@ impl View<'_> {
             columns.push((name, shown.iter().map(|process| cell(process)).collect()));
         };
         add("process", &|process| Some(shorten(&printable(&process.label), LABEL_LENGTH).into()));
-        add("state", &|process| state(process.standing).map(String::from));
+        add("state", &|process| state_name(process.state).map(String::from));
         add("rising", &|process| Some(growth(process)).filter(|&bytes| bytes > 0.0).map(per_second));
         for kind in kinds {
             add(memory_name(kind), &|process| process.totals.get(&kind).map(|&total| amount(kind, total)));
@@ -182,12 +182,12 @@ fn amount(memory: Memory, total: Total) -> String {
     if memory == Memory::Handle { total.objects.to_string() } else { size(total.bytes) }
 }
 
-fn state(standing: Standing) -> Option<&'static str> {
-    match standing {
-        Standing::Running | Standing::Replaced => None,
-        Standing::Elsewhere => Some("elsewhere"),
-        Standing::Silent => Some("silent"),
-        Standing::Exited => Some("exited"),
-        Standing::Killed => Some("killed"),
+fn state_name(state: ProcessState) -> Option<&'static str> {
+    match state {
+        ProcessState::Running | ProcessState::Replaced => None,
+        ProcessState::Elsewhere => Some("elsewhere"),
+        ProcessState::Silent => Some("silent"),
+        ProcessState::Exited => Some("exited"),
+        ProcessState::Killed => Some("killed"),
     }
 }

@@ -7,7 +7,7 @@ use gpuleak_format::Memory;
 
 use crate::report::{Amount, memory_name};
 
-pub use crate::units::size;
+pub use crate::util::units::size;
 
 /// Escapes what could move a terminal's cursor or reorder its text. Names come from the traced program.
 pub fn printable(text: &str) -> Cow<'_, str> {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use gpuleak_format::Memory;
 
-use super::{HolderId, Trend};
-use crate::stacks::Stack;
-use crate::total::Total;
+use super::{HolderId, TrendLine};
+use crate::symbolize::stacks::Stack;
+use crate::util::total::Total;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
@@ -46,20 +46,6 @@ impl Verdict {
     }
 }
 
-pub const MEMORIES: [Memory; 6] =
-    [Memory::Host, Memory::Mapped, Memory::Device, Memory::Pinned, Memory::Managed, Memory::Handle];
-
-pub fn memory_name(memory: Memory) -> &'static str {
-    match memory {
-        Memory::Host => "host",
-        Memory::Mapped => "mapped",
-        Memory::Device => "device",
-        Memory::Pinned => "pinned",
-        Memory::Managed => "managed",
-        Memory::Handle => "handle",
-    }
-}
-
 /// A stack, and where in it a reader should look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location {
@@ -90,10 +76,10 @@ pub struct Group {
     pub finding: Option<usize>,
     /// For a suppressed group, its rule's index in the report's suppressions.
     pub suppression: Option<usize>,
-    /// For a `runtime` group that is lost or still rising, the name of the rule that excuses it.
+    /// For a `runtime` group that is lost or still rising, the name of the rule that exempts it.
     pub exemption: Option<Arc<str>>,
     /// For a growing group.
-    pub trend: Option<Box<Trend>>,
+    pub trend: Option<Box<TrendLine>>,
     /// For a growing or reachable group, what points to one of its blocks.
     pub holder: Option<HolderId>,
 }

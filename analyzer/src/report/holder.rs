@@ -1,9 +1,7 @@
 //! Who holds a group: a path of pointers from a root to one of its blocks.
 
+use crate::facts::image::NEAREST_HOLDERS;
 use std::sync::Arc;
-
-/// A path shows its root and at most this many of the blocks that are nearest to the group.
-pub const NEAREST_HOLDERS: usize = 6;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {

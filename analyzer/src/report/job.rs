@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use gpuleak_format::{Launcher, Memory, Rank};
 
 use super::{Finding, Process, Report};
-use crate::jobs::{RankSet, Selection};
-use crate::total::Total;
+use crate::read::jobs::{RankSet, Selection};
+use crate::util::total::Total;
 
 pub struct Job {
     /// That of the rank that began first. It has the job's launcher, id and size.
@@ -22,7 +22,7 @@ pub struct Job {
 /// Ranks that differ from the rest of their job.
 pub struct Outlier {
     pub ranks: RankSet,
-    pub oddity: Oddity,
+    pub difference: Difference,
     /// The most that one of them has.
     pub amount: u64,
     /// The median of the job's ranks.
@@ -31,7 +31,7 @@ pub struct Outlier {
     pub in_objects: bool,
 }
 
-pub enum Oddity {
+pub enum Difference {
     /// No other rank has these findings. The largest is first.
     OnlyLeaks {
         findings: Vec<usize>,

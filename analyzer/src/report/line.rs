@@ -1,7 +1,7 @@
 //! The line that a stack is filed under, and the frames that called it.
 
 use super::Location;
-use crate::stacks::{FileId, Frame, Party, Stacks};
+use crate::symbolize::stacks::{FileId, Frame, Party, Stacks};
 
 /// Their frames come and go with the compiler, its options and the debug files that are installed.
 const STANDARD_SCOPES: [&str; 4] = ["std::", "__gnu_cxx::", "core::", "alloc::"];

@@ -3,6 +3,7 @@
 mod amount;
 mod device;
 mod failure;
+mod forecast;
 mod group;
 mod holder;
 mod job;
@@ -10,24 +11,26 @@ mod line;
 mod process;
 mod resident;
 mod suppression;
-mod trend;
 mod untraced;
 
 pub use amount::Amount;
 pub use device::{Device, DriverShare};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
-pub use group::{Finding, Group, Location, MEMORIES, Pool, Verdict, are_headers, memory_name};
-pub use holder::{Holder, HolderId, Holders, NEAREST_HOLDERS};
-pub use job::{Job, Oddity, Outlier, Share, whose};
+pub use group::{Finding, Group, Location, Pool, Verdict, are_headers};
+pub use holder::{Holder, HolderId, Holders};
+pub use job::{Difference, Job, Outlier, Share, whose};
 pub use line::{Line, is_standard};
-pub use process::{Ended, Process, label};
+pub use process::{Process, label};
 pub use resident::{Excess, Resident};
 pub use suppression::Suppression;
-pub use trend::{TREND_POINTS, Trend};
+
 pub use untraced::Untraced;
 
+pub use crate::facts::ending::Ended;
+pub use crate::facts::trend::{TREND_POINTS, TrendLine};
 use crate::read::Unreadable;
-use crate::stacks::Stacks;
+use crate::symbolize::stacks::Stacks;
+pub use crate::util::memory::{MEMORIES, memory_name};
 
 pub struct Report {
     pub stacks: Stacks,

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use gpuleak_format::{Header, State};
 
-use super::{Device, Failure, Group, Holders, Pool, Resident};
-use crate::growth::Timeline;
+use super::{Device, Ended, Failure, Group, Holders, Pool, Resident};
+use crate::facts::growth::Timeline;
 use crate::knowledge::Launching;
-use crate::stacks::Biases;
+use crate::symbolize::stacks::Biases;
 
 pub struct Process {
     pub trace: PathBuf,
@@ -39,27 +39,6 @@ pub struct Process {
     pub devices: Vec<Device>,
     /// What was not seen, a sentence each.
     pub notes: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ended {
-    Exit { status: i32 },
-    Exec,
-    Signal { number: i32 },
-    Running,
-    Unknown,
-}
-
-impl Ended {
-    pub fn name(self) -> &'static str {
-        match self {
-            Ended::Exit { .. } => "exit",
-            Ended::Exec => "exec",
-            Ended::Signal { .. } => "signal",
-            Ended::Running => "running",
-            Ended::Unknown => "unknown",
-        }
-    }
 }
 
 impl Process {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Report;
-use crate::total::Total;
+use crate::util::total::Total;
 
 #[derive(Clone, Debug)]
 pub struct Suppression {

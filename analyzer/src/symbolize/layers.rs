@@ -13,7 +13,7 @@ use super::kept::Kept;
 use super::locate::Locator;
 use super::module::Module;
 use super::{Detail, ModuleFile, Symbol};
-use crate::progress::Progress;
+use crate::util::progress::Progress;
 
 pub struct Layers {
     /// The best first. It is written only before questions are asked.

@@ -17,6 +17,7 @@ mod packed;
 mod parts;
 mod scopes;
 mod split;
+pub mod stacks;
 mod table;
 
 use std::ops::Range;
@@ -33,7 +34,7 @@ use layers::Layers;
 use locate::Locator;
 pub use packed::{PackedSymbols, Questions};
 
-use crate::progress::Progress;
+use crate::util::progress::Progress;
 
 /// addr2line recurses once for each level of inlining, and damaged DWARF can claim very many.
 const STACK_BYTES: usize = 128 << 20;

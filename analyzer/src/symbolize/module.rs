@@ -12,7 +12,7 @@ use super::elf::Elf;
 use super::locate::{Locator, Refusal};
 use super::table::{Kind, SymbolTable};
 use super::{Detail, ModuleFile, Symbol, mentions, parts};
-use crate::progress::Progress;
+use crate::util::progress::Progress;
 
 /// Nothing here waits for rayon while it holds a lock or fills a cell: the waiting thread could
 /// take up another job for this module, and block on itself.

@@ -13,15 +13,15 @@ use gpuleak_format::{Header, State};
 
 pub use movement::Rate;
 use process::Watched;
-pub use snapshot::{Line, Reserve, Snapshot, Standing};
+pub use snapshot::{Line, ProcessState, Reserve, Snapshot};
 pub use targets::Targets;
 
-use crate::jobs::Membership;
 use crate::knowledge::Knowledge;
+use crate::read::jobs::Membership;
 use crate::read::{Liveness, Unreadable, read_header};
 use crate::report::Location;
-use crate::stacks::Stacks;
 use crate::symbolize::Symbolizer;
+use crate::symbolize::stacks::Stacks;
 
 /// Linux writes a changed page back, for other machines to see, within about 30 s.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -48,7 +48,7 @@ struct Image {
     header: Header,
     /// When its header was last seen to change.
     changed: Option<Instant>,
-    standing: Standing,
+    state: ProcessState,
     watched: Option<Box<Watched>>,
 }
 
@@ -64,7 +64,7 @@ impl Watch {
     /// Finds new processes, and how each stands. Says whether any goes on.
     pub fn look(&mut self) -> bool {
         // In this order, the child of a process that has ended is found before the watch ends.
-        let open = |image: &&mut Image| image.standing.goes_on() || image.standing == Standing::Silent;
+        let open = |image: &&mut Image| image.state.goes_on() || image.state == ProcessState::Silent;
         self.images.iter_mut().filter(open).for_each(Image::update);
         self.find_new();
         // Not every `exec` is announced.
@@ -76,9 +76,9 @@ impl Watch {
         for image in
             self.images.iter_mut().filter(|each| latest[&process(&each.header)] != each.header.started)
         {
-            image.standing = Standing::Replaced;
+            image.state = ProcessState::Replaced;
         }
-        self.images.iter().any(|image| image.standing.goes_on())
+        self.images.iter().any(|image| image.state.goes_on())
     }
 
     fn find_new(&mut self) {
@@ -100,7 +100,7 @@ impl Watch {
             let is_own = header.pid == std::process::id() && Liveness::of(&header) == Liveness::Alive;
             if is_new && !is_own && self.targets.admit(&header) {
                 let mut image =
-                    Image { path, header, changed: None, standing: Standing::Running, watched: None };
+                    Image { path, header, changed: None, state: ProcessState::Running, watched: None };
                 image.update();
                 self.images.push(image);
             }
@@ -114,17 +114,16 @@ impl Watch {
         let latest = self.images.last().map(|image| jobs.run(&image.header)).filter(|_| ended);
         let mut snapshots = Vec::new();
         for image in &mut self.images {
-            let wanted = image.standing.goes_on()
-                || image.watched.is_some()
-                || latest == Some(jobs.run(&image.header));
-            if wanted && image.standing != Standing::Replaced {
+            let wanted =
+                image.state.goes_on() || image.watched.is_some() || latest == Some(jobs.run(&image.header));
+            if wanted && image.state != ProcessState::Replaced {
                 let watched = image.watched.get_or_insert_with(|| Watched::new(image.path.clone()).into());
-                watched.snapshot.standing = image.standing;
+                watched.snapshot.state = image.state;
                 watched.snapshot.rank = jobs.job(&image.header).map(|_| image.header.rank.number);
                 watched.refresh(&image.header, &self.namer);
                 snapshots.push(watched.snapshot.clone());
             }
-            image.watched.take_if(|_| !image.standing.goes_on());
+            image.watched.take_if(|_| !image.state.goes_on());
         }
         snapshots
     }
@@ -140,13 +139,13 @@ impl Image {
         let last_word = Duration::from_nanos(self.header.started.saturating_add(self.header.checkpoint_time));
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let still = self.changed.map_or(now.abs_diff(last_word), |changed| changed.elapsed());
-        self.standing = match (State::from_code(self.header.state), liveness) {
-            (Some(State::Exit), _) => Standing::Exited,
-            (_, Liveness::Alive) => Standing::Running,
-            (Some(State::Exec), Liveness::Dead) => Standing::Replaced,
-            (Some(State::Signal), _) | (_, Liveness::Dead) => Standing::Killed,
-            (_, Liveness::Elsewhere) if still < SILENCE => Standing::Elsewhere,
-            (_, Liveness::Elsewhere) => Standing::Silent,
+        self.state = match (State::from_code(self.header.state), liveness) {
+            (Some(State::Exit), _) => ProcessState::Exited,
+            (_, Liveness::Alive) => ProcessState::Running,
+            (Some(State::Exec), Liveness::Dead) => ProcessState::Replaced,
+            (Some(State::Signal), _) | (_, Liveness::Dead) => ProcessState::Killed,
+            (_, Liveness::Elsewhere) if still < SILENCE => ProcessState::Elsewhere,
+            (_, Liveness::Elsewhere) => ProcessState::Silent,
         };
     }
 }

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use foldhash::HashMap;
 
-use crate::total::Total;
+use crate::util::total::Total;
 
 const READINGS: usize = 10;
 

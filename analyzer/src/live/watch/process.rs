@@ -10,12 +10,13 @@ use gpuleak_format::{Header, Memory, Site};
 
 use super::movement::Movement;
 use super::{Line, Namer, Rate, Reserve, Snapshot};
-use crate::classify::identify;
-use crate::gather::{SMALLEST_HOST_CHUNK, calls};
+use crate::facts::image::calls;
+use crate::facts::thresholds::SMALLEST_HOST_CHUNK;
+use crate::judge::identify;
 use crate::read::{Cause, Follower};
 use crate::report::label;
-use crate::stacks::Stacks;
-use crate::total::Total;
+use crate::symbolize::stacks::Stacks;
+use crate::util::total::Total;
 
 /// At one refresh, at most this many more rising sites get their lines, and as many that may be a pool's.
 const NAMED_AT_ONCE: usize = 256;
@@ -44,7 +45,7 @@ impl Watched {
         let snapshot = &mut self.snapshot;
         snapshot.label = label(&self.follower.command.outline(), snapshot.rank, header.pid);
         snapshot.trouble = match result {
-            Err(cause) if self.failures >= FAILURES_TO_TELL || !snapshot.standing.goes_on() => {
+            Err(cause) if self.failures >= FAILURES_TO_TELL || !snapshot.state.goes_on() => {
                 Some(cause.to_string())
             }
             _ if header.stop != 0 => {
@@ -82,7 +83,7 @@ impl Watched {
         self.name(wanted, namer)?;
         self.add_reserves(&large);
         // What a process frees as it ends would wipe out the last sight of its growth.
-        if self.snapshot.standing.goes_on() {
+        if self.snapshot.state.goes_on() {
             self.list_rising(&rising);
         }
         Ok(())

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use gpuleak_format::Memory;
 
 use super::Rate;
-use crate::total::Total;
+use crate::util::total::Total;
 
 /// One process.
 #[derive(Clone, Default)]
 pub struct Snapshot {
     pub label: String,
     pub rank: Option<u32>,
-    pub standing: Standing,
+    pub state: ProcessState,
     /// A pool counts with its reserve.
     pub totals: BTreeMap<Memory, Total>,
     pub resident: Option<u64>,
@@ -26,7 +26,7 @@ pub struct Snapshot {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Standing {
+pub enum ProcessState {
     #[default]
     Running,
     /// On another machine or in another pid namespace, where only its trace shows that it lives.
@@ -40,9 +40,9 @@ pub enum Standing {
     Replaced,
 }
 
-impl Standing {
+impl ProcessState {
     pub fn goes_on(self) -> bool {
-        matches!(self, Standing::Running | Standing::Elsewhere)
+        matches!(self, ProcessState::Running | ProcessState::Elsewhere)
     }
 }
 

@@ -12,14 +12,14 @@ use crate::live::{Error, trace_of};
 use crate::read::{Cause, Unreadable, read_header, start_ticks_of, traces_in};
 
 /// A process's run, machine, namespace and pid.
-type Kin = (u64, [u8; 64], u64, u64, u32);
+type ProcessId = (u64, [u8; 64], u64, u64, u32);
 
 #[derive(Default)]
 pub struct Targets {
     /// Traces, and folders of them.
     paths: Vec<PathBuf>,
     /// If only some processes are wanted: those, and their descendants so far.
-    family: Option<HashSet<Kin>>,
+    family: Option<HashSet<ProcessId>>,
     /// The way to a process's folder leads through `/proc`, and ends with the process. These stay.
     folders: HashMap<(u64, u64), File>,
 }
@@ -35,7 +35,7 @@ impl Targets {
         let (mut targets, mut family) = (Targets::default(), HashSet::default());
         for path in with_descendants(pid).into_iter().filter_map(|pid| trace_of(pid).ok()) {
             let (Ok(header), Some(folder)) = (read_header(&path), path.parent()) else { continue };
-            family.insert(kin(&header, header.pid));
+            family.insert(process_id(&header, header.pid));
             let folder = File::open(folder)?;
             let status = folder.metadata()?;
             targets.folders.entry((status.dev(), status.ino())).or_insert(folder);
@@ -65,13 +65,14 @@ impl Targets {
     /// A parent must be offered before its children.
     pub fn admit(&mut self, header: &Header) -> bool {
         let Some(family) = &mut self.family else { return true };
-        let is_kin = [header.pid, header.parent_pid].iter().any(|&pid| family.contains(&kin(header, pid)));
-        family.extend(is_kin.then(|| kin(header, header.pid)));
-        is_kin
+        let is_related =
+            [header.pid, header.parent_pid].iter().any(|&pid| family.contains(&process_id(header, pid)));
+        family.extend(is_related.then(|| process_id(header, header.pid)));
+        is_related
     }
 }
 
-fn kin(header: &Header, pid: u32) -> Kin {
+fn process_id(header: &Header, pid: u32) -> ProcessId {
     (header.run, header.host, header.boot, header.pid_namespace, pid)
 }
 

@@ -12,8 +12,8 @@ use zerocopy::{FromBytes, FromZeros};
 
 use super::file::open;
 use super::records::Record;
-use super::{Cause, CommandLine, Liveness, Sighting, Trace, parse};
-use crate::total::{Total, saturating_sum};
+use super::{Cause, CommandLine, Liveness, Observation, Trace, parse};
+use crate::util::total::{Total, saturating_sum};
 use index::Index;
 pub(super) use tail::Tail;
 
@@ -109,7 +109,7 @@ impl Follower {
     pub fn excerpt(&self, sites: &[u32]) -> Result<Trace, Cause> {
         let (file, header): (_, Header) = open(&self.path)?;
         let records = self.index.excerpt(&file, sites.iter().filter_map(|&id| self.sites.get(id)))?;
-        parse::parse(records, header, Sighting { liveness: Liveness::Alive, time: 0 }, None)
+        parse::parse(records, header, Observation { liveness: Liveness::Alive, time: 0 }, None)
     }
 }
 

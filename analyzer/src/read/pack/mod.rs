@@ -18,7 +18,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 pub(super) use columns::Encoder;
 pub use write::{PackWriter, PackedTrace};
 
-use super::{Cause, Sighting, Trace, Unreadable, file, parse};
+use super::{Cause, Observation, Trace, Unreadable, file, parse};
 use columns::{Columns, Decoder};
 use part::{Label, Part};
 
@@ -51,7 +51,7 @@ struct Index {
 struct Listing {
     path: OsString,
     header: Vec<u8>,
-    sighting: Sighting,
+    observation: Observation,
     records: Label,
 }
 
@@ -66,7 +66,7 @@ pub(super) struct Member {
     /// Where the trace was when it was packed.
     pub path: PathBuf,
     pub header: Header,
-    pub sighting: Sighting,
+    pub observation: Observation,
     records: (u64, Label),
 }
 
@@ -82,10 +82,10 @@ impl Pack {
             (start, label)
         };
         let mut members = Vec::new();
-        for Listing { path, mut header, sighting, records } in index.traces {
+        for Listing { path, mut header, observation, records } in index.traces {
             header.resize(HEADER_BYTES, 0);
             let header = file::check_header(&header, u64::MAX)?;
-            members.push(Member { path: path.into(), header, sighting, records: place(records) });
+            members.push(Member { path: path.into(), header, observation, records: place(records) });
         }
         let symbols = place(index.symbols);
         if offset != end || members.is_empty() {
@@ -100,7 +100,7 @@ impl Pack {
 
     pub(super) fn trace(&self, member: &Member, copy: Option<&mut Encoder>) -> Result<Trace, Cause> {
         let columns: Box<Columns> = self.part(member.records, &member.path.to_string_lossy())?;
-        parse::parse(Decoder::new(&columns, member.header.end), member.header, member.sighting, copy)
+        parse::parse(Decoder::new(&columns, member.header.end), member.header, member.observation, copy)
     }
 
     pub(super) fn unreadable(&self) -> impl Iterator<Item = Unreadable> {

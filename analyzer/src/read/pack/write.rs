@@ -20,7 +20,7 @@ impl PackedTrace {
         let Part { label, bytes } = Part::of(&records.columns)?;
         let (path, header) = (path.into(), trace.header.as_bytes().into());
         Ok(PackedTrace {
-            listing: Listing { path, header, sighting: trace.sighting(), records: label },
+            listing: Listing { path, header, observation: trace.observation(), records: label },
             bytes,
         })
     }

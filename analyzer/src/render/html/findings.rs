@@ -2,12 +2,12 @@
 
 use super::markup::{Text, each, hint, more};
 use super::source::Sources;
-use crate::render::decision::Standing;
+use crate::render::decision::Effect;
 use crate::render::entry::{Entry, Topic};
 use crate::render::words::count;
-use crate::render::{Sheet, frames, text};
+use crate::render::{Input, frames, text};
 use crate::report::Location;
-use crate::stacks::{Cut, Frame, Party};
+use crate::symbolize::stacks::{Cut, Frame, Party};
 
 const CARDS: usize = 500;
 const LIST_BYTES: usize = 3 << 20;
@@ -21,19 +21,19 @@ const SHORTEST_FOLD: usize = 3;
 const UNFOLDED: usize = 24;
 
 pub struct Cards<'a> {
-    sheet: &'a Sheet<'a>,
+    input: &'a Input<'a>,
     sources: Sources,
 }
 
 impl<'a> Cards<'a> {
-    pub fn new(sheet: &'a Sheet<'a>) -> Self {
-        Cards { sheet, sources: Sources::default() }
+    pub fn new(input: &'a Input<'a>) -> Self {
+        Cards { input, sources: Sources::default() }
     }
 
     pub fn list(&mut self, entries: &[Entry]) -> String {
         let (mut cards, mut shown) = (String::new(), 0);
-        for entry in entries.iter().take(self.sheet.limit(CARDS)) {
-            if cards.len() > self.sheet.limit(LIST_BYTES) {
+        for entry in entries.iter().take(self.input.limit(CARDS)) {
+            if cards.len() > self.input.limit(LIST_BYTES) {
                 break;
             }
             cards += &self.card(entry, shown < if entries.len() > OPEN { 1 } else { OPEN });
@@ -52,9 +52,9 @@ impl<'a> Cards<'a> {
 
     fn card(&mut self, entry: &Entry, open: bool) -> String {
         let class = if matches!(entry.topic, Topic::Failure(_)) { "failure" } else { entry.rule() };
-        let allowed = match entry.standing {
-            Standing::Fails => None,
-            Standing::Allowed(why) => Some(why.into()),
+        let allowed = match entry.effect {
+            Effect::Fails => None,
+            Effect::Allowed(why) => Some(why.into()),
         };
         let tags =
             each(entry.ranks().into_iter().chain(allowed), |tag| format!("<span class=\"tag\">{tag}</span>"));
@@ -87,7 +87,7 @@ impl<'a> Cards<'a> {
     }
 
     fn stack(&mut self, location: Location, started: u64) -> String {
-        let (stack, focus) = frames::shown(&self.sheet.report.stacks, location);
+        let (stack, focus) = frames::shown(&self.input.report.stacks, location);
         let stack: Vec<(usize, Frame)> = stack.into_iter().enumerate().collect();
         let is_shown = |(index, frame): &(usize, Frame)| {
             *index < INNERMOST || *index == focus || frame.place.party == Party::Other

@@ -12,7 +12,7 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::Sheet;
+use super::Input;
 use super::decision::Status;
 use super::entry::{Entry, Topic, entries, suspects};
 use super::json::encode;
@@ -31,12 +31,12 @@ const SCRIPTS: [&str; 6] = [
 ];
 const REASONS: usize = 25;
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, gate, decision, .. } = *sheet;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, gate, decision, .. } = *input;
     let (flame, timeline) = (flame::Chart::of(report), timeline::Chart::of(report));
     let (failures, leaks): (Vec<Entry>, _) =
         entries(report, decision).into_iter().partition(|entry| matches!(entry.topic, Topic::Failure(_)));
-    let mut cards = findings::Cards::new(sheet);
+    let mut cards = findings::Cards::new(input);
     let notes = [Part::Suppressions, Part::Notes].map(|part| preformatted(&excerpt(report, part)));
     let sections = [
         ("summary", "Summary", tables::summary(report)),
@@ -46,9 +46,9 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         ("unchecked", "Not checked", cards.unchecked(&suspects(report))),
         ("timeline", "Timeline", timeline.markup()),
         ("flame", "Flame graph", flame.markup()),
-        ("pools", "Pools", tables::pools(sheet)),
-        ("devices", "Devices", tables::devices(sheet)),
-        ("processes", "Processes", tables::processes(sheet)),
+        ("pools", "Pools", tables::pools(input)),
+        ("devices", "Devices", tables::devices(input)),
+        ("processes", "Processes", tables::processes(input)),
         ("notes", "Notes", notes.concat()),
     ];
     let sections = || sections.iter().filter(|(.., body)| !body.is_empty());
@@ -57,16 +57,16 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
         Status::Inconclusive => ("inconclusive", "?"),
         Status::Failed | Status::ProgramFailed => ("failed", "✕"),
     };
-    let reasons = sheet.reasons();
+    let reasons = input.reasons();
     // Within a script element only `<` can begin markup, and in JSON it stands only in strings.
     let data = encode(&json!({ "timeline": timeline.data, "flame": flame.data }))?.replace('<', "\\u003c");
     let fill = |name: &str| match name {
         "status" => status.into(),
         "sign" => sign.into(),
         "headline" => Text(&decision.headline).to_string(),
-        "leaked" => sheet.amount().unwrap_or_default(),
-        "subject" => Text(&sheet.subject().unwrap_or_default()).to_string(),
-        "reasons" => list(&reasons, sheet.limit(REASONS)),
+        "leaked" => input.amount().unwrap_or_default(),
+        "subject" => Text(&input.subject().unwrap_or_default()).to_string(),
+        "reasons" => list(&reasons, input.limit(REASONS)),
         "links" => each(sections(), |(id, title, _)| format!("<a href=\"#{id}\">{title}</a>")),
         "sections" => each(sections(), |(id, title, body)| {
             format!("<section id=\"{id}\"><h2>{title}</h2>\n{body}</section>\n")

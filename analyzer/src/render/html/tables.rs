@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use gpuleak_format::Source;
 
 use super::markup::{Text, bar, cells, each, hint, more, preformatted, table};
-use crate::render::Sheet;
+use crate::render::Input;
 use crate::render::text::{Part, excerpt, merged_pools, summary_rows};
 use crate::render::words::{amount, moment, shorten, size, size_if_known};
 use crate::report::{Amount, Device, Ended, Process, Report, memory_name};
-use crate::total::saturating_sum;
+use crate::util::total::saturating_sum;
 
 const POOLS: usize = 50;
 const DEVICES: usize = 64;
@@ -46,12 +46,12 @@ fn meaning(verdict: &str) -> &'static str {
     }
 }
 
-pub fn pools(sheet: &Sheet) -> String {
-    let (pools, shown) = (merged_pools(sheet.report), sheet.limit(POOLS));
+pub fn pools(input: &Input) -> String {
+    let (pools, shown) = (merged_pools(input.report), input.limit(POOLS));
     let cards = each(pools.iter().take(shown), |(pool, processes)| {
         let used = pool.in_use.unwrap_or(0);
         let parts = [("used", used), ("cached", pool.reserved.saturating_sub(used))];
-        let text = excerpt(sheet.report, Part::Pool(pool, processes));
+        let text = excerpt(input.report, Part::Pool(pool, processes));
         let mut lines = text.lines().map(str::trim);
         let figures = lines.next().unwrap_or_default();
         let figures = figures.strip_prefix(&*pool.name).map_or(figures, |rest| rest.trim_start_matches(':'));
@@ -67,8 +67,8 @@ pub fn pools(sheet: &Sheet) -> String {
     cards + &more(pools.len(), shown)
 }
 
-pub fn devices(sheet: &Sheet) -> String {
-    let processes = &sheet.report.processes;
+pub fn devices(input: &Input) -> String {
+    let processes = &input.report.processes;
     let mut devices: Vec<_> = processes
         .iter()
         .flat_map(|process| process.devices.iter().map(move |device| (process, device)))
@@ -76,7 +76,7 @@ pub fn devices(sheet: &Sheet) -> String {
     if devices.is_empty() {
         return String::new();
     }
-    let shown = sheet.limit(DEVICES);
+    let shown = input.limit(DEVICES);
     if devices.len() > shown {
         devices.sort_by_key(|(_, device)| Reverse(device.used));
     }
@@ -129,11 +129,11 @@ fn device_row(process: &Process, device: &Device) -> String {
     )
 }
 
-pub fn processes(sheet: &Sheet) -> String {
-    if sheet.report.processes.is_empty() {
+pub fn processes(input: &Input) -> String {
+    if input.report.processes.is_empty() {
         return String::new();
     }
-    let (processes, shown) = (by_interest(sheet.report), sheet.limit(PROCESSES));
+    let (processes, shown) = (by_interest(input.report), input.limit(PROCESSES));
     let rows = each(processes.iter().take(shown), |process| {
         let ended = match process.ended {
             Ended::Exit { status } => format!("exit {status}"),
@@ -154,7 +154,7 @@ pub fn processes(sheet: &Sheet) -> String {
     });
     table("figures", ["Process", "Leaked", "Ran for", "Ended", "Checked"], &rows)
         + &more(processes.len(), shown)
-        + &preformatted(&excerpt(sheet.report, Part::Resident))
+        + &preformatted(&excerpt(input.report, Part::Resident))
 }
 
 /// Those that leak most, then those that hold most.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::markup::hint;
 use super::tables::by_interest;
-use crate::growth::{Curve, Step};
+use crate::facts::growth::{Curve, Step};
 use crate::render::words::printable;
 use crate::report::{Process, Report, memory_name};
 

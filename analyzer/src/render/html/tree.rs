@@ -8,8 +8,8 @@ use gpuleak_format::Memory;
 use crate::render::frames;
 use crate::render::words::{printable, shorten};
 use crate::report::{Group, Report, Verdict};
-use crate::stacks::{Node, Party, PlaceId, Stacks};
-use crate::total::Total;
+use crate::symbolize::stacks::{Node, Party, PlaceId, Stacks};
+use crate::util::total::Total;
 
 const ROOT: u32 = 0;
 const API_LENGTH: usize = 100;

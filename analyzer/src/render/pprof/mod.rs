@@ -10,9 +10,9 @@ use foldhash::HashMap;
 use prost::Message;
 
 use super::words::printable;
-use super::{Sheet, frames};
+use super::{Input, frames};
 use crate::report::{Group, Process, memory_name};
-use crate::stacks::{Frame, PlaceId, Stacks};
+use crate::symbolize::stacks::{Frame, PlaceId, Stacks};
 use proto::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 
 /// In the order of [`values`]. A reader that ignores the default takes the last.
@@ -35,8 +35,8 @@ fn signed(figure: u64) -> i64 {
     figure.try_into().unwrap_or(i64::MAX)
 }
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, decision, .. } = *sheet;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, decision, .. } = *input;
     let mut tables = Tables::new(&report.stacks);
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
     // All samples of a framework's trace would take gigabytes at once.
@@ -48,15 +48,15 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
     }
     let sample_types =
         TYPES.map(|(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) }).into();
-    let comments = [format!("gpuleak: {}", decision.headline)].into_iter().chain(sheet.reasons());
-    let comments = comments.chain(sheet.amount());
+    let comments = [format!("gpuleak: {}", decision.headline)].into_iter().chain(input.reasons());
+    let comments = comments.chain(input.amount());
     let comments = comments.map(|comment| tables.text(&comment)).collect();
     let no_bytes = !report.findings.is_empty() && report.leaked().bytes == 0;
     let profile = Profile {
         sample_types,
         comments,
         default_sample_type: tables.text(if no_bytes { "leaked_objects" } else { "leaked_space" }),
-        mappings: vec![tables.mapping(sheet.program())],
+        mappings: vec![tables.mapping(input.program())],
         time_nanos: report.subject().map_or(0, |main| signed(main.header.started)),
         ..tables.profile
     };

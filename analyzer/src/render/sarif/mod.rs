@@ -8,12 +8,12 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::decision::{Standing, Status};
+use super::decision::{Effect, Status};
 use super::entry::{Entry, Topic, entries, stable_names};
 use super::json::encode;
 use super::words::{count, printable, shorten};
-use super::{Sheet, frames};
-use crate::stacks::{Frame, Party};
+use super::{Input, frames};
+use crate::symbolize::stacks::{Frame, Party};
 use root::Root;
 use rules::{INCONCLUSIVE, PROGRAM_FAILED};
 
@@ -28,15 +28,15 @@ const FRAMES: usize = 16;
 const NOTIFICATIONS: usize = 50;
 const MESSAGE_LENGTH: usize = 4000;
 
-pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
-    let Sheet { report, decision, .. } = *sheet;
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, decision, .. } = *input;
     let root = Root::here();
-    let mut results = of_run(sheet, &root);
+    let mut results = of_run(input, &root);
     let entries = entries(report, decision);
     let shown = &entries[..RESULTS.min(entries.len())];
     let (mut bytes, mut left) = (0, entries.len());
     for (index, (entry, name)) in shown.iter().zip(stable_names(shown)).enumerate() {
-        let result = of_entry(sheet, entry, &name, index < STACKS, &root);
+        let result = of_entry(input, entry, &name, index < STACKS, &root);
         bytes += encode(&result)?.len();
         if bytes > BYTES {
             break;
@@ -73,9 +73,9 @@ pub fn write(sheet: &Sheet, out: &mut dyn Write) -> io::Result<()> {
 }
 
 /// Many readers show only results, so a run that can't pass has one.
-fn of_run(sheet: &Sheet, root: &Root) -> Vec<Value> {
-    let decision = sheet.decision;
-    let location = json!({ "physicalLocation": physical(sheet.program(), None, root) });
+fn of_run(input: &Input, root: &Root) -> Vec<Value> {
+    let decision = input.decision;
+    let location = json!({ "physicalLocation": physical(input.program(), None, root) });
     let doubt = decision.doubts.first().map(|doubt| (INCONCLUSIVE, format!("Inconclusive: {doubt}")));
     let failed = decision.failed.as_ref().map(|failed| (PROGRAM_FAILED, format!("{failed}.")));
     let result = |(rule, text): (&str, String)| {
@@ -90,7 +90,7 @@ fn of_run(sheet: &Sheet, root: &Root) -> Vec<Value> {
     doubt.into_iter().chain(failed).map(result).collect()
 }
 
-fn of_entry(sheet: &Sheet, entry: &Entry, name: &str, with_stack: bool, root: &Root) -> Value {
+fn of_entry(input: &Input, entry: &Entry, name: &str, with_stack: bool, root: &Root) -> Value {
     let (stack, focus) = frames::shown(&entry.report.stacks, entry.location());
     let is_own = |frame: &&Frame| {
         frame.place.party == Party::Other && frame.source.is_some_and(|path| root.relative(path).is_some())
@@ -99,13 +99,13 @@ fn of_entry(sheet: &Sheet, entry: &Entry, name: &str, with_stack: bool, root: &R
     let primary = stack[focus..].iter().find(is_own).or(stack.get(focus));
     let mut primary = primary.map_or_else(|| json!({}), |frame| place(frame, root));
     if primary.get("physicalLocation").is_none() {
-        primary["physicalLocation"] = physical(sheet.program(), None, root);
+        primary["physicalLocation"] = physical(input.program(), None, root);
     }
     let mut lines = entry.prose();
-    let (level, allowed) = match (entry.standing, &entry.topic) {
-        (Standing::Fails, _) => ("error", None),
-        (Standing::Allowed(why), Topic::Failure(_)) => ("warning", Some(why)),
-        (Standing::Allowed(why), _) => ("note", Some(why)),
+    let (level, allowed) = match (entry.effect, &entry.topic) {
+        (Effect::Fails, _) => ("error", None),
+        (Effect::Allowed(why), Topic::Failure(_)) => ("warning", Some(why)),
+        (Effect::Allowed(why), _) => ("note", Some(why)),
     };
     if matches!(entry.topic, Topic::Leak(finding) if finding.total.bytes == 0) {
         lines[0] = format!("Leak of {} allocated from", entry.amount());

@@ -9,7 +9,7 @@ use super::leaks::describe;
 use super::{Page, merge_by};
 use crate::render::words::{count, size, size_if_known};
 use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
-use crate::total::saturating_sum;
+use crate::util::total::saturating_sum;
 
 const FAILURES: usize = 20;
 const BRIEF_RECOVERIES: usize = 1;

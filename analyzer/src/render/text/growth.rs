@@ -7,7 +7,7 @@ use gpuleak_format::Memory;
 use super::Page;
 use crate::knowledge::plain_name;
 use crate::render::words::{count, duration, moment, shorten, size, sparkline};
-use crate::report::{Group, Holder, Process, Trend, Verdict};
+use crate::report::{Group, Holder, Process, TrendLine, Verdict};
 
 const NAME_LENGTH: usize = 60;
 
@@ -22,7 +22,7 @@ impl Page<'_> {
         let is_handle = |group: &Group| group.memory == Memory::Handle;
         let handles = growing.iter().all(|(_, group)| is_handle(group));
         let trends = growing.iter().filter(|(_, group)| is_handle(group) == handles);
-        let Some(trend) = Trend::sum(trends.filter_map(|(_, group)| group.trend.as_deref())) else {
+        let Some(trend) = TrendLine::sum(trends.filter_map(|(_, group)| group.trend.as_deref())) else {
             return Ok(());
         };
         let rate = |seconds: f64| match handles {

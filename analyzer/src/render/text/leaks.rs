@@ -11,7 +11,7 @@ use super::{Page, merge_by};
 use crate::render::callers::callers;
 use crate::render::words::{amount, count, memories, size};
 use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
-use crate::total::{Total, saturating_sum};
+use crate::util::total::{Total, saturating_sum};
 
 const INDEXED: usize = 5;
 const LEAKS: usize = 100;

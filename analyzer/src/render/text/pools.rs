@@ -5,7 +5,7 @@ use std::io;
 use super::{Page, merge_by};
 use crate::render::words::size;
 use crate::report::{Pool, Process, Report, Verdict, memory_name};
-use crate::total::saturating_sum;
+use crate::util::total::saturating_sum;
 
 const POOLS: usize = 12;
 const BRIEF_POOLS: usize = 2;

@@ -9,7 +9,7 @@ use super::Page;
 use super::stack::brief;
 use crate::read::padded_text;
 use crate::render::words::{count, shorten, size};
-use crate::report::{Finding, Job, Oddity, Outlier, Report, Share, memory_name};
+use crate::report::{Difference, Finding, Job, Outlier, Report, Share, memory_name};
 
 const OUTLIERS: usize = 4;
 
@@ -46,8 +46,8 @@ fn describe(report: &Report, job: &Job, outlier: &Outlier) -> String {
         _ => ("differ", "they", "", format!("up to {amount} each")),
     };
     let place = |finding: usize| brief(&report.stacks, report.findings[finding].location);
-    let how = match &outlier.oddity {
-        Oddity::OnlyLeaks { findings } => match findings[..] {
+    let how = match &outlier.difference {
+        Difference::OnlyLeaks { findings } => match findings[..] {
             [only] => format!("only {they} leak{s} {amount} at {}", place(only)),
             _ => format!(
                 "only {they} leak{s} {amount} at {} lines, most at {}",
@@ -55,10 +55,10 @@ fn describe(report: &Report, job: &Job, outlier: &Outlier) -> String {
                 place(findings[0])
             ),
         },
-        Oddity::LeaksMore { finding } => {
+        Difference::LeaksMore { finding } => {
             format!("{they} leak{s} {amount}, and the median rank {usual}, at {}", place(*finding))
         }
-        Oddity::HoldsMore { memory } => {
+        Difference::HoldsMore { memory } => {
             format!("{they} hold{s} {amount} of {} memory, and the median rank {usual}", memory_name(*memory))
         }
     };

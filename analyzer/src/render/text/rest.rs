@@ -8,7 +8,7 @@ use super::leaks::describe;
 use super::{Page, merge_by};
 use crate::gate::Outcome;
 use crate::report::{Ended, Group, Process, Report, Verdict};
-use crate::total::Total;
+use crate::util::total::Total;
 
 const UNKNOWN_GROUPS: usize = 10;
 

@@ -5,7 +5,7 @@ use std::io;
 use super::Page;
 use crate::render::words::{count, shorten};
 use crate::report::{Location, Process};
-use crate::stacks::{Cut, Frame, Party, Stacks};
+use crate::symbolize::stacks::{Cut, Frame, Party, Stacks};
 
 const FRAMES: usize = 24;
 /// Of the libraries' frames beneath the user's line, these say what allocated, and what was called.

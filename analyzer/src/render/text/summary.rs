@@ -10,7 +10,7 @@ use super::{Page, merge_by};
 use crate::gate::{Gate, Outcome};
 use crate::render::words::{amount, count, shorten, size};
 use crate::report::{Ended, Failure, Process, Report, Verdict, failure_name, memory_name};
-use crate::total::{Total, saturating_sum};
+use crate::util::total::{Total, saturating_sum};
 
 const DOUBTS: usize = 4;
 const NOTES: usize = 10;

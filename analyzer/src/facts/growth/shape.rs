@@ -1,0 +1,139 @@
+//! The shape of a rise: whether its floor keeps going up, at its pace and clear of its noise.
+
+use super::clock::Clock;
+use super::curve::Step;
+use crate::facts::thresholds::UNUSUAL;
+
+/// A curve up to its top, on the clock of work.
+pub(super) struct Shape<'a> {
+    pub steps: &'a [Step],
+    pub clock: &'a Clock,
+    /// At each step, the least that the curve is from there on: what it never gives back.
+    floors: Vec<u64>,
+    /// What the floor has gained by each step, with the odd large step cut short.
+    gains: Vec<f64>,
+    /// The work from each step to the next.
+    waits: Vec<f64>,
+    /// The work up to each step, with the odd long wait cut short.
+    places: Vec<f64>,
+}
+
+impl<'a> Shape<'a> {
+    /// There are at least two steps.
+    pub fn new(steps: &'a [Step], clock: &'a Clock) -> Shape<'a> {
+        let mut floors: Vec<u64> = steps.iter().map(|step| step.value).collect();
+        for index in (1..floors.len()).rev() {
+            floors[index - 1] = floors[index - 1].min(floors[index]);
+        }
+        let waits = waits(steps, |from, to| clock.between(from, to));
+        let places = [0.0].into_iter().chain(running_sums(&waits)).collect();
+        let rises: Vec<f64> = floors.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
+        let gains = [0.0].into_iter().chain(running_sums(&rises)).collect();
+        Shape { steps, clock, floors, gains, waits, places }
+    }
+
+    /// The work that it took.
+    pub fn span(&self) -> f64 {
+        self.places[self.places.len() - 1]
+    }
+
+    /// The time that it took.
+    pub fn duration(&self) -> f64 {
+        running_sums(&waits(self.steps, |from, to| to - from)).last().unwrap_or(0.0)
+    }
+
+    /// How many levels its floor has.
+    pub fn levels(&self) -> usize {
+        self.floors.chunk_by(|a, b| a == b).count()
+    }
+
+    pub fn gain(&self) -> u64 {
+        self.floors[self.floors.len() - 1] - self.floors[0]
+    }
+
+    /// The work between two steps lately, and by how much the last one came later than that. A step
+    /// is seen only at the next call, so it may have been on time, and the rest began then.
+    pub fn pace(&self) -> (f64, f64) {
+        let (last, before) = self.waits.split_last().expect("a shape has two steps");
+        let usual = third_largest(before);
+        let lately = before.iter().rev().take(3).copied().fold(usual, f64::max);
+        let late = last - UNUSUAL * lately;
+        if late > 0.0 { (lately, late) } else { (last.max(usual), 0.0) }
+    }
+
+    /// When it had made this part of its gain.
+    pub fn time_of_gain(&self, part: f64) -> u64 {
+        let wanted = part * self.gains[self.gains.len() - 1];
+        self.steps[self.gains.partition_point(|&gain| gain < wanted)].time
+    }
+
+    /// Leaves out the last, which may be the rest.
+    pub fn longest_wait(&self) -> f64 {
+        self.waits.iter().rev().skip(1).copied().fold(0.0, f64::max)
+    }
+
+    /// The part of its gain that is a trend, if it has one. A large step or two is none.
+    pub fn trend(&self) -> Option<f64> {
+        let edges = [1.0, 2.0, 3.0, 4.0].map(|quarter| self.gain_at(self.span() * quarter / 4.0));
+        let mut gains @ [second, third, last] = [0, 1, 2].map(|index| edges[index + 1] - edges[index]);
+        let slows_down = last < second / 2.0 && last < 0.75 * third
+            || last < edges[0] / 8.0 && last < 0.6 * second.max(third);
+        gains.sort_by(f64::total_cmp);
+        let (trend, noise) = (4.0 * gains[1], self.noise());
+        let is_clear = third.min(last) > 2.0 * noise
+            || self.climbs::<4>(true) && trend > noise
+            || self.climbs::<8>(false);
+        (!slows_down && is_clear && trend > 0.0).then(|| (trend / self.gain() as f64).min(1.0))
+    }
+
+    fn gain_at(&self, place: f64) -> f64 {
+        let next = self.places.partition_point(|&each| each <= place).clamp(1, self.places.len() - 1);
+        let part = (place - self.places[next - 1]) / (self.places[next] - self.places[next - 1]);
+        self.gains[next - 1] + part * (self.gains[next] - self.gains[next - 1])
+    }
+
+    /// How far it lies above its floor after the first quarter, but for a spike or two.
+    fn noise(&self) -> f64 {
+        let first = self.places.partition_point(|&place| place < self.span() / 4.0);
+        let heights = self.steps.iter().zip(&self.floors).skip(first);
+        third_largest(&heights.map(|(step, floor)| (step.value - floor) as f64).collect::<Vec<_>>())
+    }
+
+    /// Whether its troughs rise evenly from each of so many slices to the next, and its peaks with them.
+    fn climbs<const SLICES: usize>(&self, every_peak: bool) -> bool {
+        let (mut troughs, mut peaks) = ([u64::MAX; SLICES], [0; SLICES]);
+        for (step, place) in self.steps.iter().zip(&self.places) {
+            let slice = ((place / self.span() * SLICES as f64) as usize).min(SLICES - 1);
+            (troughs[slice], peaks[slice]) = (troughs[slice].min(step.value), peaks[slice].max(step.value));
+        }
+        let rises = || troughs[1..].windows(2).map(|pair| pair[1].saturating_sub(pair[0]));
+        let (early, late) = peaks[1..].split_at(SLICES / 2 - 1);
+        troughs[0] < troughs[1]
+            && !troughs.contains(&u64::MAX)
+            && rises().min() > rises().max().map(|most| most / 4)
+            && if every_peak {
+                peaks.is_sorted_by(|a, b| a < b)
+            } else {
+                late.iter().max() > early.iter().max()
+            }
+    }
+}
+
+fn waits(steps: &[Step], between: impl Fn(u64, u64) -> u64) -> Vec<f64> {
+    steps.windows(2).map(|pair| between(pair[0].time, pair[1].time).max(1) as f64).collect()
+}
+
+fn running_sums(figures: &[f64]) -> impl Iterator<Item = f64> {
+    let most = UNUSUAL * third_largest(figures);
+    figures.iter().scan(0.0, move |sum, figure| {
+        *sum += figure.min(most);
+        Some(*sum)
+    })
+}
+
+/// Of fewer than three, the least.
+fn third_largest(figures: &[f64]) -> f64 {
+    let mut sorted = figures.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted.get(sorted.len().saturating_sub(3)).copied().unwrap_or(0.0)
+}

@@ -1,0 +1,84 @@
+//! Resident memory beside the traced total.
+
+use gpuleak_format::{Memory, Resident, ScanKind, Site};
+
+use crate::facts::growth::Timeline;
+use crate::read::Trace;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Reading {
+    pub time: u64,
+    pub resident: u64,
+    /// Host blocks and mappings, at their full size.
+    pub traced: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Readings {
+    /// In order. It is empty if the shim took none.
+    pub all: Vec<Reading>,
+    /// What `malloc` holds free, if that was measured near the end.
+    pub malloc_free: Option<u64>,
+}
+
+pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
+    let gauge = |name: &str| {
+        let site = trace
+            .sites
+            .iter()
+            .find(|site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some(name))?;
+        Some((site.id, trace.tallies.get(&site.id).map_or(0, |total| total.bytes)))
+    };
+    let Some((site, latest)) = gauge("resident") else { return Readings::default() };
+    let history = trace.history(site);
+    let earlier = history.points().iter().map(|point| (point.time, point.bytes));
+    let mut moments: Vec<(u64, u64)> =
+        earlier.filter(|&(time, _)| time < timeline.end).chain([(timeline.end, latest)]).collect();
+    moments.extend(seen_from_outside(trace, &moments));
+    moments.sort_by_key(|&(time, _)| time);
+
+    let mut changes = vec![0i128; moments.len() + 1];
+    for points in trace
+        .points()
+        .chunk_by(|a, b| a.0 == b.0)
+        .filter(|points| trace.site(points[0].0).is_some_and(is_traced))
+    {
+        let mut before = 0;
+        for (_, point) in points {
+            changes[moments.partition_point(|&(time, _)| time < point.time)] +=
+                i128::from(point.bytes) - i128::from(std::mem::replace(&mut before, point.bytes));
+        }
+    }
+    let mut traced = 0;
+    let all = moments.into_iter().zip(changes).map(|((time, resident), change)| {
+        traced += change;
+        Reading { time, resident, traced: traced.try_into().unwrap_or(u64::MAX) }
+    });
+
+    // It is measured during a scan, and says little about a much later moment.
+    let scan = trace.scans.iter().rfind(|scan| scan.kind != ScanKind::Teardown);
+    let stale_after = (timeline.end / 16).max(1_000_000_000);
+    let fresh =
+        scan.is_some_and(|scan| trace.header.checkpoint_time.saturating_sub(scan.scan.time) <= stale_after);
+    Readings {
+        all: all.collect(),
+        malloc_free: gauge("malloc-free").filter(|_| fresh).map(|(_, bytes)| bytes),
+    }
+}
+
+/// The launcher's readings of each large rise that the shim saw only the ends of.
+fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
+    let leaps = own.iter().scan((0, 0), |before, &after| Some((std::mem::replace(before, after), after)));
+    let leaps = leaps.filter(|(before, after)| after.1.saturating_sub(before.1) >= Resident::LARGE_RISE);
+    let within = |(before, after): ((u64, u64), (u64, u64))| {
+        let readings =
+            trace.residents.iter().filter(move |reading| before.0 < reading.time && reading.time < after.0);
+        readings.map(move |reading| (reading.time, reading.bytes.clamp(before.1, after.1)))
+    };
+    leaps.flat_map(within).collect()
+}
+
+fn is_traced(site: &Site) -> bool {
+    matches!(Memory::from_code(site.memory), Some(Memory::Host | Memory::Mapped))
+        && site.flags & (Site::GAUGE | Site::POOL_BLOCK | Site::VIEW) == 0
+}

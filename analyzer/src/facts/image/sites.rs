@@ -1,0 +1,152 @@
+//! Which sites matter, and what the scans and tallies say of each.
+
+use foldhash::HashMap;
+use gpuleak_format::{Finding, FrameKind, Holder, Memory, Reach, ScanKind, Site};
+
+use super::Outstanding;
+use crate::facts::growth::Timeline;
+use crate::facts::thresholds::SMALLEST_HOST_CHUNK;
+use crate::read::{IdMap, Trace};
+use crate::util::total::Total;
+
+#[derive(Default)]
+pub struct SiteScan {
+    pub outstanding: Outstanding,
+    pub holder: Option<u32>,
+}
+
+impl SiteScan {
+    fn add(&mut self, finding: &Finding) {
+        let reach = Reach::from_code(finding.reach);
+        *match reach {
+            Some(Reach::Lost) => &mut self.outstanding.lost,
+            Some(Reach::Indirect) => &mut self.outstanding.indirect,
+            _ => &mut self.outstanding.held,
+        } += Total { bytes: finding.bytes, objects: finding.objects };
+        if reach == Some(Reach::Indirect) && finding.holder_kind == Holder::Block as u16 {
+            self.holder = finding.holder.try_into().ok().or(self.holder);
+        }
+    }
+}
+
+/// The facts of the sites that matter. Most have none but a history.
+pub struct Sites {
+    indexes: IdMap,
+    /// The first is shared by the sites that have none.
+    all: Vec<SiteScan>,
+}
+
+impl Sites {
+    pub fn get(&self, site: u32) -> Option<&SiteScan> {
+        self.indexes.get(site).map(|index| &self.all[index as usize])
+    }
+
+    fn of(&mut self, site: u32) -> &mut SiteScan {
+        let index = self.indexes.get(site).filter(|&index| index != 0).unwrap_or_else(|| {
+            self.all.push(SiteScan::default());
+            self.indexes.insert(site, self.all.len() as u32 - 1);
+            self.all.len() as u32 - 1
+        });
+        &mut self.all[index as usize]
+    }
+
+    fn note(&mut self, site: u32) {
+        if self.indexes.get(site).is_none() {
+            self.indexes.insert(site, 0);
+        }
+    }
+}
+
+/// The sites that have something outstanding, and those that may have grown or held a pool's reserve.
+pub fn scans_by_site(trace: &Trace, timeline: &Timeline) -> Sites {
+    let mut sites = Sites { indexes: IdMap::among(trace.sites.len()), all: vec![SiteScan::default()] };
+    let teardowns = trace.scans.iter().filter(|scan| scan.kind == ScanKind::Teardown);
+    for finding in teardowns.chain(trace.exit_scan()).flat_map(|scan| &scan.findings) {
+        sites.of(finding.site).add(finding);
+    }
+    if trace.exit_scan().is_some() {
+        keep_what_finalization_dropped(trace, &mut sites);
+    } else {
+        for (&site, &total) in &trace.tallies {
+            sites.of(site).outstanding.unchecked = total;
+        }
+    }
+    // A scan on request decides about as much as it saw, of what is outstanding now.
+    let mut requested: Vec<&Finding> = trace.interim_scan().iter().flat_map(|scan| &scan.findings).collect();
+    requested.sort_by_key(|finding| {
+        !matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect))
+    });
+    for finding in requested {
+        let facts = sites.of(finding.site);
+        let now = facts.outstanding.unchecked;
+        let all = finding.objects >= now.objects;
+        let bytes = if all { now.bytes } else { finding.bytes.min(now.bytes) };
+        let seen = Total { bytes, objects: finding.objects.min(now.objects) };
+        facts.outstanding.unchecked = now.less(seen);
+        if !seen.is_empty() {
+            facts.add(&Finding { bytes: seen.bytes, objects: seen.objects, ..*finding });
+        }
+    }
+    // These show that a pool's blocks are traced, even if each came back between two checkpoints.
+    for site in trace.sites.iter().filter(|site| site.flags & Site::POOL_BLOCK != 0) {
+        sites.note(site.id);
+    }
+    let late = timeline.clock.work(timeline.end_of_work.unwrap_or(timeline.end)) / 3;
+    for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
+        let Some(site) = trace.site(points[0].0) else { continue };
+        let small = site.memory == Memory::Host as u16 && site.pool == 0;
+        let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
+        let is_late = timeline.clock.work(points[points.len() - 1].1.time) >= late;
+        if is_late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+            sites.note(site.id);
+        }
+    }
+    sites
+}
+
+/// What a script held when its work ended is not lost for being dropped after that. The rest of a
+/// program that embeds Python is judged at its exit.
+fn keep_what_finalization_dropped(trace: &Trace, sites: &mut Sites) {
+    let Some(scan) = trace.scans.iter().find(|scan| scan.kind == ScanKind::EndOfWork) else { return };
+    let mut then = HashMap::<u32, SiteScan>::default();
+    for finding in &scan.findings {
+        let is_unreached = sites
+            .get(finding.site)
+            .is_some_and(|now| !(now.outstanding.lost + now.outstanding.indirect).is_empty());
+        if is_unreached && trace.site(finding.site).is_some_and(|site| !is_the_programs_own(trace, site)) {
+            then.entry(finding.site).or_default().add(finding);
+        }
+    }
+    for (site, SiteScan { outstanding: then, .. }) in then {
+        // Where most were lost already, what held the rest were stale pointers.
+        if (then.lost + then.indirect).objects > then.held.objects {
+            continue;
+        }
+        let Outstanding { lost, indirect, held, .. } = &mut sites.of(site).outstanding;
+        let mut spared = (*lost + *indirect).less(then.lost + then.indirect).min(then.held);
+        for (now, then) in [(lost, then.lost), (indirect, then.indirect)] {
+            let objects = now.objects.saturating_sub(then.objects).min(spared.objects);
+            let bytes = if objects == now.objects {
+                now.bytes
+            } else {
+                spared.bytes.min(now.bytes / now.objects * objects)
+            };
+            let part = Total { bytes, objects };
+            (*now, *held, spared) = (now.less(part), *held + part, spared.less(part));
+        }
+    }
+}
+
+/// Whether the program's own file made the call, with no script at work.
+fn is_the_programs_own(trace: &Trace, site: &Site) -> bool {
+    let Some(stack) = trace.stack_ids.get(site.stack).filter(|_| site.python_stack == 0) else {
+        return false;
+    };
+    let module =
+        |position: usize| match trace.stacks.distinct()[trace.stacks.frames()[position] as usize].kind() {
+            FrameKind::Native { module, .. } => Some(module),
+            FrameKind::Python { .. } => None,
+        };
+    let positions = || trace.stacks.positions(stack);
+    positions().next().map(module) == positions().last().map(module)
+}

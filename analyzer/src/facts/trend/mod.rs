@@ -1,0 +1,229 @@
+//! The second fact: whether a stack's total was still rising when the work ended, and by enough to count.
+//!
+//! `rises` applies the rule for growth to each source, and to sums of similar ones. `limit` says how much
+//! counts. This file adds the gains up by the user's line, and compares them with the limits.
+
+mod limit;
+mod line;
+mod resident;
+mod rises;
+mod similar;
+mod work_ends;
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use gpuleak_format::{Memory, Site};
+use rayon::prelude::*;
+
+pub use line::{TREND_POINTS, TrendLine};
+pub use resident::resident_rise;
+
+use super::growth::{Curve, Rise, Rule};
+use super::image::{Image, SOURCES_A_TASK};
+use super::owner::context::Contexts;
+use super::owner::traits::TraitTable;
+use super::owner::{Origin, Ownership};
+use super::thresholds::{BRIEF_WORK, STALE_BLOCKS, WORKING_BYTES};
+use crate::knowledge::{Exemption, Knowledge};
+use crate::read::History;
+use crate::symbolize::stacks::{PlaceId, Stacks};
+use crate::util::total::Total;
+use limit::{GrowthLimit, GrowthLimits};
+use rises::Rises;
+use similar::StackKeys;
+use work_ends::WorkEnds;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trend {
+    /// Still rising when the work ended, and by at least its limit.
+    Growing,
+    /// Still rising, but within the bound of an exemption.
+    Exempt,
+    /// Level, or with too little history or gain to tell.
+    Level,
+}
+
+#[derive(Clone, Debug)]
+pub struct Growth {
+    /// What its group has.
+    pub total: Total,
+    pub trend: Box<TrendLine>,
+}
+
+#[derive(Default)]
+pub struct Growing<'k> {
+    /// By the index of the source.
+    pub sources: HashMap<usize, Growth>,
+    /// Those that rose by less than a rule allows.
+    pub exempt: BTreeMap<usize, (&'k Exemption, Growth)>,
+}
+
+impl<'k> Growing<'k> {
+    pub fn trend(&self, source: usize) -> Trend {
+        match (self.sources.contains_key(&source), self.exemption(source)) {
+            (true, _) => Trend::Growing,
+            (false, Some(_)) => Trend::Exempt,
+            (false, None) => Trend::Level,
+        }
+    }
+
+    /// The rule that allows the source's rise.
+    pub fn exemption(&self, source: usize) -> Option<&'k Exemption> {
+        self.exempt.get(&source).map(|&(rule, _)| rule)
+    }
+}
+
+pub fn find<'k>(
+    image: &Image,
+    ownerships: &[Ownership],
+    stacks: &Stacks,
+    traits: &TraitTable,
+    contexts: &Contexts,
+    rule: Rule,
+    knowledge: &'k Knowledge,
+) -> Growing<'k> {
+    let keys = &StackKeys { stacks, traits };
+    let rises = &Rises { image, ownerships, contexts, keys, rule, ends: WorkEnds::of(image, contexts) };
+    let mut search =
+        Search { rises, limits: GrowthLimits { image, contexts, knowledge }, found: Growing::default() };
+    let is_reserve = |index: usize| {
+        image.sources[index].call.is(Site::CHUNK)
+            || matches!(ownerships[index].origin, Origin::Pool { reserve: true, .. })
+    };
+    let select = |chosen: &(dyn Fn(usize) -> bool + Sync)| -> Vec<usize> {
+        let all = (0..image.sources.len()).into_par_iter().with_min_len(SOURCES_A_TASK);
+        all.filter(|&index| chosen(index)).collect()
+    };
+    search.among(select(&|index| {
+        matches!(ownerships[index].origin, Origin::Program | Origin::OneTime | Origin::FirstUse)
+    }));
+
+    // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
+    let is_driver = |index: usize| matches!(ownerships[index].origin, Origin::Driver);
+    let involved = select(&|index| {
+        let call = &image.sources[index].call;
+        is_reserve(index) || is_driver(index) || call.is(Site::POOL_BLOCK) || !call.takes_host_memory()
+    });
+    let involved =
+        || involved.iter().copied().filter(|&index| !matches!(ownerships[index].origin, Origin::Helper(_)));
+    let sources = || involved().map(|index| (index, &image.sources[index]));
+    let blocks = || sources().filter(|(_, source)| source.call.is(Site::POOL_BLOCK));
+    let traced: HashSet<_> =
+        blocks().map(|(_, source)| (source.call.pool.as_deref(), source.call.memory)).collect();
+    let leaking: HashSet<Memory> =
+        blocks().filter(|&(index, _)| search.leaks(index)).map(|(_, source)| source.call.memory).collect();
+    search.among(involved().filter(|&index| {
+        let call = &image.sources[index].call;
+        let pool = match ownerships[index].origin {
+            Origin::Pool { pool, .. } => Some(pool.name.as_str()),
+            _ => call.pool.as_deref(),
+        };
+        is_reserve(index) && !traced.contains(&(pool, call.memory)) && !leaking.contains(&call.memory)
+    }));
+    if !sources().any(|(index, source)| !source.call.takes_host_memory() && search.leaks(index)) {
+        search.among(involved().filter(|&index| is_driver(index) && !is_reserve(index)));
+    }
+    if search.found.sources.is_empty() {
+        search.found.sources.extend(resident::filling_mapping(rises, &search.limits));
+    }
+    search.found
+}
+
+struct Search<'a, 'k> {
+    rises: &'a Rises<'a>,
+    limits: GrowthLimits<'a, 'k>,
+    found: Growing<'k>,
+}
+
+impl<'k> Search<'_, 'k> {
+    fn leaks(&self, index: usize) -> bool {
+        self.found.sources.contains_key(&index) || !self.lost(index).is_empty()
+    }
+
+    /// The blocks that are leaks already.
+    fn lost(&self, index: usize) -> Total {
+        self.rises.ownerships[index].lost_by_program(&self.rises.image.sources[index])
+    }
+
+    /// Gains that share a line of the user's and a limit are added up. If one sum reaches its limit, whatever
+    /// else rises beneath that line counts with it, unless an exemption names it.
+    fn among(&mut self, chosen: impl IntoIterator<Item = usize>) {
+        let Rises { image, ownerships, contexts, keys, rule, .. } = *self.rises;
+        let can_recur = |&index: &usize| {
+            let context = contexts.of(image.sources[index].call.stack.node);
+            !context.before_main && !context.starting_or_ending_runtime
+        };
+        let mut lines = HashMap::<Option<PlaceId>, Vec<(usize, GrowthLimit, Rise)>>::default();
+        for (index, rise) in self.rises.among(&chosen.into_iter().filter(can_recur).collect::<Vec<_>>()) {
+            if let Some(rise) = self.without_lost(index, rise) {
+                let limit = self.limits.of(index, ownerships[index].origin, &rise);
+                let is_slight = limit == GrowthLimit::SmallObjects
+                    || matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
+                if is_slight && self.is_working_memory(index, &rise) {
+                    continue;
+                }
+                lines
+                    .entry(keys.line(image.sources[index].call.stack.node))
+                    .or_default()
+                    .push((index, limit, rise));
+            }
+        }
+        for (line, members) in lines {
+            let mut gains = HashMap::<GrowthLimit, Total>::default();
+            members.iter().for_each(|(_, limit, rise)| *gains.entry(*limit).or_default() += rise.gain);
+            gains.retain(|limit, gain| limit.is_reached(*gain, &rule.thresholds, self.limits.knowledge));
+            for (index, limit, rise) in members {
+                let Some(growth) = self.growth(index, rise) else { continue };
+                let is_named = matches!(limit, GrowthLimit::Library(rule) if *rule != self.limits.knowledge.exemptions.library);
+                if gains.contains_key(&limit) || line.is_some() && !gains.is_empty() && !is_named {
+                    self.found.sources.insert(index, growth);
+                } else if let GrowthLimit::Library(rule) = limit {
+                    self.found.exempt.insert(index, (rule, growth));
+                }
+            }
+        }
+    }
+
+    /// Whether it was built up briefly, and freed before the work ended, as the tasks of `asyncio.gather` are.
+    fn is_working_memory(&self, index: usize, rise: &Rise) -> bool {
+        let (history, Rule { timeline, thresholds }) =
+            (&self.rises.image.sources[index].history, self.rises.rule);
+        let is_gone =
+            |end| history.at(end).bytes < history.at(rise.start).bytes.midpoint(history.at(rise.top).bytes);
+        timeline.end_of_work.is_some_and(is_gone)
+            && timeline.warmup(&thresholds).is_none()
+            && timeline.clock.between(rise.start, rise.top) < BRIEF_WORK
+    }
+
+    /// Takes out the lost blocks, which are in the history too. What is left may be too little to be a rise.
+    fn without_lost(&self, index: usize, rise: Rise) -> Option<Rise> {
+        let lost = self.lost(index);
+        let gain = rise.gain.less(lost);
+        (lost.is_empty() || gain.objects >= STALE_BLOCKS.max(rise.gain.objects / STALE_BLOCKS))
+            .then_some(Rise { gain, ..rise })
+    }
+
+    fn growth(&self, index: usize, rise: Rise) -> Option<Growth> {
+        let (source, lost) = (&self.rises.image.sources[index], self.lost(index));
+        let (at_top, now) = (source.history.at(rise.top).less(lost), source.outstanding.total().less(lost));
+        let rise = Rise { freed: rise.freed && now < at_top, ..rise };
+        let total = if rise.freed { at_top } else { now };
+        (!total.is_empty()).then(|| Growth::new(total, &rise, &source.history))
+    }
+}
+
+impl Growth {
+    pub fn new(total: Total, rise: &Rise, history: &History) -> Growth {
+        let trend = TrendLine {
+            bytes_per_second: rise.per_second(rise.gain.bytes),
+            // One block that is reallocated adds bytes and no objects.
+            objects_per_second: rise.per_second(if total.objects <= 2 { 0 } else { rise.gain.objects }),
+            from: rise.start,
+            to: rise.top,
+            freed: rise.freed,
+            history: TrendLine::sample(&Curve::of_size(history), rise.top),
+        };
+        Growth { total, trend: trend.into() }
+    }
+}

@@ -1,0 +1,139 @@
+//! Merges leaked groups into findings: one for each line and verdict.
+//!
+//! The line's callers, the process, and what libraries do beneath the line make no difference.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpuleak_format::Memory;
+
+use super::objects::LeakedObjects;
+use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict, are_headers};
+use crate::symbolize::stacks::Stacks;
+use crate::util::total::Total;
+
+/// Host blocks that are this many times smaller than a finding's main ones only go with those.
+const HEADER_RATIO: u64 = 32;
+
+/// What a finding's objects are counted in. Arrays and their host headers are two parts.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Part {
+    Object(Arc<str>),
+    Blocks { memory: Memory, api: Option<Arc<str>>, pool: Option<Arc<str>>, headers: bool },
+}
+
+/// One group, or the groups of the library objects that one stack made.
+struct Piece {
+    part: Part,
+    location: Location,
+    verdict: Verdict,
+    amount: Amount,
+    objects: u64,
+    process: usize,
+    groups: Vec<usize>,
+}
+
+/// `objects` has the leaked objects of each process. Sets each leaked group's `finding`.
+pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stacks: &Stacks) -> Vec<Finding> {
+    let mut lines: Vec<Vec<Piece>> = Vec::new();
+    let mut indexes = HashMap::default();
+    for (index, (process, objects)) in processes.iter().zip(objects).enumerate() {
+        for piece in pieces(index, &process.groups, objects) {
+            let line = piece.location.frame(stacks).map(|frame| Line::of(&frame));
+            let index = *indexes.entry((line, piece.verdict == Verdict::Growing)).or_insert_with(|| {
+                lines.push(Vec::new());
+                lines.len() - 1
+            });
+            lines[index].push(piece);
+        }
+    }
+    let mut findings: Vec<Finding> = lines.into_iter().flat_map(by_verdict).filter_map(finding).collect();
+    findings
+        .sort_by_key(|finding| (Reverse(finding.weight()), Reverse(finding.total.objects), finding.verdict));
+    for (index, finding) in findings.iter().enumerate() {
+        for &(process, group) in &finding.groups {
+            processes[process].groups[group].finding = Some(index);
+        }
+    }
+    findings
+}
+
+fn pieces(process: usize, all: &[Group], objects: &[LeakedObjects]) -> Vec<Piece> {
+    let piece = |part, location, objects, groups: Vec<usize>| {
+        let members = || groups.iter().map(|&group| &all[group]);
+        let (verdict, amount) = (members().map(|group| group.verdict).min()?, Amount::of(members()));
+        Some(Piece { part, location, verdict, amount, objects, process, groups })
+    };
+    let mut alone: Vec<bool> = all.iter().map(|group| group.verdict.is_leak()).collect();
+    let mut pieces = Vec::new();
+    for LeakedObjects { object, count, groups } in objects {
+        pieces.extend(piece(Part::Object(object.function.clone()), object.location, *count, groups.clone()));
+        groups.iter().for_each(|&group| alone[group] = false);
+    }
+    for (index, group) in all.iter().enumerate().filter(|(index, _)| alone[*index]) {
+        let part = Part::Blocks {
+            memory: group.memory,
+            api: group.api.clone(),
+            pool: group.pool.clone(),
+            headers: false,
+        };
+        pieces.extend(piece(part, group.location, group.total.objects, vec![index]));
+    }
+    pieces
+}
+
+/// What a library allocates for a line is one structure, whichever of its blocks are `indirect`.
+fn by_verdict(pieces: Vec<Piece>) -> [Vec<Piece>; 2] {
+    let is_librarys =
+        |piece: &Piece| matches!(piece.part, Part::Object(_)) || piece.location.is_through_others();
+    let together = pieces.iter().any(is_librarys);
+    let (rest, indirect) =
+        pieces.into_iter().partition(|piece| together || piece.verdict != Verdict::Indirect);
+    [rest, indirect]
+}
+
+/// Returns the size below which blocks are headers.
+fn set_headers_apart(pieces: &mut [Piece]) -> u64 {
+    let largest = pieces.iter().max_by_key(|piece| piece.amount.bytes);
+    let largest = largest.filter(|piece| matches!(piece.part, Part::Blocks { memory: Memory::Host, .. }));
+    let limit = largest.map_or(0, |piece| piece.amount.bytes / piece.objects.max(1) / HEADER_RATIO);
+    for Piece { part, location, amount, objects, .. } in pieces {
+        if let Part::Blocks { memory, headers, .. } = part {
+            *headers =
+                are_headers(*memory, *location, Total { bytes: amount.bytes, objects: *objects }, limit);
+        }
+    }
+    limit
+}
+
+fn finding(mut pieces: Vec<Piece>) -> Option<Finding> {
+    // A lost block's stack says more than that of a larger one that it points to.
+    let rank = |piece: &Piece| (piece.verdict, Reverse(piece.amount.magnitude()));
+    let shown = (0..pieces.len()).min_by_key(|&index| rank(&pieces[index]))?;
+    pieces[..=shown].rotate_right(1);
+
+    let header_limit = set_headers_apart(&mut pieces);
+
+    let mut parts = BTreeMap::<&Part, (Amount, u64)>::new();
+    for piece in &pieces {
+        let (amount, objects) = parts.entry(&piece.part).or_default();
+        (*amount, *objects) =
+            ([*amount, piece.amount].into_iter().sum(), objects.saturating_add(piece.objects));
+    }
+    let amount: Amount = parts.values().map(|(amount, _)| *amount).sum();
+    let (largest, (_, objects)) =
+        parts.into_iter().max_by_key(|(_, (amount, objects))| (amount.magnitude(), *objects))?;
+    let members = || pieces.iter().flat_map(|piece| piece.groups.iter().map(move |&group| (piece, group)));
+    Some(Finding {
+        verdict: pieces[0].verdict,
+        object: if let Part::Object(function) = largest { Some(function.clone()) } else { None },
+        total: Total { bytes: if amount.bytes == 0 { amount.viewed } else { amount.bytes }, objects },
+        cost: amount.cost,
+        header_limit,
+        location: pieces[0].location,
+        groups: members().map(|(piece, group)| (piece.process, group)).collect(),
+        made_at: members().map(|(piece, _)| piece.location).collect(),
+    })
+}

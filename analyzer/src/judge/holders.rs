@@ -1,0 +1,72 @@
+//! Follows referrers from a source up to a root, and names them.
+
+use foldhash::{HashMap, HashSet};
+use gpuleak_format::Memory;
+
+use super::Judge;
+use crate::facts::image::{Image, Referrer, Source};
+use crate::facts::trend::Growth;
+use crate::report::{Holder, HolderId, Holders};
+use crate::symbolize::Symbolizer;
+
+pub struct Paths<'a> {
+    judge: &'a Judge<'a>,
+    symbolizer: &'a Symbolizer,
+    image: &'a Image,
+    known: HashMap<(bool, Referrer), HolderId>,
+    pub holders: Holders,
+}
+
+impl<'a> Paths<'a> {
+    pub(super) fn new(judge: &'a Judge<'a>, image: &'a Image) -> Self {
+        let symbolizer = judge.symbolizer;
+        Paths { judge, symbolizer, image, known: HashMap::default(), holders: Holders::default() }
+    }
+
+    /// What points to one of the source's blocks.
+    pub fn holder(&mut self, source: usize, growth: Option<&Growth>) -> Option<HolderId> {
+        let freed = growth.is_some_and(|growth| growth.trend.freed);
+        let requested = self.image.referrers.uses_request(source, freed);
+        let (mut new, mut met, mut held_by) = (Vec::new(), HashSet::default(), None);
+        for referrer in self.image.referrers.chain(source, freed) {
+            held_by = self.known.get(&(requested, referrer)).copied();
+            if held_by.is_some() || !met.insert(referrer) {
+                break;
+            }
+            new.push(referrer);
+        }
+        for referrer in new.into_iter().rev() {
+            let id = self.holders.add(self.name(referrer), held_by);
+            self.known.insert((requested, referrer), id);
+            held_by = Some(id);
+        }
+        held_by
+    }
+
+    fn name(&self, referrer: Referrer) -> Holder {
+        match referrer {
+            Referrer::Global { module, address } => {
+                let file = &self.image.referrers.modules[&module];
+                Holder::Global {
+                    name: self.symbolizer.variable(file, address).map(|(name, _)| name),
+                    module: file.path.file_name().unwrap_or_default().to_string_lossy().into(),
+                    address,
+                }
+            }
+            Referrer::Thread(id) => Holder::Thread { id },
+            Referrer::Block(source) => self.block(&self.image.sources[source]),
+            Referrer::Untraced => Holder::Untraced,
+        }
+    }
+
+    fn block(&self, Source { call, .. }: &Source) -> Holder {
+        let user = self.judge.location(call.stack, 0).user;
+        let frame = self.judge.stacks.frames(call.stack.node).nth(user.unwrap_or(0));
+        Holder::Block {
+            mapping: call.memory == Memory::Mapped,
+            function: frame.and_then(|frame| frame.function).map(String::from),
+            file: frame.and_then(|frame| frame.source).map(String::from),
+            line: frame.and_then(|frame| frame.line),
+        }
+    }
+}

@@ -1,0 +1,209 @@
+//! From facts to verdicts, and from verdicts to findings. `verdict.rs` decides every verdict.
+
+mod api;
+mod failures;
+mod findings;
+mod grouping;
+mod growth_notes;
+mod holders;
+mod identify;
+mod notes;
+mod objects;
+mod pools;
+mod ranks;
+mod resident;
+pub mod suppress;
+mod suppressed;
+pub mod untraced;
+mod verdict;
+
+use std::sync::Arc;
+
+use gpuleak_format::Site;
+use rayon::prelude::*;
+
+pub use identify::identify;
+pub use ranks::jobs;
+
+use crate::facts::growth::Rule;
+use crate::facts::image::{Call, Source};
+use crate::facts::owner::context::Contexts;
+use crate::facts::owner::traits::TraitTable;
+use crate::facts::owner::{Origin, Ownership, user_line};
+use crate::facts::thresholds::Thresholds;
+use crate::facts::trend::Growing;
+use crate::facts::{Facts, ProcessFacts};
+use crate::knowledge::Knowledge;
+use crate::report::{Device, Finding, Group, Location, Process, Verdict};
+use crate::symbolize::Symbolizer;
+use crate::symbolize::stacks::{Stack, Stacks};
+use crate::util::total::Total;
+use grouping::Grouping;
+use holders::Paths;
+use objects::{LeakedObjects, Part};
+use suppress::Suppressions;
+use verdict::Share;
+
+struct Judge<'a> {
+    stacks: &'a Stacks,
+    knowledge: &'a Knowledge,
+    symbolizer: &'a Symbolizer,
+    thresholds: Thresholds,
+    suppressions: &'a Suppressions,
+    traits: TraitTable,
+    contexts: Contexts,
+}
+
+pub fn judge(
+    facts: Facts,
+    stacks: &Stacks,
+    knowledge: &Knowledge,
+    symbolizer: &Symbolizer,
+    thresholds: Thresholds,
+    suppressions: &Suppressions,
+) -> (Vec<Process>, Vec<Finding>) {
+    let Facts { processes, traits, contexts } = facts;
+    let judge = Judge { stacks, knowledge, symbolizer, thresholds, suppressions, contexts, traits };
+    let (mut processes, objects): (Vec<_>, Vec<_>) = processes
+        .into_par_iter()
+        .map(|process| judge.process(process.load(&judge.contexts, thresholds, knowledge)))
+        .unzip();
+    let findings = findings::findings(&mut processes, &objects, stacks);
+    (processes, findings)
+}
+
+impl Judge<'_> {
+    fn process(&self, facts: ProcessFacts) -> (Process, Vec<LeakedObjects>) {
+        let ProcessFacts { mut image, ended, ref growing, ownerships } = facts;
+        let (knowledge, rule) =
+            (self.knowledge, Rule { thresholds: self.thresholds, timeline: &image.timeline });
+        let pools = pools::pools(&image, &ownerships, knowledge, &rule);
+        let resident = resident::resident(&image, &rule);
+        pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships);
+        let mut paths = Paths::new(self, &image);
+        let (mut groups, parts) = self.groups(&image.sources, &ownerships, growing, &mut paths);
+        let (parts, left_behind) = objects::exempt_code_left_behind(parts, &mut groups, self.knowledge);
+        let mut objects = objects::leaked_objects(&parts, &mut groups);
+        if !self.suppressions.is_empty() {
+            let mut matcher = self.suppressions.matcher(self.stacks, self.symbolizer);
+            suppressed::suppress(&mut groups, &image.sources, &mut matcher);
+            objects.iter_mut().for_each(|each| each.groups.retain(|&group| groups[group].verdict.is_leak()));
+        }
+        let process = Process {
+            ended,
+            run: image.header.run,
+            job: None,
+            launching: self.knowledge.launchers.part_of(&image.command),
+            checked: image.exit_scan.is_some(),
+            checked_at: image.interim_scan.map(|scan| scan.time),
+            warmup: image.timeline.warmup(&self.thresholds),
+            groups,
+            holders: paths.holders,
+            resident,
+            pools,
+            failures: self.failures(&image.failures),
+            devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
+            notes: [
+                notes::notes(&image, ended, &self.thresholds),
+                left_behind,
+                self.exempt_growth(&image, growing),
+                Vec::from_iter(self.brief_growth(&image, growing)),
+            ]
+            .concat(),
+            timeline: image.timeline,
+            trace: image.path,
+            header: image.header,
+            command: image.command,
+            whole_command: image.whole_command,
+            biases: image.biases,
+        };
+        (process, objects)
+    }
+
+    /// The groups in their final order, and the leaked ones that are parts of libraries' objects.
+    fn groups(
+        &self,
+        sources: &[Source],
+        ownerships: &[Ownership],
+        growing: &Growing,
+        paths: &mut Paths,
+    ) -> (Vec<Group>, Vec<Part>) {
+        let mut groups =
+            Grouping::expecting(ownerships.iter().filter(|ownership| ownership.has_blocks).count());
+        for (index, (source, ownership)) in sources.iter().zip(ownerships).enumerate() {
+            let growth = growing.sources.get(&index);
+            if !ownership.has_blocks && growth.is_none() {
+                continue;
+            }
+            for Share { verdict, total, exemption } in verdict::shares(index, source, ownership, growing) {
+                let group = Group {
+                    exemption: exemption.map(|rule| rule.name.as_str().into()),
+                    cost: cost(source, total),
+                    holder: matches!(verdict, Verdict::Growing | Verdict::Reachable)
+                        .then(|| paths.holder(index, growth))
+                        .flatten(),
+                    trend: growth.filter(|_| verdict == Verdict::Growing).map(|growth| growth.trend.clone()),
+                    ..self.group(&source.call, ownership.origin, verdict, total)
+                };
+                groups.add(group, ownership.root.filter(|_| verdict == Verdict::Indirect));
+            }
+        }
+        let (groups, roots) = groups.finish();
+        let leaks = groups.iter().zip(roots).enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
+        let parts = leaks.filter_map(|(index, (group, root))| {
+            let own = self.object(group.location.stack);
+            let object = root.and_then(|root| self.object(sources[root].call.stack)).or(own.clone())?;
+            Some(Part { group: index, direct: own.as_ref() == Some(&object), object })
+        });
+        let parts = parts.collect();
+        (groups, parts)
+    }
+
+    fn group(&self, call: &Call, origin: Origin, verdict: Verdict, total: Total) -> Group {
+        let (api, location) = self.called(call, verdict.is_leak());
+        let pool = match origin {
+            Origin::Pool { pool, .. } => Some(pool.name.as_str().into()),
+            _ => call.pool.clone(),
+        };
+        let (memory, device, context, view) = (call.memory, call.device, call.context, call.is(Site::VIEW));
+        Group {
+            verdict,
+            memory,
+            api,
+            pool,
+            total,
+            view,
+            cost: None,
+            device,
+            context,
+            location,
+            finding: None,
+            suppression: None,
+            exemption: None,
+            trend: None,
+            holder: None,
+        }
+    }
+
+    fn called(&self, call: &Call, has_lines: bool) -> (Option<Arc<str>>, Location) {
+        let (api, hidden) = api::called(call, self.stacks, self.knowledge);
+        (
+            api,
+            if has_lines {
+                self.location(call.stack, hidden)
+            } else {
+                Location { stack: call.stack, hidden, user: None }
+            },
+        )
+    }
+
+    fn location(&self, stack: Stack, hidden: usize) -> Location {
+        Location { stack, hidden, user: user_line::find(self.stacks, &self.traits, stack.node, hidden) }
+    }
+}
+
+/// What `total` of the source's handles take on the card.
+fn cost(source: &Source, total: Total) -> Option<u64> {
+    let measured = source.cost?;
+    (u128::from(measured.bytes) * u128::from(total.objects) / u128::from(measured.objects)).try_into().ok()
+}

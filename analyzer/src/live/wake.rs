@@ -1,0 +1,119 @@
+//! The signal that wakes an idle process. It names the system call that it will interrupt, so that
+//! the shim can make that call again and the program sees no `EINTR`.
+
+use std::fs;
+
+use gpuleak_format::{Nudge, SIGNAL, SignalRoom};
+
+/// The threads that can take a signal.
+pub fn threads(pid: i32) -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&thread| {
+        status(pid, thread, "State:").is_some_and(|state| !state.starts_with(['Z', 'X']))
+    })
+}
+
+fn status(pid: i32, thread: i32, field: &str) -> Option<String> {
+    let text = fs::read(format!("/proc/{pid}/task/{thread}/status")).ok()?;
+    Some(String::from_utf8_lossy(&text).lines().find_map(|line| line.strip_prefix(field))?.trim().to_owned())
+}
+
+fn has_signal(pid: i32, thread: i32, set: &str) -> bool {
+    let bits = status(pid, thread, set).and_then(|bits| u64::from_str_radix(&bits, 16).ok());
+    bits.is_some_and(|bits| bits & 1 << (SIGNAL - 1) != 0)
+}
+
+enum Doing {
+    /// The kernel keeps that to the thread's debuggers.
+    Hidden,
+    Running,
+    /// The call is -1 if it waits for something else.
+    Waiting {
+        call: i64,
+        stack: u64,
+    },
+}
+
+impl Doing {
+    fn of(pid: i32, thread: i32) -> Doing {
+        let Ok(text) = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")) else {
+            return Doing::Hidden;
+        };
+        let waiting = || {
+            let call = text.split(' ').next()?.parse().ok()?;
+            let stack = u64::from_str_radix(text.rsplit(' ').nth(1)?.strip_prefix("0x")?, 16).ok()?;
+            Some(Doing::Waiting { call, stack })
+        };
+        waiting().unwrap_or(Doing::Running)
+    }
+
+    /// A signal would make such a call return with part of its work done.
+    fn is_writing(&self) -> bool {
+        matches!(
+            self,
+            Doing::Waiting {
+                call: libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg,
+                ..
+            }
+        )
+    }
+
+    fn survives_signal(&self, pid: i32, thread: i32, room: &SignalRoom) -> bool {
+        match *self {
+            Doing::Waiting { stack, .. } => {
+                room.admits(Some(stack)) && is_mapped_below(pid, thread, stack, room.needed)
+            }
+            _ => room.admits(None),
+        }
+    }
+}
+
+/// Whether that many bytes below `stack` can be written. The first thread's stack grows as needed.
+fn is_mapped_below(pid: i32, thread: i32, stack: u64, bytes: u64) -> bool {
+    let maps = fs::read(format!("/proc/{pid}/task/{thread}/maps")).unwrap_or_default();
+    let covers = |line: &str| {
+        let (start, end) = line.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|address| u64::from_str_radix(address, 16).ok());
+        Some((start?..end?).contains(&stack) && (stack - start? >= bytes || line.ends_with("[stack]")))
+    };
+    String::from_utf8_lossy(&maps).lines().any(|line| covers(line) == Some(true))
+}
+
+#[derive(PartialEq, Eq)]
+pub enum Woken {
+    Sent,
+    NotNow,
+    /// The signal would damage or kill each of the threads that would take it.
+    Unsafe,
+}
+
+/// Without `insist`, it isn't sent if the call that it would interrupt is hidden.
+pub fn send(pid: i32, insist: bool, room: &SignalRoom) -> Woken {
+    // Without a handler the signal would end the process.
+    let willing = |&thread: &i32| has_signal(pid, thread, "SigCgt:") && !has_signal(pid, thread, "SigBlk:");
+    let mut outcome = Woken::NotNow;
+    for thread in threads(pid).filter(willing) {
+        let doing = Doing::of(pid, thread);
+        let payload = match doing {
+            _ if doing.is_writing() => continue,
+            _ if !doing.survives_signal(pid, thread, room) => {
+                outcome = Woken::Unsafe;
+                continue;
+            }
+            Doing::Hidden if !insist => return Woken::NotNow,
+            Doing::Waiting { call, stack } => Nudge::interrupting(call as usize, stack as usize),
+            _ => Nudge::BLIND,
+        };
+        return if queue(pid, thread, payload) { Woken::Sent } else { Woken::NotNow };
+    }
+    outcome
+}
+
+fn queue(pid: i32, thread: i32, payload: Nudge) -> bool {
+    // A `siginfo_t`: the signal, its code, the sender and the value.
+    let mut info = [0u64; 16];
+    (info[0], info[1], info[2], info[3]) =
+        (SIGNAL as u64, libc::SI_QUEUE as u32 as u64, std::process::id().into(), payload.0.into());
+    // SAFETY: the kernel reads the 128 bytes of `info`.
+    unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, thread, SIGNAL, info.as_ptr()) == 0 }
+}

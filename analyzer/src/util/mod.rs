@@ -1,0 +1,7 @@
+//! Helpers that know nothing of traces or verdicts.
+
+pub mod memory;
+pub mod parallel;
+pub mod progress;
+pub mod total;
+pub mod units;

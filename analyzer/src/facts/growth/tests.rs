@@ -1,10 +1,9 @@
 //! The rule on generated runs: a program's true total, seen as the shim sees it.
 
 use std::ops::Range;
-
-use gpuleak_format::{Point, SERIES_POINTS, Tick};
 use std::time::Duration;
 
+use gpuleak_format::{Point, SERIES_POINTS, Tick};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

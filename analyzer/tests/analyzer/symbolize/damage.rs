@@ -100,24 +100,22 @@ fn mutated_programs() {
 #[test]
 fn mutated_split_units() {
     survive(&engine("-gsplit-dwarf -dumpdir unit-"), "unit-engine.dwo");
-    if has("dwp") {
-        survive(&engine("-gdwarf-4 -gsplit-dwarf; dwp -o app.dwp *.dwo; rm *.dwo"), "app.dwp");
-    }
+    require("dwp");
+    survive(&engine("-gdwarf-4 -gsplit-dwarf; dwp -o app.dwp *.dwo; rm *.dwo"), "app.dwp");
 }
 
 #[test]
 fn mutated_supplement() {
-    if has("dwz") {
-        survive(&engine("; cp app twin; dwz -m common -M common app twin"), "common");
-    }
+    require("dwz");
+    survive(&engine("; cp app twin; dwz -m common -M common app twin"), "common");
 }
 
 #[test]
 fn mutated_mini_debug_info() {
-    if has("xz") {
-        let embed = "objcopy --only-keep-debug app mini; xz mini; objcopy -S --add-section .gnu_debugdata=mini.xz app";
-        survive(&engine(&format!("; {embed}")), "app");
-    }
+    require("xz");
+    let embed =
+        "objcopy --only-keep-debug app mini; xz mini; objcopy -S --add-section .gnu_debugdata=mini.xz app";
+    survive(&engine(&format!("; {embed}")), "app");
 }
 
 #[test]

@@ -117,9 +117,8 @@ fn split_dwarf_is_read_from_dwo_files() {
 
 #[test]
 fn split_dwarf_is_read_from_a_package() {
-    if has("dwp") {
-        engine("-gdwarf-4 -gsplit-dwarf", "dwp -o app.dwp *.dwo; rm *.dwo").assert_engine(&symbolizer());
-    }
+    require("dwp");
+    engine("-gdwarf-4 -gsplit-dwarf", "dwp -o app.dwp *.dwo; rm *.dwo").assert_engine(&symbolizer());
 }
 
 #[test]

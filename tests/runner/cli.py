@@ -64,9 +64,8 @@ def find_cases(paths: list[Path], only: list[str] | None, real_gpu: bool) -> lis
 
 
 def build_only(case: Case, folder: Path, machine: Machine) -> int:
-    machine.require(case)
     folder.mkdir(parents=True, exist_ok=True)
-    program = build(case, folder, machine)
+    program = build(case, folder, machine.prepared_for(case))
     print(json.dumps({"command": program.command, "variables": program.variables}))
     return 0
 

@@ -3,13 +3,14 @@
 import copy
 import re
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .outcome import Wrong
 
 SUFFIXES = (".c", ".cc", ".cu", ".py")
 DIRECTIVE = re.compile(r"^(?://|#) ([a-z]+(?:-[a-z]+)*):(?: (.*))?$")
+PYTHONS = Path(__file__).resolve().parent.parent / "pythons.txt"
 VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*=")
 
 
@@ -27,10 +28,13 @@ class Case:
     status: int = 0
     result: str | None = None
     json: bool = True
+    pythons: list[str | None] = field(default_factory=lambda: [None])
+    """Versions, or `None` for the default interpreter. `parse` gives a case for each."""
 
     @property
     def label(self) -> str:
-        return " ".join([f"{self.source.parent.name}/{self.source.name}", *self.words])
+        versions = [f"(Python {version})" for version in self.pythons if version]
+        return " ".join([f"{self.source.parent.name}/{self.source.name}", *self.words, *versions])
 
     @property
     def arguments(self) -> list[str]:
@@ -56,7 +60,11 @@ def parse(source: Path) -> list[Case]:
             cases[-1].words = shlex.split(text)
         else:
             apply(cases[-1] if cases else common, key, text)
-    return cases or [common]
+    return [replace(case, pythons=[python]) for case in cases or [common] for python in case.pythons]
+
+
+def listed_pythons() -> list[str]:
+    return [line for line in PYTHONS.read_text().splitlines() if not line.startswith("#")]
 
 
 def apply(case: Case, key: str, text: str) -> None:
@@ -67,6 +75,10 @@ def apply(case: Case, key: str, text: str) -> None:
             case.library = f"{case.library or ''} {text}"
         case "needs":
             case.needs += text.split()
+        case "pythons" if text == "all":
+            case.pythons = [None, *listed_pythons()]
+        case "pythons" if text and set(text.split()) <= set(listed_pythons()):
+            case.pythons = [*text.split()]
         case "expect":
             case.expected.append(text)
         case "expect-on-double":

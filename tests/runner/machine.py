@@ -4,7 +4,7 @@ import ctypes.util
 import functools
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .header import Case
@@ -24,10 +24,19 @@ class Machine:
     cache: Path
     limit: float
 
-    def require(self, case: Case) -> None:
+    def prepared_for(self, case: Case) -> "Machine":
+        """This machine, with the case's interpreter. Raises `Skipped` if it lacks something."""
+        machine = self
+        if version := case.pythons[0]:
+            folder = os.environ.get("TEST_PYTHONS")
+            python = shutil.which(f"{folder}/{version}/bin/python") if folder else None
+            if python is None:
+                raise Skipped(f"needs Python {version} at $TEST_PYTHONS/{version}/bin/python")
+            machine = replace(self, python=os.path.abspath(python))
         for need in case.needs:
-            if reason := lack(self, need):
+            if reason := lack(machine, need):
                 raise Skipped(reason)
+        return machine
 
 
 @functools.cache

@@ -21,7 +21,7 @@ class Suite:
         self.scratch = scratch
         self.keep = keep
         self.lock = threading.Lock()
-        self.programs: dict[tuple[Path, str, str | None], Future[Program]] = {}
+        self.programs: dict[tuple[Path, str, str | None, str], Future[Program]] = {}
 
     def run(self, cases: list[Case], jobs: int) -> Counter[str]:
         """How many were `ok`, `WRONG` and `skipped`."""
@@ -37,13 +37,13 @@ class Suite:
         outcomes.update(map(self.run_one, alone))
         return outcomes
 
-    def program(self, case: Case) -> Program:
+    def program(self, case: Case, machine: Machine) -> Program:
         ours: Future[Program] = Future()
         with self.lock:
-            built = self.programs.setdefault((case.source, case.build, case.library), ours)
+            built = self.programs.setdefault((case.source, case.build, case.library, machine.python), ours)
         if built is ours:
             try:
-                ours.set_result(build(case, Path(tempfile.mkdtemp(dir=self.scratch)), self.machine))
+                ours.set_result(build(case, Path(tempfile.mkdtemp(dir=self.scratch)), machine))
             except Exception as error:
                 ours.set_exception(error)
         return built.result()
@@ -51,8 +51,8 @@ class Suite:
     def run_one(self, case: Case) -> str:
         start = time.monotonic()
         try:
-            self.machine.require(case)
-            attempt(case, self.program(case), self.machine, self.keep)
+            machine = self.machine.prepared_for(case)
+            attempt(case, self.program(case, machine), machine, self.keep)
             outcome, detail = "ok", f" ({time.monotonic() - start:.1f} s)"
         except Skipped as skipped:
             outcome, detail = "skipped", f": {skipped}"

@@ -13,6 +13,6 @@ mod process;
 mod product;
 mod program;
 
-pub use process::{Ended, finish};
-pub use product::{gpuleak, programs, release, runner, shim};
+pub use process::{Ended, finish, finish_within};
+pub use product::{gpuleak, programs, python, release, runner, shim};
 pub use program::{Program, Traced, groups};

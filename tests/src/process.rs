@@ -17,13 +17,18 @@ pub struct Ended {
 
 /// Runs `command` to its end. Kills it with its children, and panics, if it hangs.
 pub fn finish(command: &mut Command) -> Ended {
+    finish_within(command, LIMIT)
+}
+
+/// [`finish`], for a command that takes minutes.
+pub fn finish_within(command: &mut Command, limit: Duration) -> Ended {
     // Files, since a pipe would stay open for as long as any child of the command lives.
     let [stdout, stderr] = [(); 2].map(|()| tempfile::tempfile().expect("a temporary file"));
     let share = |file: &File| file.try_clone().expect("a second descriptor");
     command.stdin(Stdio::null()).stdout(share(&stdout)).stderr(share(&stderr)).process_group(0);
     let mut child = command.spawn().unwrap_or_else(|error| panic!("can't start {command:?}: {error}"));
     let start = Instant::now();
-    while child.try_wait().expect("the child's status").is_none() && start.elapsed() < LIMIT {
+    while child.try_wait().expect("the child's status").is_none() && start.elapsed() < limit {
         std::thread::sleep(Duration::from_millis(5));
     }
     let hung = child.try_wait().expect("the child's status").is_none();
@@ -33,7 +38,7 @@ pub fn finish(command: &mut Command) -> Ended {
     }
     let status = child.wait().expect("the child's status");
     let ended = Ended { status, stdout: text(stdout), stderr: text(stderr) };
-    assert!(!hung, "{command:?} did not end within {LIMIT:?}: {ended:?}");
+    assert!(!hung, "{command:?} did not end within {limit:?}: {ended:?}");
     ended
 }
 

@@ -42,10 +42,14 @@ pub fn programs() -> PathBuf {
     Path::new(TESTS).join("programs")
 }
 
-/// `tests/run.py`, set to use the release build. `TEST_PYTHON` names an interpreter that has
-/// frameworks installed.
+/// The interpreter that has the tests' Python packages.
+pub fn python() -> PathBuf {
+    std::env::var_os("TEST_PYTHON").unwrap_or("python3".into()).into()
+}
+
+/// `tests/run.py`, set to use the release build.
 pub fn runner() -> Command {
-    let mut runner = command(std::env::var_os("TEST_PYTHON").unwrap_or("python3".into()));
+    let mut runner = command(python());
     runner.arg("-B").arg(Path::new(TESTS).join("run.py"));
     runner.arg("--gpuleak").arg(release().join("gpuleak")).arg("--cache").arg(target().join("tmp"));
     runner

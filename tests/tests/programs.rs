@@ -1,5 +1,6 @@
 //! One test for each program under `tests/programs`, judged by `tests/run.py`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -35,15 +36,15 @@ fn judge(source: &Path) -> Result<Completion, Failed> {
     let output = runner().args(["--jobs", "1"]).arg(source).output();
     let output = output.map_err(|error| format!("can't start Python: {error}"))?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    let mut skipped = printed.lines().filter(|line| line.starts_with("skipped"));
+    let skipped = printed.lines().filter(|line| line.starts_with("skipped"));
     match output.status.code() {
         Some(0) => {
             skipped.for_each(|line| eprintln!("{line}"));
             Ok(Completion::Completed)
         }
         Some(NOTHING_RAN) => {
-            let reason = skipped.next().and_then(|line| line.rsplit_once(": ")).map_or("", |parts| parts.1);
-            Ok(Completion::ignored_with(format!("skipped: {reason}")))
+            let reasons: BTreeSet<_> = skipped.filter_map(|line| Some(line.rsplit_once(": ")?.1)).collect();
+            Ok(Completion::ignored_with(Vec::from_iter(reasons).join("; ")))
         }
         _ => Err(format!("{printed}{}", String::from_utf8_lossy(&output.stderr)).into()),
     }

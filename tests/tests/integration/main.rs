@@ -1,0 +1,31 @@
+//! Tests of traced programs that need more than the header of a file in `tests/programs` can say.
+
+mod baseline;
+mod children;
+mod damaged_traces;
+mod doctor;
+mod embedded_shim;
+mod endings;
+mod exports;
+mod faults;
+mod gate;
+mod harness;
+mod launchers;
+mod live;
+mod marks;
+mod numbers;
+mod outputs;
+mod pack;
+mod privacy;
+mod processors;
+mod python;
+mod ranks;
+mod real_programs;
+mod recording;
+mod secrets;
+mod suppressions;
+mod system_programs;
+mod terminal;
+mod trace_versions;
+mod unwinder;
+mod valgrind;

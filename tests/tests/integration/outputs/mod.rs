@@ -1,0 +1,9 @@
+//! Each format of the report, from real runs, in the programs that read it.
+
+mod browser;
+mod gate;
+mod hostile;
+mod page;
+mod profiles;
+mod readers;
+mod runs;

@@ -1,4 +1,4 @@
-"""These tests need the installed wheel and `pytest --gpuleak`. scripts/install-test runs them."""
+"""These tests need the installed wheel and `pytest --gpuleak`. tests/tests/packages.rs runs them."""
 
 import ctypes
 import subprocess

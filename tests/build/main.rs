@@ -34,6 +34,7 @@ const NEEDS: &[(&str, &str)] = &[
         "unshare --map-root-user --pid --uts --fork --mount-proc sh -c 'hostname node && mount -t tmpfs none /tmp'",
     ),
     ("node", "has node"),
+    ("old_glibc", r#"test -x "$TEST_GLIBC/bin/patchelf""#),
     ("openmpi", "has mpirun.openmpi && echo '#include <mpi.h>' | mpicc.openmpi -E -"),
     ("qemu", "has qemu-x86_64"),
     ("root", "test $(id -u) = 0"),
@@ -82,7 +83,9 @@ fn main() {
             println!("cargo::rerun-if-changed={folder}");
         }
     }
-    for variable in ["PATH", "CHROMIUM", "GPULEAK_REPORT_SCHEMAS", "TEST_PYTHON", "TEST_PYTHONS"] {
+    for variable in
+        ["PATH", "CHROMIUM", "GPULEAK_REPORT_SCHEMAS", "TEST_GLIBC", "TEST_PYTHON", "TEST_PYTHONS"]
+    {
         println!("cargo::rerun-if-env-changed={variable}");
     }
 }

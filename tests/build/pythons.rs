@@ -8,9 +8,12 @@ const VERSIONS: &str = include_str!("../pythons.txt");
 /// `on_each_python!` passes the interpreter's path, and `on_each_libpython!` that of its library too.
 pub fn macros() -> String {
     let listed = VERSIONS.lines().filter(|line| !line.starts_with('#'));
-    let listed = listed.map(|version| (version, format!("$TEST_PYTHONS/{version}/bin/python")));
+    let listed = listed.map(|line| {
+        let (version, flag) = line.split_once(' ').unwrap_or((line, ""));
+        (version, format!("$TEST_PYTHONS/{version}/bin/python"), flag == "shared")
+    });
     let (mut plain, mut embedded) = (String::new(), String::new());
-    for (version, command) in [("3", "$TEST_PYTHON".into())].into_iter().chain(listed) {
+    for (version, command, shared) in [("3", "$TEST_PYTHON".into(), true)].into_iter().chain(listed) {
         let ask =
             |expression| probe(&format!(r#""{command}" -c "import sys, sysconfig; print({expression})""#));
         // `python3` may be a script that starts the real one, and would be traced too.
@@ -20,7 +23,10 @@ pub fn macros() -> String {
         let name = format!("python{}", version.replace('.', "_"));
         let need = format!("Python {version} at {command}");
         plain += &module(&name, &[&python], &need);
-        embedded += &module(&format!("lib{name}"), &[&python, &library], &format!("the libpython of {need}"));
+        if shared {
+            embedded +=
+                &module(&format!("lib{name}"), &[&python, &library], &format!("the libpython of {need}"));
+        }
     }
     [("on_each_python", plain), ("on_each_libpython", embedded)]
         .map(|(name, modules)| {

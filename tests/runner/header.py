@@ -64,7 +64,7 @@ def parse(source: Path) -> list[Case]:
 
 
 def listed_pythons() -> list[str]:
-    return [line for line in PYTHONS.read_text().splitlines() if not line.startswith("#")]
+    return [line.split()[0] for line in PYTHONS.read_text().splitlines() if not line.startswith("#")]
 
 
 def apply(case: Case, key: str, text: str) -> None:

@@ -18,21 +18,20 @@ def attempt(case: Case, program: Program, machine: Machine, keep: Path | None) -
     variables = {**program.variables, **case.variables}
     command = program.command + case.arguments
     trace = tempfile.mkdtemp(prefix="trace-", dir=program.folder)
-
-    def gpuleak(*arguments: str) -> Ended:
-        return execute([str(machine.gpuleak), *arguments], program.folder, variables, machine.limit)
+    report = Path(f"{trace}.json")
+    run = [str(machine.gpuleak), "run", "-o", trace, *([f"--write=json={report}"] if case.json else [])]
 
     plain = execute(command, program.folder, variables, machine.limit)
     if plain.status != case.status:
         raise Wrong(f"fails without gpuleak, with status {plain.status}:\n{plain.err[-1500:]}")
-    traced = gpuleak("run", "-o", trace, "--", *command)
+    traced = execute([*run, "--", *command], program.folder, variables, machine.limit)
     try:
         if traced.status != plain.status:
             raise Wrong(f"ends with status {traced.status} when traced:\n{traced.err[:1500]}")
         if traced.out != plain.out:
             raise Wrong(f"prints {traced.out[-300:]!r} when traced, and {plain.out[-300:]!r} when not")
         if case.json:
-            check_report(case, gpuleak("report", trace, "--format", "json"), machine)
+            check_report(case, report, traced, machine)
         check_text(case, traced.err)
     except Wrong as wrong:
         if keep is not None:
@@ -51,10 +50,10 @@ def check_text(case: Case, text: str) -> None:
         raise Wrong(f"the text report has {findings} leaks, not {case.findings}")
 
 
-def check_report(case: Case, report: Ended, machine: Machine) -> None:
-    if report.status:
-        raise Wrong(f"no report: {report.err[-600:]}")
+def check_report(case: Case, report: Path, traced: Ended, machine: Machine) -> None:
+    if not report.exists():
+        raise Wrong(f"no report: {traced.err[-600:]}")
     try:
-        compare(case, json.loads(report.out), on_double=not machine.real_gpu)
+        compare(case, json.loads(report.read_bytes()), on_double=not machine.real_gpu)
     except (json.JSONDecodeError, KeyError, TypeError) as error:
         raise Wrong(f"not the documented JSON: {error!r}") from error

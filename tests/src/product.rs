@@ -16,7 +16,7 @@ fn target() -> PathBuf {
 pub fn release() -> &'static Path {
     static BUILT: OnceLock<Result<PathBuf, String>> = OnceLock::new();
     let built = BUILT.get_or_init(|| {
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.args(["build", "--release", "--target-dir"]).arg(target());
         let output = cargo.current_dir(Path::new(TESTS).join("..")).output().map_err(|e| e.to_string())?;
         match output.status.success() {

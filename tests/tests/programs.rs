@@ -17,7 +17,11 @@ fn main() -> ExitCode {
         let name = source.strip_prefix(programs()).expect("found there").display().to_string();
         Trial::ignorable_test(name, move || judge(&source))
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+    let mut arguments = Arguments::from_args();
+    // As Rust's own harness does.
+    let threads = || std::env::var("RUST_TEST_THREADS").ok()?.parse().ok();
+    arguments.test_threads = arguments.test_threads.or_else(threads);
+    libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }
 
 /// A name that begins with `_` is a part of other programs.
@@ -33,7 +37,7 @@ fn sources(path: &Path) -> Vec<PathBuf> {
 }
 
 fn judge(source: &Path) -> Result<Completion, Failed> {
-    let output = runner().args(["--jobs", "1"]).arg(source).output();
+    let output = runner().args(["--jobs", "1", "--limit", "300"]).arg(source).output();
     let output = output.map_err(|error| format!("can't start Python: {error}"))?;
     let printed = String::from_utf8_lossy(&output.stdout);
     let skipped = printed.lines().filter(|line| line.starts_with("skipped"));

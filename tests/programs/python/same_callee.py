@@ -1,4 +1,5 @@
 # Two calls in a row differ only in an outer frame's line, and are told apart.
+# pythons: all
 # expect: lost at=first objects>=198 objects<=200
 # expect: lost at=second objects>=198 objects<=200
 # run:

@@ -13,6 +13,15 @@ fn main() -> io::Result<()> {
     let which = if env::var_os("GPULEAK_PLAIN_SYMBOLIC").is_some() { "" } else { "-functions" };
     println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic{which},-z,now,-z,nodelete");
 
+    // Some unit tests need NVIDIA's headers. The variable must not make a release build start over.
+    println!("cargo::rustc-check-cfg=cfg(lacks, values(\"cuda-headers\"))");
+    if env::var_os("GPULEAK_CUDA_HEADERS").is_none() {
+        println!("cargo::rustc-cfg=lacks=\"cuda-headers\"");
+    }
+    if env::var_os("PROFILE").is_some_and(|profile| profile == "debug") {
+        println!("cargo::rerun-if-env-changed=GPULEAK_CUDA_HEADERS");
+    }
+
     let mut sources = DefaultHasher::new();
     for folder in ["src", "../format/src"] {
         println!("cargo::rerun-if-changed={folder}");

@@ -17,14 +17,9 @@ fn compile(include: &Path, mode: &str, source: &str) -> String {
     String::from_utf8(output.stdout).unwrap()
 }
 
-/// `GPULEAK_CUDA_HEADERS` lists the include folders of CUDA 11, 12 and 13, as `scripts/cuda-headers` prints them.
-fn header_folders() -> Option<Vec<PathBuf>> {
-    let folders = std::env::var_os("GPULEAK_CUDA_HEADERS");
-    if folders.is_none() {
-        // Straight to stderr, since the harness hides what a passing test prints.
-        writeln!(std::io::stderr(), "skipped: GPULEAK_CUDA_HEADERS is not set; see docs/testing.md").unwrap();
-    }
-    Some(std::env::split_paths(&folders?).collect())
+/// The include folders of CUDA 11, 12 and 13, as `scripts/cuda-headers` prints them.
+fn header_folders() -> Vec<PathBuf> {
+    std::env::split_paths(&std::env::var_os("GPULEAK_CUDA_HEADERS").unwrap()).collect()
 }
 
 fn identifiers(include: &Path) -> BTreeSet<String> {
@@ -33,8 +28,9 @@ fn identifiers(include: &Path) -> BTreeSet<String> {
 }
 
 #[test]
+#[cfg_attr(lacks = "cuda-headers", ignore = "needs GPULEAK_CUDA_HEADERS (scripts/cuda-headers)")]
 fn parameters_are_those_of_nvidias_headers() {
-    let Some(folders) = header_folders() else { return };
+    let folders = header_folders();
     let mut unchecked: BTreeSet<_> = HOOKS.iter().map(|hook| hook.name.to_str().unwrap()).collect();
     for include in folders {
         let declared = identifiers(&include);
@@ -66,8 +62,9 @@ fn sounds_like_an_ending(name: &str) -> bool {
 }
 
 #[test]
+#[cfg_attr(lacks = "cuda-headers", ignore = "needs GPULEAK_CUDA_HEADERS (scripts/cuda-headers)")]
 fn every_call_that_ends_something_is_hooked_or_has_a_reason() {
-    let Some(folders) = header_folders() else { return };
+    let folders = header_folders();
     let mut unhooked: BTreeSet<_> = folders.iter().flat_map(|include| identifiers(include)).collect();
     unhooked.retain(|name| sounds_like_an_ending(name) && super::find(name.as_bytes()).is_none());
     let listed: BTreeSet<_> =

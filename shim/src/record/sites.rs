@@ -3,7 +3,9 @@
 use super::local::local;
 use super::{Image, Recorder};
 use crate::arch::Entry;
+use crate::store::digest::Keys;
 use crate::store::map::{Key, Map};
+use crate::store::random::Random;
 use crate::store::side_stack::with_room;
 use crate::sys::Errno;
 use crate::trace::Live;
@@ -43,12 +45,13 @@ impl Kind {
         }
     }
 
-    /// Names are told apart by their address, as they never move.
-    fn key(&self) -> Key {
+    /// All that tells a site from others. Names are told apart by their address, as they never move.
+    fn words(&self, stack: Stack, python_stack: u32) -> [u64; 5] {
         let place = u64::from(self.context) << 32 | u64::from(self.device as u16) << 16 | self.memory as u64;
         let name =
             |name: &[u8]| if name.is_empty() { 0 } else { name.as_ptr() as u64 ^ (name.len() as u64) << 48 };
-        Key::of([name(self.api), name(self.pool), place, self.flags.into()])
+        let stacks = u64::from(python_stack) << 32 | u64::from(stack.id);
+        [name(self.api), name(self.pool), place, self.flags.into(), stacks]
     }
 }
 
@@ -121,6 +124,8 @@ impl Stamp {
 
 pub struct Sites {
     known: Map<Stamp>,
+    /// For the threads' caches in front of `known`.
+    keys: Keys<5>,
     costs: Map<Live<Cost>>,
     /// Lower ids are inherited, or stand for none. It is the first id of a tally.
     pub first: u32,
@@ -130,7 +135,19 @@ pub struct Sites {
 impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
-        Some(Sites { known: Map::new(16)?, costs: Map::new(6)?, first, next: first.into() })
+        Some(Sites {
+            known: Map::new(16)?,
+            keys: Keys::new(Random::new()),
+            costs: Map::new(6)?,
+            first,
+            next: first.into(),
+        })
+    }
+
+    /// What a thread's cache has a pool's block under, with these sites. No [`Kind`] has an empty name.
+    #[inline(always)]
+    pub(super) fn digest_in_chunk(&self, block: Stamp, chunk: Stamp) -> u64 {
+        self.keys.digest([0, 0, 0, 0, u64::from(chunk.0) << 32 | u64::from(block.0)])
     }
 
     /// No site has this id, or a higher one.
@@ -164,7 +181,7 @@ impl Image {
             };
             self.add_site(site, stack)
         };
-        let key = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id));
+        let key = Key::of(kind.words(stack, python_stack));
         self.trace.or_stop(
             self.sites
                 .known
@@ -220,7 +237,7 @@ impl Recorder {
             None => 0,
         };
         let kind = kind.in_current_pool();
-        let digest = kind.key().and(u64::from(python_stack) << 32 | u64::from(stack.id)).digest();
+        let digest = image.sites.keys.digest(kind.words(stack, python_stack));
         image
             .trace
             .or_stop(self.shares.stamps.get_or_compute(digest, || image.site(stack, python_stack, &kind)))

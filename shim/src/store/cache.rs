@@ -1,25 +1,17 @@
 //! One thread's cache of results, keyed by a 64-bit digest. When it is full it starts afresh.
 //!
+//! Equal digests are taken for equal keys, so each digest states the chance that two keys share it. A cache
+//! has at most 2^17 entries. With 2^-62 for a pair, a new key gets a wrong answer with a chance of 2^-45.
+//!
 //! The entries lie in the order in which they were made, and each names the last one that was wanted
 //! after it out of that order. So a loop reads them from front to back, and never touches the index.
 
 use super::arena::{Arena, Zeroed};
 use crate::arch::prefetch;
+use crate::store::digest::mix;
 
 const FIRST: usize = 1 << 7;
 const MOST: usize = 1 << 17;
-
-/// Spreads `word` over a digest.
-#[inline(always)]
-pub fn mix(digest: u64, word: u64) -> u64 {
-    fold(digest ^ word, 0x9e37_79b9_7f4a_7c15)
-}
-
-#[inline(always)]
-pub fn fold(first: u64, second: u64) -> u64 {
-    let product = u128::from(first) * u128::from(second);
-    product as u64 ^ (product >> 64) as u64
-}
 
 #[derive(Clone, Copy)]
 struct Entry<V> {

@@ -5,8 +5,11 @@
 
 use super::arena::{DENSE, SPARSE, Slot};
 
-/// 128 bits that stand for a value. Two values with the same key are taken to be the same, which
-/// among a billion of them is wrong with a chance of 10^-20.
+/// 128 bits that stand for a value. Two values with the same key are taken to be the same.
+///
+/// The halves are separate hashes with different factors, and each spreads a word over all of its bits
+/// before the next comes in. If they act as random functions, a billion values have a collision with a
+/// chance of 10^-20. They have no random key, since processes compare them with each other's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key(u64, u64);
 
@@ -30,13 +33,8 @@ impl Key {
         words.into_iter().fold(Key::EMPTY, Key::and)
     }
 
-    /// Half of it, for where 64 bits are enough.
+    /// Half of it, for telling a few values apart, such as runs and jobs.
     pub fn word(self) -> u64 {
-        self.0
-    }
-
-    #[inline(always)]
-    pub fn digest(self) -> u64 {
         self.0
     }
 

@@ -2,9 +2,11 @@
 
 pub mod arena;
 pub mod cache;
+pub mod digest;
 pub mod exec_buffer;
 pub mod list;
 pub mod map;
+pub mod random;
 pub mod scratch;
 pub mod side_stack;
 mod slot;

@@ -15,6 +15,7 @@ use super::Leaf;
 use crate::arch::{Entry, peek};
 use crate::store::arena::{Arena, Zeroed};
 use crate::store::cache::Cache;
+use crate::store::random::Random;
 
 const FIRST_CELLS: usize = 1 << 11;
 const MOST_CELLS: usize = 1 << 19;
@@ -68,12 +69,15 @@ fn first_key(base: usize, bp_below: u16, return_address: usize) -> RunKey {
     (-1 - i32::from(bp_below), return_address ^ base.rotate_left(24))
 }
 
-/// A stack is told by the cells that end its segments. Their order follows from their links, so
-/// their 64-bit hashes are just added up.
+/// A stack is identified by the set of cells that end its segments: their order follows from their links.
+/// Its digest is the sum of one random word for each. Two sets differ in some cell, and whatever the
+/// other words are, only one value of that cell's makes the sums equal. That is a chance of 1 in 2^64.
+///
+/// The words have to be well mixed. Cells lie at regular distances, so a hash that is nearly linear gives
+/// the same sum for cells 1 and 4 as for 2 and 3.
 #[inline(always)]
-fn digest_of(end: usize) -> u64 {
-    let mixed = (end as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    (mixed ^ mixed >> 29).wrapping_mul(0xd1b5_4a32_d192_ed03).swap_bytes()
+fn add_to_digest(digest: u64, random: Random, end: usize) -> u64 {
+    digest.wrapping_add(random.word(end))
 }
 
 /// A run is a head, which holds its key, then its reads, and an end.
@@ -84,13 +88,14 @@ pub struct Memo {
     /// least two of those.
     heads: &'static mut [u32],
     leaves: Cache<Leaf>,
+    random: Random,
     depth: usize,
 }
 
 impl Memo {
     /// A walk ends with the segment that takes it past `depth` frames.
     pub fn new(depth: usize) -> Self {
-        Memo { cells: &mut [], used: 1, heads: &mut [], leaves: Cache::new(), depth }
+        Memo { cells: &mut [], used: 1, heads: &mut [], leaves: Cache::new(), random: Random::new(), depth }
     }
 
     pub fn clear(&mut self) {
@@ -148,7 +153,8 @@ impl Memo {
                 at = self.head((at as i32, value)).ok()?;
                 continue;
             }
-            (digest, frames) = (digest.wrapping_add(digest_of(at)), frames + usize::from(cell.value as u16));
+            (digest, frames) =
+                (add_to_digest(digest, self.random, at), frames + usize::from(cell.value as u16));
             if cell.end == 1 || frames > self.depth {
                 return self.leaves.find(digest);
             }
@@ -178,7 +184,7 @@ impl Memo {
             let end = self.add_segment(key, segment, own)?;
             let cell = self.cells.get_mut(end)?;
             cell.end = cell.end.max(next_head + 1);
-            (digest, next_head) = (digest.wrapping_add(digest_of(end)), self.head(key).ok()? as u32);
+            (digest, next_head) = (add_to_digest(digest, self.random, end), self.head(key).ok()? as u32);
         }
         self.leaves.set(digest, leaf)
     }
@@ -210,5 +216,20 @@ impl Memo {
         *self.heads.get_mut(slot)? = self.used as u32;
         self.used += reads.len() + 2;
         Some(self.used - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_pairs_of_segments_share_a_digest() {
+        let random = Random::new();
+        let pair = |first, second| add_to_digest(add_to_digest(0, random, first), random, second);
+        let mut digests: Vec<_> =
+            (1..=1500).flat_map(|first| (1..first).map(move |second| pair(first, second))).collect();
+        digests.sort_unstable();
+        assert_eq!(digests.windows(2).filter(|pair| pair[0] == pair[1]).count(), 0);
     }
 }

@@ -13,7 +13,9 @@ use super::shape_tree::{Node, ShapeTree};
 use super::{Leaf, Stack};
 use crate::arch::{Digester, Entry, Places, peek_nth, prefetch};
 use crate::store::arena::{Arena, Zeroed};
-use crate::store::cache::{Cache, fold, mix};
+use crate::store::cache::Cache;
+use crate::store::digest::{fold, mix};
+use crate::store::random::Random;
 use zerocopy::{FromBytes, Immutable, IntoBytes, transmute};
 
 const FIRST_CELLS: usize = 1 << 9;
@@ -50,6 +52,7 @@ pub struct Shapes {
     pub own_stack: OwnStack,
     /// Without one no shape is kept.
     digester: Option<Digester>,
+    root_key: u64,
     cells: &'static mut [Cell],
     /// Cell 0 stands for no shape.
     used: usize,
@@ -60,10 +63,11 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new() -> Self {
-        let (tree, known) = (ShapeTree::default(), Cache::new());
+        let (random, tree, known) = (Random::new(), ShapeTree::default(), Cache::new());
         Shapes {
             own_stack: OwnStack::default(),
-            digester: Digester::new(),
+            digester: Digester::new(random.words()),
+            root_key: random.word(Digester::KEY_WORDS),
             cells: &mut [],
             used: 1,
             tree,
@@ -81,7 +85,7 @@ impl Shapes {
     #[inline(always)]
     fn root(&self, entry: &Entry) -> u64 {
         let start = (self.own_stack.top() as u64).rotate_left(32) ^ entry.address() as u64;
-        fold(start, entry.return_address as u64 ^ 0x9e37_79b9_7f4a_7c15)
+        fold(start, entry.return_address as u64 ^ self.root_key)
     }
 
     #[inline(always)]
@@ -97,13 +101,16 @@ impl Shapes {
     }
 
     /// `None` unless the shape is one that starts at `root`.
+    ///
+    /// [`Digester`] gives the chance that two stacks share its 128 bits. Those are random to the program, so
+    /// folding them into one word adds a chance of about 1 in 2^64.
     #[inline(always)]
     fn digest(&self, entry: &Entry, shape: u32, root: u64) -> Option<u64> {
         let (head, lists) = self.head(shape).filter(|(head, _)| head.root == root)?;
         let (pairs, rest) = lists.split_at_checked(head.pairs.into())?;
         let singles = rest.get(..head.singles.into())?;
         // SAFETY: the shape was made at this address and on this stack, and its places lie in there.
-        let [low, high] = unsafe { self.digester?.digest(entry.address(), pairs, singles) };
+        let [low, high] = unsafe { self.digester.as_ref()?.digest(entry.address(), pairs, singles) };
         Some(fold(low ^ root, high.wrapping_add(shape.into())))
     }
 
@@ -166,7 +173,7 @@ impl Shapes {
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
     /// the number of its leaf. `None` if it is not all on the thread's own stack, or the tree can't tell it from another.
     pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
-        let root = self.digester.map(|_| self.root(entry))?;
+        let root = self.digester.as_ref().map(|_| self.root(entry))?;
         let fresh = self.draft(entry, addresses, root)?;
         let shape = self.plant(entry, root, fresh)?;
         if shape == fresh {

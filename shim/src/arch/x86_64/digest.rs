@@ -1,7 +1,21 @@
 //! A digest of scattered words, at three instructions for two neighbours.
 //!
-//! Four sums go side by side. Two rounds of AES lie between one input to a sum and the next, which
-//! spreads any difference over all 16 bytes before another could cancel it.
+//! Four sums go side by side, each from a random start. An input of 16 bytes is XORed into one of them,
+//! and two rounds of AES with a random key follow before its next. A round is a permutation, so a change
+//! to one input always changes the result. For a collision, a later input has to differ by exactly what
+//! the rounds have made of an earlier difference. With the rounds' keys taken as independent:
+//!
+//! - Two rounds are four separate boxes, each fed by one diagonal of the 16 bytes. A box whose input
+//!   differs gives any one output difference with a chance of at most 2^-24: that is an S-box's 2^-6, to
+//!   the power of MixColumns' branch number less one.
+//! - The words of a stack are addresses, whose top two bytes never differ. A difference that reaches the
+//!   upper half of a word can leave those alone only if three boxes take part. That is at most 2^-72.
+//! - A difference stays out of both upper halves only if each diagonal that it touches has three bytes
+//!   that differ. So an address has to differ above bit 32 in just the right bytes, and both words of the
+//!   later input in their low halves alone. Only for such inputs, or for words that are no addresses, is
+//!   the bound as weak as 2^-24, and only for the few later inputs that fit. Over all it averages 2^-128.
+//!
+//! Four rounds would remove that case, at five instructions in place of three on every allocation.
 
 use core::arch::asm;
 use core::arch::x86_64::__m128i;
@@ -11,26 +25,19 @@ use core::sync::atomic::Ordering::Relaxed;
 /// Places, in words from a start.
 pub type Places = [u16; 8];
 
-/// Proof that the processor has the instructions.
-#[derive(Clone, Copy)]
-pub struct Digester(());
-
-const fn constant(value: u128) -> __m128i {
-    // SAFETY: any 16 bytes are a vector.
-    unsafe { transmute::<u128, __m128i>(value) }
+/// The keys. It is also proof that the processor has the instructions.
+pub struct Digester {
+    round_key: __m128i,
+    starts: [__m128i; 4],
 }
 
-const KEY: __m128i = constant(0x243f_6a88_85a3_08d3_1319_8a2e_0370_7344);
-const FIRST: [__m128i; 4] = [
-    constant(0xa409_3822_299f_31d0_082e_fa98_ec4e_6c89),
-    constant(0x4528_21e6_38d0_1377_be54_66cf_34e9_0c6c),
-    constant(0xc0ac_29b7_c97c_50dd_3f84_d5b5_b547_0917),
-    constant(0x9216_d5d9_8979_fb1b_d131_0ba6_98df_b5ac),
-];
-
 impl Digester {
-    pub fn new() -> Option<Digester> {
-        super::HAS_AES.load(Relaxed).then_some(Digester(()))
+    pub const KEY_WORDS: usize = 10;
+
+    pub fn new(random: [u64; Self::KEY_WORDS]) -> Option<Digester> {
+        // SAFETY: any 16 bytes are a vector.
+        let [round_key, starts @ ..] = unsafe { transmute::<[u64; Self::KEY_WORDS], [__m128i; 5]>(random) };
+        super::HAS_AES.load(Relaxed).then_some(Digester { round_key, starts })
     }
 
     /// Of the two words at each of `pairs`, and the one at each of `singles`.
@@ -38,8 +45,9 @@ impl Digester {
     /// # Safety
     /// Those words are readable, and each pair is aligned to 16.
     #[inline(always)]
-    pub unsafe fn digest(self, start: usize, pairs: &[Places], singles: &[Places]) -> [u64; 2] {
-        let [mut a, mut b, mut c, mut d] = FIRST;
+    pub unsafe fn digest(&self, start: usize, pairs: &[Places], singles: &[Places]) -> [u64; 2] {
+        let [mut a, mut b, mut c, mut d] = self.starts;
+        let round_key = self.round_key;
         macro_rules! absorb {
             ($places:ident, $($line:expr),*) => {
                 // SAFETY: the caller vouches for the words, and `self` for the instructions.
@@ -47,7 +55,7 @@ impl Digester {
                     asm!(
                         $($line),*, "/* {words} */",
                         a = inout(xmm_reg) a, b = inout(xmm_reg) b, c = inout(xmm_reg) c, d = inout(xmm_reg) d,
-                        key = in(xmm_reg) KEY, words = out(xmm_reg) _,
+                        key = in(xmm_reg) round_key, words = out(xmm_reg) _,
                         start = in(reg) start, places = in(reg) $places, place = out(reg) _,
                         options(readonly, nostack, preserves_flags),
                     )
@@ -86,12 +94,12 @@ impl Digester {
     }
 
     #[inline(always)]
-    fn join(self, mut first: __m128i, second: __m128i) -> __m128i {
+    fn join(&self, mut first: __m128i, second: __m128i) -> __m128i {
         // SAFETY: `self` vouches for the instructions.
         unsafe {
             asm!(
                 "aesenc {0}, {1}", "aesenc {0}, {2}",
-                inout(xmm_reg) first, in(xmm_reg) KEY, in(xmm_reg) second,
+                inout(xmm_reg) first, in(xmm_reg) self.round_key, in(xmm_reg) second,
                 options(pure, nomem, nostack, preserves_flags),
             );
         }
@@ -103,6 +111,7 @@ impl Digester {
 mod tests {
     use super::*;
     use std::collections::HashSet;
+    use std::hash::{BuildHasher, RandomState};
 
     #[repr(align(16))]
     struct Words([u64; 64]);
@@ -110,7 +119,9 @@ mod tests {
     #[test]
     fn it_depends_on_the_words_at_its_places_and_on_no_other() {
         crate::arch::detect_features();
-        let Some(digester) = Digester::new() else { return eprintln!("skipped: the processor has no AES") };
+        let random = RandomState::new();
+        let digester = Digester::new(core::array::from_fn(|index| random.hash_one(index)))
+            .expect("a processor with AES");
         // Words 0 to 31 are in pairs, and the odd ones of the rest are singles.
         let cells =
             |first: u16| [0, 16].map(|cell| core::array::from_fn(|index| first + cell + 2 * index as u16));

@@ -5,7 +5,6 @@
 
 use super::{Object, Registry, Space};
 use crate::record::{Shares, Stamp, blocks};
-use crate::store::cache::mix;
 use core::ops::Range;
 use gpuleak_format::{Memory, Site};
 
@@ -138,16 +137,14 @@ impl Registry {
             }
             (block.context, block.readable) = (chunk.context, chunk.readable);
             let image = shares.image;
-            block.stamp = shares.stamps.get_or_compute(
-                mix(counted.0.into(), u64::from(chunk.stamp.0) << 32),
-                || {
+            block.stamp =
+                shares.stamps.get_or_compute(image.sites.digest_in_chunk(counted, chunk.stamp), || {
                     let Some(&Site { memory, device, context, .. }) = image.site_record(chunk.stamp) else {
                         return Some(counted);
                     };
                     let stamp = image.site_like(counted, |site| Site { memory, device, context, ..site })?;
                     Some(if counted.is_exempt() { stamp.exempt() } else { stamp })
-                },
-            )?;
+                })?;
         } else {
             block.readable =
                 shares.image.site_record(counted).is_some_and(|site| site.memory == Memory::Host as u16);

@@ -4,8 +4,9 @@ use super::Interpreter;
 use super::codes::Code;
 use super::layout::{Chain, GENERATOR_OWNER, LAYOUTS, Layout, MARKER_OWNER};
 use super::objects::{byte, int, word};
-use crate::store::arena::{SPARSE, Zeroed};
-use crate::store::cache::mix;
+use crate::store::arena::{SPARSE, Slot, Zeroed};
+use crate::store::digest::{Keys, term};
+use crate::store::random::Random;
 use crate::unwind::Unwinder;
 use gpuleak_format::{Frame, Stack};
 
@@ -14,9 +15,12 @@ pub struct Frames {
     /// An index into [`LAYOUTS`].
     layout: usize,
     top: usize,
-    /// Stands for where each frame is. It changes when an address in it may mean other code.
-    pub digest: u64,
-    /// What the digest was made of: the generation of the code, and the first `length` links.
+    /// The frames' part of a [digest](crate::store::digest). It changes when an address in it may mean other code.
+    sum: u128,
+    keys: Keys<2>,
+    /// One more key for each link.
+    link_keys: &'static [u64],
+    /// What the sum was made of: the generation of the code, and the first `length` links.
     generation: u64,
     links: &'static mut [Link],
     length: usize,
@@ -39,7 +43,22 @@ fn most_steps(depth: usize) -> usize {
 impl Frames {
     pub fn new(depth: usize) -> Option<Frames> {
         let links = SPARSE.slice(most_steps(depth))?;
-        Some(Frames { layout: usize::MAX, top: 0, digest: 0, generation: 0, links, length: 0 })
+        /// Every thread has the same depth.
+        static LINK_KEYS: Slot<&[u64]> = Slot::new();
+        let random = Random::new();
+        // The first few words of the sequence go into `keys`.
+        let link_keys =
+            *LINK_KEYS.get_or_set(|| SPARSE.collect(links.len(), (8..).map(|index| random.word(index))))?;
+        Some(Frames {
+            layout: usize::MAX,
+            top: 0,
+            sum: 0,
+            keys: Keys::new(random),
+            link_keys,
+            generation: 0,
+            links,
+            length: 0,
+        })
     }
 
     /// This runs for every allocation, and reads nothing but the frames themselves.
@@ -65,26 +84,34 @@ impl Frames {
         if (self.layout, self.top, self.generation) == (index, top, generation) && self.stand_still(layout) {
             return;
         }
-        let (mut frame, mut digest, mut length) = (top, mix(0x243f_6a88_85a3_08d3, generation), 0);
-        while frame != 0
-            && let Some(link) = self.links.get_mut(length)
-        {
+        let (mut frame, mut sum, mut length) = (top, 0u128, 0);
+        for (link, &key) in self.links.iter_mut().zip(self.link_keys) {
+            if frame == 0 {
+                break;
+            }
             // SAFETY: the frame is linked on this thread, which is in here, so it lives and is still.
             let owner = unsafe {
-                *link = Link { place: place(layout, frame), previous: word(frame + layout.frame.previous) };
+                *link = Link {
+                    place: place(layout, frame, &self.keys),
+                    previous: word(frame + layout.frame.previous),
+                };
                 if matches!(layout.chain, Chain::Objects { .. }) {
                     0
                 } else {
                     byte(frame + layout.frame.owner)
                 }
             };
-            digest = (digest ^ link.place ^ u64::from(owner) << 56)
-                .rotate_left(29)
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            sum = sum.wrapping_add(term(link.place.wrapping_add(u64::from(owner) << 56), key));
             (frame, length) = (link.previous, length + 1);
         }
-        (self.layout, self.top, self.generation, self.digest, self.length) =
-            (index, top, generation, digest, length);
+        self.sum = sum.wrapping_add(self.keys.sum([generation << 16 | length as u64, 0]));
+        (self.layout, self.top, self.generation, self.length) = (index, top, generation, length);
+    }
+
+    /// Stands for these frames together with `more`.
+    #[inline(always)]
+    pub fn digest(&self, more: u64) -> u64 {
+        self.keys.shorten(self.sum.wrapping_add(self.keys.sum([0, more])))
     }
 
     /// Whether the frames from the top on are as they were. One native call makes many allocations.
@@ -95,7 +122,8 @@ impl Frames {
         for link in self.links.get(..self.length).unwrap_or_default() {
             // SAFETY: the frame is the top, or has just been found to be linked to the one before.
             if unsafe {
-                place(layout, frame) != link.place || word(frame + layout.frame.previous) != link.previous
+                place(layout, frame, &self.keys) != link.place
+                    || word(frame + layout.frame.previous) != link.previous
             } {
                 return false;
             }
@@ -147,22 +175,24 @@ impl Frames {
 /// Stands for a frame's code and instruction. Its owner goes with its address: a generator's frame
 /// lies in the generator, and a marker on the native stack.
 ///
+/// Where the two don't fit in a word, the code is hashed. The hashes of two codes differ by any given
+/// amount with a chance of at most 2 in 2^64.
+///
 /// # Safety
 /// `frame` is a live frame with this layout.
 #[inline(always)]
-unsafe fn place(layout: &Layout, frame: usize) -> u64 {
+unsafe fn place(layout: &Layout, frame: usize, keys: &Keys<2>) -> u64 {
     let fields = &layout.frame;
     // SAFETY: the caller vouches for the frame.
     unsafe {
         let field = |offset: usize| word(frame + offset) as u64;
+        let in_code = |instruction: u64| keys.shorten(field(fields.code).into()).wrapping_add(instruction);
         // An instruction's address tells its code too, unless each thread has a copy of that.
         match layout.chain {
-            Chain::Objects { .. } => {
-                mix(field(fields.code).rotate_left(23), u64::from(int(frame + fields.instruction) as u32))
-            }
+            Chain::Objects { .. } => in_code(u64::from(int(frame + fields.instruction) as u32)),
             Chain::TryLock { is_entry } => field(fields.instruction) << 1 | u64::from(byte(frame + is_entry)),
             Chain::Marked if fields.copies.is_none() => field(fields.instruction),
-            Chain::Marked => mix(field(fields.code).rotate_left(23), field(fields.instruction)),
+            Chain::Marked => in_code(field(fields.instruction)),
         }
     }
 }

@@ -11,7 +11,7 @@ mod layout;
 mod objects;
 
 use crate::store::arena::SPARSE;
-use crate::store::cache::{Cache, fold};
+use crate::store::cache::Cache;
 use crate::store::map::{Key, Map};
 use crate::unwind::{Encoder, Unwinder};
 use codes::Codes;
@@ -105,7 +105,7 @@ impl Reader {
         question: u32,
         work: impl FnOnce(&mut Self) -> Option<u32>,
     ) -> Option<u32> {
-        let digest = answer_digest(self.current.digest, native, question);
+        let digest = self.current.digest(u64::from(native) << 32 | u64::from(question));
         let number = match self.answers.find_next(digest) {
             Some(number) => number,
             None => {
@@ -134,25 +134,5 @@ impl Reader {
         }
         python.stack_count.fetch_add(1, Relaxed);
         python.stacks.add(key, write(frames, flags)?).copied()
-    }
-}
-
-/// Outer frames on different lines change only the upper half of `frames`, so an XOR with `native` could undo that.
-#[inline(always)]
-fn answer_digest(frames: u64, native: u32, question: u32) -> u64 {
-    fold(frames, (u64::from(native) << 32 | u64::from(question)) ^ 0x9e37_79b9_7f4a_7c15)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use std::collections::HashSet;
-
-    #[test]
-    fn no_other_native_stack_makes_up_for_another_line() {
-        let pairs = (0..512u64).flat_map(|line| (0..512).map(move |native| (line, native)));
-        let digests =
-            pairs.map(|(line, native)| answer_digest(0x5851_f42d_4c95_7f2d ^ line << 31, native, 1));
-        assert_eq!(digests.collect::<HashSet<_>>().len(), 512 * 512);
     }
 }

@@ -16,8 +16,8 @@ const STACK_BYTES: usize = 1 << 20;
 
 static STACK: GoExitStack = GoExitStack { top: AtomicUsize::new(0), taken: AtomicU32::new(0) };
 
-/// `caller` has set Go's handler for `SIGURG`. The runtime does so before it runs any of the program, and through
-/// libc only if libc also starts its threads, which the shim's code depends on.
+/// `caller` has set Go's handler for `SIGURG`. The runtime does so before it runs any of the program, and
+/// through libc only if libc also starts its threads, which the shim's code depends on.
 #[cold]
 #[inline(never)]
 pub fn redirect_exit(caller: usize) -> Option<()> {

@@ -1,5 +1,6 @@
 //! Questions to the dynamic loader: which library holds an address, and where a symbol is.
 
+pub mod allocator;
 pub mod bindings;
 pub mod exports;
 pub mod initial;

@@ -1,5 +1,7 @@
-//! The moment when Python or CUDA begins to take itself apart. What has been growing is still there,
-//! and what a script holds then is no leak, though finalization drops it.
+//! The end of work: the moment when Python or CUDA begins to shut down.
+//!
+//! It gets a checkpoint, since what has been growing is still there. Python also gets a scan, since what
+//! a script holds at this moment is no leak, even though finalization drops it.
 
 use crate::arch::Registers;
 use crate::process::{self, image};
@@ -54,7 +56,7 @@ fn has_come(image: &Image) -> bool {
 fn note(recorder: &mut Recorder) -> Option<()> {
     let registers = Registers::here();
     with_room(|| {
-        // A block on the move can't be found.
+        // The scan would miss a block that this thread is reallocating.
         (!local().moving.get()).then_some(())?;
         take_checkpoint(recorder)?;
         scan::at_end_of_work(recorder, registers)

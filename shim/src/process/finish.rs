@@ -23,7 +23,8 @@ pub fn and_exit(image: &'static Image, registers: Registers, status: i32, before
     let _mask = become_last(image);
     // The thread that the kernel chose for the signal may not have had its turn yet.
     let was_sent = takes_sigterm && sys::sigterm::is_pending() && default_handler::is_in_place();
-    // It may call the GPU's driver, so it gets the thread's own stack: that may need more than a side stack has.
+    // It may call the GPU's driver, so it gets the thread's own stack: that may need more than a side
+    // stack has.
     before_scan();
     let terminated = with_room(|| {
         check_at_exit(image, registers);

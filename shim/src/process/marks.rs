@@ -29,7 +29,8 @@ fn answer(recorder: &mut Recorder) -> Option<()> {
 #[inline(never)]
 fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     let image = recorder.image;
-    // A `vfork` child is not the process that was asked, and a block on the move can't be found.
+    // A `vfork` child is not the process that was asked, and a scan would miss a block that this thread
+    // is reallocating.
     if local().moving.get() || image.pid != crate::sys::task::pid() {
         return None;
     }

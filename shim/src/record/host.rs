@@ -4,7 +4,7 @@ use super::blocks::{self, Block, Family, Place};
 use super::sampling::Choice;
 use super::{FailureRecord, Fault, Image, Kind, Recorder, Stamp, owner_flags};
 use crate::arch::{Entry, peek};
-use crate::loader::real;
+use crate::loader::allocator;
 use crate::record::local::local;
 use crate::record::registry::{self, Change, PoolStep};
 use crate::store::side_stack::with_room;
@@ -71,7 +71,7 @@ fn freed_mark(address: usize) -> usize {
     address ^ 0xf4ee_d0b1_0c5a_7e11
 }
 
-/// The upper half of `question` holds flags.
+/// `question` packs the API, the call that it is within, and in its upper half the site's flags.
 #[cold]
 #[inline(never)]
 fn new_site(image: &Image, stack: Stack, python_stack: u32, api: HostApi, question: u32) -> Option<Stamp> {
@@ -172,7 +172,7 @@ impl Recorder {
     #[inline(never)]
     fn mismatch(&mut self, entry: &Entry, api: HostApi, origin: Stamp, size: usize, family: Family) {
         // An operator that is not the shim's reaches it as `malloc` or `free`.
-        if real::operators_are_withdrawn() && [family, api.family()].contains(&Family::Malloc) {
+        if allocator::operators_are_withdrawn() && [family, api.family()].contains(&Family::Malloc) {
             return;
         }
         self.fail_at(entry, &api.kind(), Fault::of_free(FailureKind::MismatchedFree, origin, size as u64));

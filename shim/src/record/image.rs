@@ -8,7 +8,8 @@ use super::gauges::Gauges;
 use super::recorder::RecorderSlots;
 use super::sites::Sites;
 use super::totals::Totals;
-use crate::loader::real::{self, Real};
+use crate::loader::allocator;
+use crate::loader::real::Real;
 use crate::record::registry;
 use crate::settings::Mode;
 use crate::store::arena::SPARSE;
@@ -67,7 +68,7 @@ impl Image {
             Mode::Sampled => trace.note(NoteKind::SampledMode, b""),
             Mode::Gpu => trace.note(NoteKind::GpuMode, b""),
         }
-        if real.allocator.own_operators || real::operators_are_withdrawn() {
+        if real.allocator.own_operators || allocator::operators_are_withdrawn() {
             trace.note(NoteKind::OwnOperatorNew, b"");
         }
         Some(SPARSE.put(Image {

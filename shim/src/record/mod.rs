@@ -12,6 +12,7 @@ pub mod registry;
 mod sampling;
 mod series;
 mod sites;
+mod stamp;
 mod totals;
 mod work;
 
@@ -20,5 +21,6 @@ pub use gauges::Gauge;
 pub use host::HostApi;
 pub use image::{Image, Supervisor};
 pub use recorder::{Entered, Recorder, enter_slowly, is_busy, try_enter};
-pub use sites::{Kind, Stamp, owner_flags};
+pub use sites::{Kind, owner_flags};
+pub use stamp::Stamp;
 pub use totals::Shares;

@@ -13,7 +13,7 @@ use core::ops::Range;
 pub enum Mark {
     Unseen,
     Reachable,
-    /// Unreachable, and not yet known to be lost or indirect.
+    /// Not yet known to be lost or indirect.
     Unreachable,
     Lost,
     Indirect,

@@ -1,5 +1,5 @@
-//! Tells the words that can't change any mark, without a branch. They are most words, in no order
-//! that the processor could predict.
+//! Filters out the words that can't change any mark. They are most words, and come in no order that the
+//! processor could predict, so the test has no branch.
 
 use crate::store::scratch::Scratch;
 use core::ops::Range;

@@ -36,7 +36,7 @@ struct OtherThread {
     call: AtomicUsize,
     call_stack: AtomicUsize,
     interrupted: AtomicUsize,
-    /// It was moving a block when it was asked, and went on.
+    /// It was reallocating a block when it was asked to stop, and so went on.
     was_moving: AtomicBool,
     moved_from: [AtomicUsize; 2],
 }

@@ -8,7 +8,6 @@
 
 use super::arena::{Arena, Zeroed};
 use crate::arch::prefetch;
-use crate::store::digest::mix;
 
 const FIRST: usize = 1 << 7;
 const MOST: usize = 1 << 17;

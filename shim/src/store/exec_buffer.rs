@@ -1,7 +1,8 @@
 //! Memory for the arguments of a call that may never return, as `exec` doesn't.
 //!
 //! The stack may be tiny, and a mapping that a `vfork` child made would stay behind in its parent. So
-//! the buffers are pooled, and one that such a child never released is reused by the thread that waited for it.
+//! the buffers are pooled, and one that such a child never released is reused by the thread that waited
+//! for it.
 
 use super::arena::{SPARSE, Zeroed};
 use super::list::List;

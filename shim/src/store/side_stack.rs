@@ -1,4 +1,4 @@
-//! Room for the hooks' rare work, whatever stack the program calls them on.
+//! Spare stacks, for hooks that are called on a small one.
 //!
 //! The common path of a hook needs about as much stack as `malloc`. Unwinding, writing to the trace
 //! and the like need many times that, which a coroutine or a signal handler may not have. So unless

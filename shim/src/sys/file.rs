@@ -238,8 +238,11 @@ pub fn read_so_far(descriptor: usize) -> Option<u64> {
     unsafe {
         let flags = call(libc::SYS_fcntl, [descriptor, libc::F_GETFL as usize]).ok()?;
         (flags as i32 & libc::O_ACCMODE == libc::O_RDONLY).then_some(())?;
-        (status_at(descriptor, c"", libc::AT_EMPTY_PATH).ok()?.st_mode & libc::S_IFMT == libc::S_IFREG)
-            .then_some(())?;
+        is_regular(&status_at(descriptor, c"", libc::AT_EMPTY_PATH).ok()?).then_some(())?;
         Some(call(libc::SYS_lseek, [descriptor, 0, libc::SEEK_CUR as usize]).ok()? as u64)
     }
+}
+
+pub fn is_regular(status: &libc::stat) -> bool {
+    status.st_mode & libc::S_IFMT == libc::S_IFREG
 }

@@ -160,8 +160,8 @@ pub fn allows(number: i64, args: &[usize; 6]) -> bool {
 
 /// One call, or several that belong together, as a change and its undoing do.
 ///
-/// What was allowed as it began stays so. A filter that another thread installs meanwhile either doesn't
-/// bind this one, or waits for the span to end.
+/// A call that was allowed when the span began stays allowed. A filter that another thread installs
+/// meanwhile either doesn't bind this one, or waits for the span to end.
 pub struct Span {
     /// How many filters there were.
     older: usize,
@@ -220,7 +220,8 @@ impl Span {
         retrying(number, given, |args| unsafe { self.syscall(number, args) })
     }
 
-    /// A span that takes longer than this is asleep in the kernel, or is that of a thread that a fork left behind.
+    /// A span that takes longer than this is asleep in the kernel, or is that of a thread that a fork
+    /// left behind.
     fn await_others(&self) {
         const PAUSES: usize = 4000;
         for _ in (0..PAUSES).take_while(|_| UNDER_WAY.load(SeqCst) > 1) {

@@ -152,7 +152,8 @@ fn pending_in(span: &Span) -> Option<u64> {
     Some(set)
 }
 
-/// Runs `action`, and throws away the one of `signals` that it may raise. If that can't be done, it is not run.
+/// Runs `action`, and throws away the one of `signals` that it may raise. If that can't be done, it is
+/// not run.
 pub fn discarding(signals: &[i32], action: impl FnOnce()) -> Option<()> {
     let set = signals.iter().fold(0, |set, &signal| set | bit(signal));
     let mask = Mask::block(set);

@@ -40,7 +40,8 @@ pub fn thread_is_gone(pid: u32, thread: u32) -> bool {
 
 pub fn exit(status: i32) -> ! {
     loop {
-        // SAFETY: takes no pointer. It is the call that the program was about to make, whatever its filters say.
+        // SAFETY: takes no pointer. It is the call that the program was about to make, whatever its
+        // filters say.
         unsafe { crate::arch::syscall(libc::SYS_exit_group, [status as usize, 0, 0, 0, 0, 0]) };
     }
 }

@@ -23,7 +23,8 @@ fn kernel_ticks() -> u64 {
     task::now().wrapping_mul(TICKS_A_NANOSECOND)
 }
 
-/// The calling thread is about to make reading the counter fault, for itself and for the threads that it starts.
+/// The calling thread is about to make reading the counter fault, for itself and for the threads that it
+/// starts.
 pub fn give_up_counter() {
     if OFFSET.load(Relaxed) == 0 {
         OFFSET.store(ticks().wrapping_sub(kernel_ticks()) | 1, Relaxed);

@@ -1,7 +1,6 @@
 //! `GPULEAK_CHECK_UNWINDER`: every stack is also taken by libgcc, and the two are compared.
 
-use super::{Tracker, Unwinder};
-use crate::arch::Entry;
+use super::Unwinder;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 #[derive(Default)]
@@ -10,16 +9,10 @@ pub struct Counts {
     different: AtomicU64,
 }
 
-impl Tracker {
-    #[cold]
-    #[inline(never)]
-    pub(super) fn check(&mut self, shared: &Unwinder, entry: &Entry) -> Option<()> {
-        let stack = self.find(shared, entry)?.stack;
-        let walk = self.walker.walk_with_libgcc(shared, entry)?;
-        let theirs = shared.stacks.find(walk.frames, walk.flags);
-        shared.checks.compared.fetch_add(1, Relaxed);
-        shared.checks.different.fetch_add(theirs.is_none_or(|theirs| theirs.id != stack.id).into(), Relaxed);
-        Some(())
+impl Counts {
+    pub fn add(&self, same: bool) {
+        self.compared.fetch_add(1, Relaxed);
+        self.different.fetch_add((!same).into(), Relaxed);
     }
 }
 

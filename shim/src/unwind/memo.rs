@@ -1,5 +1,5 @@
-//! The stacks that a thread has seen away from its [`OwnStack`](super::own_stack::OwnStack), as in a coroutine.
-//! Such a stack can be unmapped, so no word may be read on a guess.
+//! The stacks that a thread has seen away from its [`OwnStack`](super::own_stack::OwnStack), as in a
+//! coroutine. Such a stack can be unmapped, so no word may be read on a guess.
 //!
 //! A walk is decided by where it starts and by the words that it reads. So a stack is remembered
 //! as that list of reads, and recognised by making them again: the loads don't depend on each

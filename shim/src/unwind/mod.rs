@@ -16,24 +16,21 @@ mod rules;
 mod shape_tree;
 mod shapes;
 mod stacks;
+mod tracker;
 mod walk;
 
-use crate::arch::{Entry, PAGE, Rule};
+use crate::arch::Rule;
 use crate::loader::Library;
-use crate::settings::Settings;
-use crate::store::arena::{SPARSE, Zeroed};
-use crate::store::side_stack::with_room;
+use crate::store::arena::Zeroed;
 use crate::sys::slow_path;
 use crate::trace::Trace;
 use gpuleak_format::{Frame, FrameKind};
-use memo::Memo;
 use modules::{Modules, PoolLibraries, Role};
 use rows::Context;
 pub use rows::function_around;
 use rules::Rules;
-use shapes::Shapes;
 pub use stacks::{Encoder, Stacks};
-use walk::Walker;
+pub use tracker::Tracker;
 
 /// What the threads of a process image share.
 pub struct Unwinder {
@@ -80,7 +77,7 @@ impl Stack {
 #[derive(Clone, Copy, Default)]
 pub struct Leaf {
     pub stack: Stack,
-    /// The recorder's: the last question that it had about this stack, or 0, and the answer.
+    /// A cache of one entry for the recorder: how this stack last allocated (or 0), and the site for that.
     pub question: u32,
     pub answer: u32,
 }
@@ -153,117 +150,5 @@ impl Unwinder {
         ]
         .into_iter()
         .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })
-    }
-}
-
-/// One thread's means of unwinding.
-pub struct Tracker {
-    shapes: Shapes,
-    memo: Memo,
-    walker: Walker,
-    encoder: Encoder,
-    context: &'static mut Context,
-    /// Stands in for the leaf when a stack can't be remembered.
-    passing: Leaf,
-    /// Some pages of code, each with its role in the low bits of its address.
-    callers: &'static mut [usize; CALLERS],
-    checked: bool,
-}
-
-const CALLERS: usize = 1024;
-
-impl Tracker {
-    pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
-        Some(Tracker {
-            checked: check_unwinder,
-            shapes: Shapes::new(),
-            memo: Memo::new(depth),
-            walker: Walker::new(depth)?,
-            encoder: Encoder::new(depth)?,
-            context: Context::new()?,
-            passing: Leaf::default(),
-            callers: SPARSE.zeroed()?,
-        })
-    }
-
-    pub fn forget(&mut self) {
-        self.forget_own_stack();
-        self.shapes.clear();
-        self.memo.clear();
-        self.callers.fill(0);
-    }
-
-    /// For a thread that takes over from one that has ended, or whose stack has changed.
-    pub fn forget_own_stack(&mut self) {
-        self.shapes.own_stack.forget();
-    }
-
-    /// The role of the module that made the call.
-    #[inline(always)]
-    pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
-        let page = entry.return_address / PAGE;
-        match self.callers[page % CALLERS] ^ (page * PAGE) {
-            role @ ..PAGE if page != 0 => Some(Role::from_number(role)),
-            _ => self.caller_anew(shared, entry),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
-        let module = with_room(|| Some(shared.rule(entry.return_address, self.context)?.module()))?;
-        let page = entry.return_address / PAGE;
-        let role = shared.modules.role(Frame::native(module, 0));
-        // Generated code comes and goes unseen, and a library may take its place.
-        if module != 0 {
-            self.callers[page % CALLERS] = page * PAGE + role as usize;
-        }
-        Some(role)
-    }
-
-    /// The stack of the call that made `entry`, with room for the recorder's own note on it.
-    #[inline(always)]
-    pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
-        if self.checked {
-            with_room(|| self.check(shared, entry));
-        }
-        self.find(shared, entry)
-    }
-
-    #[inline(always)]
-    fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
-        match self.shapes.find(entry) {
-            Some(found) => self.shapes.leaf(found),
-            None => self.find_elsewhere(shared, entry),
-        }
-    }
-
-    #[inline(never)]
-    fn find_elsewhere(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
-        match self.memo.find(entry) {
-            Some(found) => self.memo.leaf(found),
-            None => with_room(|| self.track_anew(shared, entry)),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
-        let walk = self.walker.walk(shared, entry)?;
-        let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
-            let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
-            shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
-        })?;
-        self.passing = Leaf { stack, ..Leaf::default() };
-        let Some(reads) = walk.reads else { return Some(&mut self.passing) };
-        if self.shapes.own_stack.extend_to(entry.address())
-            && let Some(found) = self.shapes.remember(entry, reads.addresses, stack)
-        {
-            return self.shapes.leaf(found);
-        }
-        match self.memo.remember(reads.segments, reads.reads, self.passing) {
-            Some(found) => self.memo.leaf(found),
-            None => Some(&mut self.passing),
-        }
     }
 }

@@ -171,7 +171,8 @@ impl Shapes {
     }
 
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
-    /// the number of its leaf. `None` if it is not all on the thread's own stack, or the tree can't tell it from another.
+    /// the number of its leaf. `None` if it is not all on the thread's own stack, or the tree can't tell
+    /// it from another.
     pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
         let root = self.digester.as_ref().map(|_| self.root(entry))?;
         let fresh = self.draft(entry, addresses, root)?;

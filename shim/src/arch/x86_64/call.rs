@@ -141,7 +141,8 @@ impl Outcome {
     /// The value that the program would get, which for a jump takes a call.
     ///
     /// # Safety
-    /// It is an outcome for `call`, which has `arguments` integer arguments and neither throws nor is cancelled.
+    /// It is an outcome for `call`, which has `arguments` integer arguments and neither throws nor is
+    /// cancelled.
     pub unsafe fn carry_out(self, call: &Call, arguments: usize) -> usize {
         match self.target {
             0 => self.value,

@@ -7,7 +7,7 @@ use super::dispatch::Request;
 use super::endings::Ending;
 use super::hook::{Effect, Role};
 use super::meter::{self, Share};
-use super::{driver, green, memory, pools, shutdown};
+use super::{driver, first_use, green, memory, pools, shutdown};
 use crate::record::Kind;
 use crate::record::registry::{self, Change, Object, Space};
 use crate::{hooks, scan};
@@ -77,7 +77,7 @@ pub fn end(request: &Request) -> Option<()> {
     context.card.last_teardown.store(registry::next_sequence(), SeqCst);
     drop(ending);
 
-    meter::forget_uses();
+    first_use::forget_all();
     let mut recorder = hooks::enter()?;
     lost.and_then(|lost| lost.confirm(recorder.image));
     recorder.change(Change::EndContext { context: context.number, sequence: request.sequence });

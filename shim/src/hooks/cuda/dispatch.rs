@@ -1,10 +1,10 @@
 //! Makes a runtime call and the driver call that carries it out count once.
 
+use super::first_use::Use;
 use super::hook::{Effect, Hook, Role};
-use super::meter::{self, Use};
 use super::{
     arrays, captures, context_calls, contexts, driver, endings, entry, graph_nodes, graphs, handles, memory,
-    pools,
+    meter, pools,
 };
 use crate::arch::{Call, Outcome, Registers, peek};
 use crate::hooks;

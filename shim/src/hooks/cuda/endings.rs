@@ -1,7 +1,7 @@
-//! Keeps the shim's own questions apart from the calls that end a context or a pool.
+//! Keeps the shim from passing the driver a handle that another thread is destroying.
 //!
-//! A handle that is alive when the shim looks could be dead by the time the driver gets it. So a
-//! question is skipped while an ending is under way, and an ending lets those already asked finish.
+//! A query of the shim's holds a [`Question`], and a call that ends a context or a pool holds an
+//! [`Ending`]. A query is skipped while an ending is under way, and an ending waits for earlier queries.
 
 use super::driver;
 use crate::sys::task;

@@ -3,7 +3,7 @@
 use super::dispatch::Request;
 use super::hook::{Handle, Role};
 use super::meter::{self, Share};
-use super::{contexts, graphs, green, memory, pools};
+use super::{contexts, first_use, graphs, green, memory, pools};
 use crate::record::registry::Space;
 use gpuleak_format::{Memory, Site};
 
@@ -43,7 +43,7 @@ pub fn create(request: &Request, what: Handle) -> Option<()> {
     let owner = context.filter(|_| !matches!(what, Handle::Library | Handle::Pool));
     let stamp = memory::add(request, what.space(), handle, 0, kind, memory::belonging_to(owner, false))?;
     if what == Handle::Executable {
-        meter::forget_use(handle);
+        first_use::forget(handle);
         graphs::instantiated(request.arg(Role::Source)?, handle);
     }
     meter::note_cost(stamp, cost?)
@@ -61,7 +61,7 @@ pub fn destroy(request: &Request, what: Handle) -> Option<()> {
     request.succeeded()?;
     match what {
         Handle::Graph | Handle::Executable => graphs::destroyed(handle, request.sequence),
-        Handle::Module | Handle::Library => meter::forget_uses(),
+        Handle::Module | Handle::Library => first_use::forget_all(),
         _ => {}
     }
     Some(())

@@ -1,16 +1,14 @@
-//! What the card loses around a call.
+//! Measures how much of the card's memory a call takes or gives back.
 //!
 //! The driver's figure is quick, but is the whole card's, so other processes and threads show in it.
 //! A change is therefore held to what the call can have caused, or to what NVML confirms.
 
 use super::contexts::{self, Context};
 use super::dispatch::Request;
-use super::driver;
-use super::hook::Effect;
 use crate::process::image;
 use crate::record::Stamp;
 use crate::trace::field;
-use core::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 /// The driver takes the card's memory in pages of this size.
 const GPU_PAGE: i64 = 2 << 20;
@@ -93,47 +91,4 @@ pub fn note_cost(stamp: Stamp, bytes: i64) -> Option<()> {
     field!(cost, bytes).fetch_add(bytes.max(0) as u64, Relaxed);
     field!(cost, calls).fetch_add(1, Relaxed);
     Some(())
-}
-
-/// The kernels and graphs that have been used. One that drops out is merely measured again.
-static USED: [[AtomicUsize; 4]; 2048] = [const { [const { AtomicUsize::new(0) }; 4] }; _];
-
-fn set_of(handle: usize) -> &'static [AtomicUsize; 4] {
-    &USED[(handle.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) % USED.len()]
-}
-
-/// A call of one function for one kernel or graph, in one context.
-#[derive(Clone, Copy)]
-pub struct Use(usize);
-
-impl Use {
-    #[inline(always)]
-    pub fn of(handle: usize, function: usize, effect: Effect) -> Use {
-        if matches!(effect, Effect::LaunchGraph) {
-            return Use(handle);
-        }
-        let context = driver::current_context();
-        Use(handle ^ function.rotate_left(20) ^ context.unwrap_or(0).rotate_left(40))
-    }
-
-    #[inline(always)]
-    pub fn is_known(self) -> bool {
-        set_of(self.0).iter().any(|slot| slot.load(Relaxed) == self.0)
-    }
-
-    pub fn note(self) {
-        let set = set_of(self.0);
-        let victim = set.iter().find(|slot| slot.load(Relaxed) == 0);
-        victim.unwrap_or(&set[(crate::sys::ticks::ticks() >> 6) as usize % 4]).store(self.0, Relaxed);
-    }
-}
-
-/// For a graph that is gone, since another may get its handle.
-pub fn forget_use(handle: usize) {
-    set_of(handle).iter().filter(|slot| slot.load(Relaxed) == handle).for_each(|slot| slot.store(0, Relaxed));
-}
-
-/// The same for all kernels.
-pub fn forget_uses() {
-    USED.iter().flatten().filter(|slot| slot.load(Relaxed) != 0).for_each(|slot| slot.store(0, Relaxed));
 }

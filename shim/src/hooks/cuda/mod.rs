@@ -13,6 +13,7 @@ mod dispatch;
 mod driver;
 mod endings;
 pub mod entry;
+mod first_use;
 mod graph_nodes;
 mod graphs;
 mod green;

@@ -1,4 +1,7 @@
-//! Every CUDA function that the shim stands in for. A test checks the parameters against NVIDIA's headers.
+//! Every CUDA function that is hooked. A test checks the parameters against NVIDIA's headers.
+//!
+//! A row has the names, their parameters as in the header, and their [effect](super::hook::Effect). A
+//! parameter that the effect uses is named after its [role](super::hook::Role).
 
 use super::hook::Effect::*;
 use super::hook::Handle::*;

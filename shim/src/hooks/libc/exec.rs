@@ -74,7 +74,8 @@ impl Start {
         }
         let [a, b, c, d, e, f] = self.args;
         type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> usize;
-        // SAFETY: it is the program's call, with lists that live as long as the buffer. Surplus arguments are harmless.
+        // SAFETY: it is the program's call, with lists that live as long as the buffer. Surplus arguments
+        // are harmless.
         let result = unsafe { core::mem::transmute::<usize, Function>(self.function)(a, b, c, d, e, f) };
         match prepared.noted {
             Some(noted) if how == How::Spawn && result as i32 == 0 => {

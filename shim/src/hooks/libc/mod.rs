@@ -11,4 +11,5 @@ mod seccomp;
 mod shell;
 mod signals;
 mod stacks;
+mod syscall;
 mod threads;

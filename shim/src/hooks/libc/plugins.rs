@@ -11,8 +11,8 @@
 use super::operators::NAMES;
 use crate::arch::{Call, PAGE};
 use crate::loader::exports::Exports;
-use crate::loader::real::{self, Real};
-use crate::loader::{self, Library, list};
+use crate::loader::real::Real;
+use crate::loader::{self, Library, allocator, list};
 use crate::process::image;
 use crate::record::HostApi;
 use crate::sys::memory::protect;
@@ -21,7 +21,7 @@ use gpuleak_format::NoteKind;
 #[cold]
 #[inline(never)]
 pub fn loader_allocated(real: &Real, call: &Call, api: HostApi, block: usize) {
-    if real.allocator.global_operators || real::operators_are_withdrawn() {
+    if real.allocator.global_operators || allocator::operators_are_withdrawn() {
         return;
     }
     let entry = list::entry_being_loaded();
@@ -29,7 +29,7 @@ pub fn loader_allocated(real: &Real, call: &Call, api: HostApi, block: usize) {
         && let Some(library) = list::listed(!entry.get())
     {
         entry.set(0);
-        if real::replaces_operators(&library) {
+        if allocator::replaces_operators(&library) {
             withdraw(&library);
         }
     }
@@ -44,7 +44,7 @@ fn withdraw(plugin: &Library) -> Option<()> {
     const LOCAL_FUNCTION: u8 = 2;
     let shim = Library::holding(loader::shim_range().start)?;
     let exports = Exports::of(&shim)?;
-    real::note_operators_withdrawn();
+    allocator::note_operators_withdrawn();
     if let Some(image) = image::current() {
         image.trace.note(NoteKind::OwnOperatorNew, crate::sys::text::file_name(plugin.name()));
     }

@@ -1,5 +1,5 @@
-//! The blocks that pools hand out. Each framework has a module here that calls [`take`] and
-//! [`give_back`]. A pool's chunks are the allocations that its blocks are found to lie in.
+//! The blocks that pools hand out. Each framework has a module here, whose hooks call [`take`] and
+//! [`give_back`]. A pool's chunks need no hook: they are the allocations that its blocks lie in.
 
 mod annotations;
 mod onnxruntime;

@@ -63,7 +63,7 @@ fn locate(target: Target, path: &mut Path) {
             for folder in search.split(|&byte| byte == b':') {
                 *path = Path::new();
                 path.push(if folder.is_empty() { b"." } else { folder }).push(b"/").push(name);
-                if file::status(path.c_str()).is_ok_and(|status| is_file(&status))
+                if file::status(path.c_str()).is_ok_and(|status| file::is_regular(&status))
                     && !file::is_denied(path.c_str(), libc::X_OK)
                 {
                     return;
@@ -79,17 +79,13 @@ fn locate(target: Target, path: &mut Path) {
     }
 }
 
-fn is_file(status: &libc::stat) -> bool {
-    status.st_mode & libc::S_IFMT == libc::S_IFREG
-}
-
 /// That of a script is its interpreter's. The outer `None` means that it can't tell.
 #[inline(never)]
 fn obstacle_in(path: &Path) -> Option<Option<Obstacle>> {
     let (mut path, mut buffer) = (path.clone(), [0; 256]);
     for _ in 0..=MOST_SCRIPTS {
         // To open a device or a pipe could have effects.
-        let status = file::status(path.c_str()).ok().filter(is_file)?;
+        let status = file::status(path.c_str()).ok().filter(file::is_regular)?;
         let privileged =
             status.st_mode & (libc::S_ISUID | libc::S_ISGID) != 0 || file::has_capabilities(path.c_str());
         let privileged = privileged.then_some(Obstacle::Privileged);

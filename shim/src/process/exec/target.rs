@@ -79,7 +79,7 @@ fn may_be_program(folder: &[u8], name: &[u8]) -> bool {
     let mut path = Text::<4097>::new();
     path.push(folder).push(if folder.is_empty() { b"" } else { b"/" }).push(name);
     match file::status(path.c_str()) {
-        Ok(status) => status.st_mode & libc::S_IFMT == libc::S_IFREG && status.st_mode & 0o111 != 0,
+        Ok(status) => file::is_regular(&status) && status.st_mode & 0o111 != 0,
         Err(Errno(error)) => {
             !matches!(error, libc::ENOENT | libc::ENOTDIR | libc::EACCES | libc::ELOOP | libc::ENAMETOOLONG)
         }

@@ -1,4 +1,4 @@
-//! When the shim's handler stands in for the default action of `SIGTERM`.
+//! Installs and removes the shim's handler, which replaces the default action of `SIGTERM`.
 //!
 //! Only the kernel knows whether it is in place. So a `vfork` child, which shares the memory but has
 //! dispositions of its own, can change them freely.

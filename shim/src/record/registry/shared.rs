@@ -67,7 +67,8 @@ impl SharedRegistry {
         parent.filter(|shared| shared.lock.try_lock().is_some()).or_else(|| Some(SPARSE.put(empty())?))
     }
 
-    /// An object is counted at once and released only from the pending queue, so meanwhile the totals are too high.
+    /// An object is counted at once and released only from the pending queue, so meanwhile the totals are
+    /// too high.
     pub fn is_behind(&self) -> bool {
         !self.pending.is_empty()
     }

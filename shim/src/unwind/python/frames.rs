@@ -15,7 +15,8 @@ pub struct Frames {
     /// An index into [`LAYOUTS`].
     layout: usize,
     top: usize,
-    /// The frames' part of a [digest](crate::store::digest). It changes when an address in it may mean other code.
+    /// The frames' part of a [digest](crate::store::digest). It changes when an address in it may mean
+    /// other code.
     sum: u128,
     keys: Keys<2>,
     /// One more key for each link.
@@ -197,7 +198,8 @@ unsafe fn place(layout: &Layout, frame: usize, keys: &Keys<2>) -> u64 {
     }
 }
 
-/// A frame's code object if it has one, its offset unless it is left out, and whether a native call starts with it.
+/// A frame's code object if it has one, its offset unless it is left out, and whether a native call
+/// starts with it.
 ///
 /// # Safety
 /// `frame` is a live frame with this layout.

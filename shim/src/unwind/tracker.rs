@@ -1,0 +1,136 @@
+//! One thread's way from a call to its stack: first its caches, and on a miss a walk.
+
+use super::memo::Memo;
+use super::modules::Role;
+use super::rows::Context;
+use super::shapes::Shapes;
+use super::walk::Walker;
+use super::{Encoder, Leaf, Unwinder};
+use crate::arch::{Entry, PAGE};
+use crate::settings::Settings;
+use crate::store::arena::SPARSE;
+use crate::store::side_stack::with_room;
+use gpuleak_format::Frame;
+
+/// One thread's means of unwinding.
+pub struct Tracker {
+    shapes: Shapes,
+    memo: Memo,
+    walker: Walker,
+    encoder: Encoder,
+    context: &'static mut Context,
+    /// Stands in for the leaf when a stack can't be remembered.
+    passing: Leaf,
+    /// Some pages of code, each with its role in the low bits of its address.
+    callers: &'static mut [usize; CALLERS],
+    checked: bool,
+}
+
+const CALLERS: usize = 1024;
+
+impl Tracker {
+    pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
+        Some(Tracker {
+            checked: check_unwinder,
+            shapes: Shapes::new(),
+            memo: Memo::new(depth),
+            walker: Walker::new(depth)?,
+            encoder: Encoder::new(depth)?,
+            context: Context::new()?,
+            passing: Leaf::default(),
+            callers: SPARSE.zeroed()?,
+        })
+    }
+
+    pub fn forget(&mut self) {
+        self.forget_own_stack();
+        self.shapes.clear();
+        self.memo.clear();
+        self.callers.fill(0);
+    }
+
+    /// For a thread that takes over from one that has ended, or whose stack has changed.
+    pub fn forget_own_stack(&mut self) {
+        self.shapes.own_stack.forget();
+    }
+
+    /// The role of the module that made the call.
+    #[inline(always)]
+    pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
+        let page = entry.return_address / PAGE;
+        match self.callers[page % CALLERS] ^ (page * PAGE) {
+            role @ ..PAGE if page != 0 => Some(Role::from_number(role)),
+            _ => self.caller_anew(shared, entry),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
+        let module = with_room(|| Some(shared.rule(entry.return_address, self.context)?.module()))?;
+        let page = entry.return_address / PAGE;
+        let role = shared.modules.role(Frame::native(module, 0));
+        // Generated code comes and goes unseen, and a library may take its place.
+        if module != 0 {
+            self.callers[page % CALLERS] = page * PAGE + role as usize;
+        }
+        Some(role)
+    }
+
+    /// The stack of the call that made `entry`, with room for the recorder's own note on it.
+    #[inline(always)]
+    pub fn track(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        if self.checked {
+            with_room(|| self.check(shared, entry));
+        }
+        self.find(shared, entry)
+    }
+
+    #[inline(always)]
+    fn find(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        match self.shapes.find(entry) {
+            Some(found) => self.shapes.leaf(found),
+            None => self.find_elsewhere(shared, entry),
+        }
+    }
+
+    #[inline(never)]
+    fn find_elsewhere(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        match self.memo.find(entry) {
+            Some(found) => self.memo.leaf(found),
+            None => with_room(|| self.track_anew(shared, entry)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        let walk = self.walker.walk(shared, entry)?;
+        let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
+            let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
+            shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
+        })?;
+        self.passing = Leaf { stack, ..Leaf::default() };
+        let Some(reads) = walk.reads else { return Some(&mut self.passing) };
+        if self.shapes.own_stack.extend_to(entry.address())
+            && let Some(found) = self.shapes.remember(entry, reads.addresses, stack)
+        {
+            return self.shapes.leaf(found);
+        }
+        match self.memo.remember(reads.segments, reads.reads, self.passing) {
+            Some(found) => self.memo.leaf(found),
+            None => Some(&mut self.passing),
+        }
+    }
+    /// Compares the stack with libgcc's.
+    #[cold]
+    #[inline(never)]
+    fn check(&mut self, shared: &Unwinder, entry: &Entry) -> Option<()> {
+        let stack = self.find(shared, entry)?.stack;
+        let walk = self.walker.walk_with_libgcc(shared, entry)?;
+        let theirs = shared.stacks.find(walk.frames, walk.flags);
+
+        shared.checks.add(theirs.is_some_and(|theirs| theirs.id == stack.id));
+        Some(())
+    }
+}

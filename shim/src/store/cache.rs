@@ -145,6 +145,7 @@ impl<V: Copy + Zeroed> Cache<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::store::digest::mix;
 
     #[test]
     fn an_entry_is_right_or_forgotten_and_the_latest_are_kept() {

@@ -1,7 +1,7 @@
 //! Watches the main program's resident memory from outside. The shim can do so only while the program
 //! allocates, and one that fills a reserve may never do that.
 
-use std::fs::{self, OpenOptions};
+use std::fs::OpenOptions;
 use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
@@ -9,9 +9,11 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use gpuleak_format::{Envelope, Header, Resident, Tag};
+use procfs_core::process::StatM;
 use zerocopy::IntoBytes;
 
 use crate::read::read_header;
+use crate::util::proc;
 
 const MOST_READINGS: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
@@ -30,9 +32,8 @@ impl Watch {
     }
 
     pub fn look(&mut self) -> Option<()> {
-        let figures = fs::read_to_string(format!("/proc/{}/statm", self.pid)).ok()?;
-        let mut pages = figures.split(' ').skip(1).map_while(|figure| figure.parse::<u64>().ok());
-        let bytes = PAGE * pages.next()?.saturating_sub(pages.next()?);
+        let pages: StatM = proc::read(format!("{}/statm", self.pid)).ok()?;
+        let bytes = PAGE * pages.resident.saturating_sub(pages.shared);
         self.readings
             .push(Resident { time: SystemTime::UNIX_EPOCH.elapsed().ok()?.as_nanos() as u64, bytes });
         if self.readings.len() == MOST_READINGS {

@@ -5,7 +5,7 @@ pub mod screen;
 mod wake;
 pub mod watch;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
@@ -13,10 +13,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use gpuleak_format::{EXTENSION, Header, Request, SignalRoom, State};
+use procfs_core::process::{MMapPath, MemoryMaps, Status};
 use zerocopy::{FromZeros, IntoBytes};
 
 use self::wake::Woken;
 use crate::read::{read_header, start_ticks_of};
+use crate::util::proc;
 
 /// A process that allocates at all answers within this.
 const QUIET: Duration = Duration::from_millis(150);
@@ -57,15 +59,16 @@ pub struct Running {
 
 /// Finds the trace among the files that the process has mapped. A forked child has its parent's too.
 fn trace_of(pid: i32) -> Result<PathBuf, Error> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let ids = status.lines().find_map(|line| line.strip_prefix("NSpid:"));
-    let own_pid = ids.and_then(|ids| ids.split_whitespace().last()?.parse().ok()).unwrap_or(pid);
+    let ids = proc::read::<Status>(format!("{pid}/status")).ok().and_then(|status| status.nspid);
+    let own_pid = ids.and_then(|ids| ids.last().copied()).unwrap_or(pid);
     let thread = wake::threads(pid).next().ok_or(Error::NoProcess)?;
-    let maps = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/task/{thread}/maps"))?).into_owned();
-    maps.lines()
-        .filter(|line| line.ends_with(&format!(".{EXTENSION}")))
-        .filter_map(|line| {
-            Some(PathBuf::from(format!("/proc/{pid}/task/{thread}/root{}", &line[line.find('/')?..])))
+    let maps: MemoryMaps = proc::read(format!("{pid}/task/{thread}/maps"))?;
+    maps.into_iter()
+        .filter_map(|map| match map.pathname {
+            MMapPath::Path(path) if path.extension().is_some_and(|found| found == EXTENSION) => {
+                Some(PathBuf::from(format!("/proc/{pid}/task/{thread}/root{}", path.display())))
+            }
+            _ => None,
         })
         .find(|path| read_header(path).is_ok_and(|header| header.pid as i32 == own_pid))
         .ok_or(Error::NotTraced)

@@ -1,14 +1,15 @@
 //! Has the processes that outlive a run's main program checked for lost blocks. They go on afterwards.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use gpuleak_format::{Request, State};
+use procfs_core::process::Stat;
 
 use super::{QUIET, Running, wake};
 use crate::read::start_ticks_of;
+use crate::util::proc;
 
 /// Many end by themselves along with their parent, and are checked then.
 const GRACE: Duration = Duration::from_millis(250);
@@ -97,19 +98,11 @@ impl Asked {
     }
 }
 
-/// The fields of a `stat` file from the third on. The second is the name, which may hold anything.
-fn fields(path: String) -> Vec<String> {
-    let stat = String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-    stat.rsplit(')').next().unwrap_or_default().split_whitespace().map(String::from).collect()
-}
-
 fn processor_time(pid: i32) -> Option<u64> {
-    fields(format!("/proc/{pid}/stat")).get(11..13)?.iter().map(|ticks| ticks.parse::<u64>().ok()).sum()
+    proc::read::<Stat>(format!("{pid}/stat")).ok().map(|stat| stat.utime + stat.stime)
 }
 
 /// On a busy machine a thread can wait long for its turn.
 fn is_runnable(pid: i32) -> bool {
-    wake::threads(pid).any(|thread| {
-        fields(format!("/proc/{pid}/task/{thread}/stat")).first().is_some_and(|state| state == "R")
-    })
+    wake::threads(pid).any(|thread| wake::state(pid, thread) == Some('R'))
 }

@@ -6,16 +6,17 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Instant;
 
-use libc::{
-    SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, STDIN_FILENO, STDOUT_FILENO, c_int,
-};
+use libc::{SIGABRT, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGWINCH, STDIN_FILENO, c_int};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::stdio::{stdin, stdout};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 
 /// The second screen, no cursor, and no wrapping: a wide letter can make a line longer than it counts.
 const ENTER: &[u8] = b"\x1b[?1049h\x1b[?25l\x1b[?7l";
 const LEAVE: &[u8] = b"\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 /// The keyboard's settings as they were found, if it is this process's to read.
-static KEYBOARD: OnceLock<libc::termios> = OnceLock::new();
+static KEYBOARD: OnceLock<Termios> = OnceLock::new();
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// There is at most one.
@@ -32,13 +33,14 @@ pub enum Event {
 
 impl Screen {
     pub fn take() -> Screen {
-        // SAFETY: zeros are a valid `termios` and `sigaction`, and the calls only fill or read those.
-        // The handler makes only calls that are allowed in one.
+        if in_foreground()
+            && let Ok(found) = tcgetattr(stdin())
+        {
+            KEYBOARD.get_or_init(|| found);
+        }
+        // SAFETY: zeros are a valid `sigaction`, and the calls only fill or read it. The handler makes only
+        // calls that are allowed in one.
         unsafe {
-            let mut found = zeroed();
-            if in_foreground() && libc::tcgetattr(STDIN_FILENO, &mut found) == 0 {
-                KEYBOARD.get_or_init(|| found);
-            }
             for signal in [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGABRT, SIGTSTP, SIGWINCH] {
                 let mut action: libc::sigaction = zeroed();
                 libc::sigaction(signal, std::ptr::null(), &mut action);
@@ -63,17 +65,15 @@ impl Screen {
 
     pub fn wait(&mut self, until: Instant) -> Event {
         loop {
-            let left = until.saturating_duration_since(Instant::now()).as_micros().div_ceil(1000);
-            let fd = if self.reads_keys && in_foreground() { STDIN_FILENO } else { -1 };
-            let (mut wanted, mut key) = (libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 0u8);
-            // SAFETY: the kernel writes to `wanted` and to one byte of `key`.
-            match unsafe { libc::poll(&mut wanted, 1, left.try_into().unwrap_or(c_int::MAX)) } {
-                0 => return Event::Due,
-                ..0 => return Event::Redraw,
-                // SAFETY: as above.
-                _ => self.reads_keys = unsafe { libc::read(fd, (&raw mut key).cast(), 1) } > 0,
+            let left = until.saturating_duration_since(Instant::now()).try_into().ok();
+            let (mut keyboard, mut key) = ([PollFd::from_borrowed_fd(stdin(), PollFlags::IN)], [0u8]);
+            let watched = if self.reads_keys && in_foreground() { &mut keyboard[..] } else { &mut [] };
+            match poll(watched, left.as_ref()) {
+                Ok(0) => return Event::Due,
+                Err(_) => return Event::Redraw,
+                Ok(_) => self.reads_keys = rustix::io::read(stdin(), &mut key) == Ok(1),
             }
-            if key == b'q' {
+            if key == *b"q" {
                 return Event::Quit;
             }
         }
@@ -93,21 +93,21 @@ fn in_foreground() -> bool {
     unsafe { libc::tcgetpgrp(STDIN_FILENO) == libc::getpgrp() }
 }
 
+/// It makes only system calls, so a signal handler may call it.
 fn switch(on: bool) {
     if !TAKEN.load(SeqCst) {
         return;
     }
-    if let Some(mut settings) = KEYBOARD.get().copied().filter(|_| in_foreground()) {
+    // Nothing can be done about a terminal that has gone.
+    if let Some(mut settings) = KEYBOARD.get().cloned().filter(|_| in_foreground()) {
         if on {
-            settings.c_lflag &= !(libc::ICANON | libc::ECHO);
-            (settings.c_cc[libc::VMIN], settings.c_cc[libc::VTIME]) = (1, 0);
+            settings.local_modes -= LocalModes::ICANON | LocalModes::ECHO;
+            settings.special_codes[SpecialCodeIndex::VMIN] = 1;
+            settings.special_codes[SpecialCodeIndex::VTIME] = 0;
         }
-        // SAFETY: the call only reads `settings`.
-        unsafe { libc::tcsetattr(STDIN_FILENO, libc::TCSANOW, &settings) };
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &settings);
     }
-    let codes = if on { ENTER } else { LEAVE };
-    // SAFETY: the kernel reads inside `codes`.
-    unsafe { libc::write(STDOUT_FILENO, codes.as_ptr().cast(), codes.len()) };
+    let _ = rustix::io::write(stdout(), if on { ENTER } else { LEAVE });
 }
 
 extern "C" fn on_signal(signal: c_int) {

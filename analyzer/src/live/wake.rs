@@ -4,23 +4,25 @@
 use std::fs;
 
 use gpuleak_format::{Nudge, SIGNAL, SignalRoom};
+use procfs_core::process::{MMapPath, MemoryMap, MemoryMaps, Stat, Status};
+
+use crate::util::proc;
 
 /// The threads that can take a signal.
 pub fn threads(pid: i32) -> impl Iterator<Item = i32> {
-    let entries = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).filter(move |&thread| {
-        status(pid, thread, "State:").is_some_and(|state| !state.starts_with(['Z', 'X']))
-    })
+    proc::ids(&format!("{pid}/task"))
+        .filter(move |&thread| !matches!(state(pid, thread), None | Some('Z' | 'X')))
 }
 
-fn status(pid: i32, thread: i32, field: &str) -> Option<String> {
-    let text = fs::read(format!("/proc/{pid}/task/{thread}/status")).ok()?;
-    Some(String::from_utf8_lossy(&text).lines().find_map(|line| line.strip_prefix(field))?.trim().to_owned())
+/// The letter that `ps` shows.
+pub fn state(pid: i32, thread: i32) -> Option<char> {
+    proc::read::<Stat>(format!("{pid}/task/{thread}/stat")).ok().map(|stat| stat.state)
 }
 
-fn has_signal(pid: i32, thread: i32, set: &str) -> bool {
-    let bits = status(pid, thread, set).and_then(|bits| u64::from_str_radix(&bits, 16).ok());
-    bits.is_some_and(|bits| bits & 1 << (SIGNAL - 1) != 0)
+/// Whether the signal has a handler, without which it would end the process, and is not blocked.
+fn takes_signal(pid: i32, thread: i32) -> bool {
+    let status = proc::read::<Status>(format!("{pid}/task/{thread}/status"));
+    status.is_ok_and(|status| status.sigcgt & !status.sigblk & 1 << (SIGNAL - 1) != 0)
 }
 
 enum Doing {
@@ -35,6 +37,7 @@ enum Doing {
 }
 
 impl Doing {
+    /// `procfs_core` refuses the short line of a thread that waits outside any system call.
     fn of(pid: i32, thread: i32) -> Doing {
         let Ok(text) = fs::read_to_string(format!("/proc/{pid}/task/{thread}/syscall")) else {
             return Doing::Hidden;
@@ -70,13 +73,11 @@ impl Doing {
 
 /// Whether that many bytes below `stack` can be written. The first thread's stack grows as needed.
 fn is_mapped_below(pid: i32, thread: i32, stack: u64, bytes: u64) -> bool {
-    let maps = fs::read(format!("/proc/{pid}/task/{thread}/maps")).unwrap_or_default();
-    let covers = |line: &str| {
-        let (start, end) = line.split(' ').next()?.split_once('-')?;
-        let [start, end] = [start, end].map(|address| u64::from_str_radix(address, 16).ok());
-        Some((start?..end?).contains(&stack) && (stack - start? >= bytes || line.ends_with("[stack]")))
+    let covers = |map: &MemoryMap| {
+        let (start, end) = map.address;
+        (start..end).contains(&stack) && (stack - start >= bytes || map.pathname == MMapPath::Stack)
     };
-    String::from_utf8_lossy(&maps).lines().any(|line| covers(line) == Some(true))
+    proc::read::<MemoryMaps>(format!("{pid}/task/{thread}/maps")).is_ok_and(|maps| maps.iter().any(covers))
 }
 
 #[derive(PartialEq, Eq)]
@@ -89,10 +90,8 @@ pub enum Woken {
 
 /// Without `insist`, it isn't sent if the call that it would interrupt is hidden.
 pub fn send(pid: i32, insist: bool, room: &SignalRoom) -> Woken {
-    // Without a handler the signal would end the process.
-    let willing = |&thread: &i32| has_signal(pid, thread, "SigCgt:") && !has_signal(pid, thread, "SigBlk:");
     let mut outcome = Woken::NotNow;
-    for thread in threads(pid).filter(willing) {
+    for thread in threads(pid).filter(|&thread| takes_signal(pid, thread)) {
         let doing = Doing::of(pid, thread);
         let payload = match doing {
             _ if doing.is_writing() => continue,

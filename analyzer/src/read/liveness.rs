@@ -5,9 +5,11 @@ use std::os::unix::fs::MetadataExt;
 use std::time::SystemTime;
 
 use gpuleak_format::{Header, State, boot_of};
+use procfs_core::process::Stat;
 use serde::{Deserialize, Serialize};
 
 use super::padded_text;
+use crate::util::proc;
 
 /// How the process stood when its trace was read. A pack keeps this, as pids and the clock say
 /// nothing about it on another machine or another day.
@@ -65,30 +67,25 @@ impl Liveness {
 
 /// When the process with this pid started, if it is running.
 pub fn start_ticks_of(pid: i32) -> Option<u64> {
-    start_ticks_if_running(&String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    start_ticks_if_running(&proc::read(format!("{pid}/stat")).ok()?)
 }
 
-fn start_ticks_if_running(stat: &str) -> Option<u64> {
-    // The second field is the name, which may hold spaces and brackets.
-    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    let field = |number: usize| fields.get(number - 3).copied();
+fn start_ticks_if_running(stat: &Stat) -> Option<u64> {
     // A process whose main thread has ended shows as a zombie while its other threads go on.
-    if matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1") {
-        return None;
-    }
-    field(22)?.parse().ok()
+    let has_ended = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
+    (!has_ended).then_some(stat.starttime)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::start_ticks_if_running;
+    use super::*;
 
     #[test]
     fn only_a_zombie_without_threads_has_ended() {
-        let stat = |state, threads| format!("7 (a) b) {state} {}{threads} 0 4242 9", "0 ".repeat(16));
-        assert_eq!(start_ticks_if_running(&stat("S", 1)), Some(4242));
-        assert_eq!(start_ticks_if_running(&stat("Z", 3)), Some(4242));
-        assert_eq!(start_ticks_if_running(&stat("Z", 1)), None);
-        assert_eq!(start_ticks_if_running(""), None);
+        let mut stat: Stat = proc::read("self/stat").unwrap();
+        for (state, threads, runs) in [('S', 1, true), ('Z', 3, true), ('Z', 1, false)] {
+            (stat.state, stat.num_threads) = (state, threads);
+            assert_eq!(start_ticks_if_running(&stat), runs.then_some(stat.starttime));
+        }
     }
 }

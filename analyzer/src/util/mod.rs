@@ -2,6 +2,7 @@
 
 pub mod memory;
 pub mod parallel;
+pub mod proc;
 pub mod progress;
 pub mod total;
 pub mod units;

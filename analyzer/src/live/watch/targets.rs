@@ -1,15 +1,17 @@
 //! Which traces to watch.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::Header;
+use procfs_core::process::Stat;
 
 use crate::live::{Error, trace_of};
 use crate::read::{Cause, Unreadable, read_header, start_ticks_of, traces_in};
+use crate::util::proc;
 
 /// A process's run, machine, namespace and pid.
 type ProcessId = (u64, [u8; 64], u64, u64, u32);
@@ -78,15 +80,8 @@ fn process_id(header: &Header, pid: u32) -> ProcessId {
 
 fn with_descendants(pid: i32) -> Vec<i32> {
     let mut children = HashMap::<i32, Vec<i32>>::default();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let family = || {
-            let child = entry.file_name().to_str()?.parse().ok()?;
-            let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
-            Some((child, stat.rsplit_once(')')?.1.split_whitespace().nth(1)?.parse().ok()?))
-        };
-        if let Some((child, parent)) = family() {
-            children.entry(parent).or_default().push(child);
-        }
+    for stat in proc::ids("").filter_map(|pid| proc::read::<Stat>(format!("{pid}/stat")).ok()) {
+        children.entry(stat.ppid).or_default().push(stat.pid);
     }
     let (mut found, mut next) = (vec![pid], 0);
     while let Some(parent) = found.get(next) {

@@ -8,6 +8,7 @@ use super::check::INCONCLUSIVE;
 use super::output::{complain, say, to_file, to_stdout};
 use super::report::read_whole;
 use crate::gate::baseline::Baseline;
+use crate::gate::doubts;
 use crate::read::{is_pack, is_trace};
 
 #[derive(clap::Args)]
@@ -42,7 +43,7 @@ fn write_baseline(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         return Err(format!("a baseline is of one run, which --run picks. {runs}").into());
     }
     filter.notes(&report).into_iter().for_each(say);
-    if let Some(doubt) = filter.all_doubts(&report).first() {
+    if let Some(doubt) = doubts(&report, &filter).first() {
         say(format!("no baseline was written, as the run is inconclusive: {doubt}"));
         return Ok(INCONCLUSIVE);
     }

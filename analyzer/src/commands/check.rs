@@ -1,20 +1,22 @@
 //! `gpuleak check`
 
 use std::ffi::OsString;
+use std::io;
 use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use gpuleak_format::Disclosure;
 
 use super::UNUSABLE;
-use super::output::{complain, say, text_to_stdout};
+use super::output::{complain, say, to_stdout, wants_colour};
+use super::policy::Terms;
 use super::report::select;
 use super::run::record_and_report;
 use crate::analysis::{Settings, analyze};
 use crate::gate::baseline::Baseline;
-use crate::gate::{Gate, Policy, launch_failure};
+use crate::gate::{Decision, Status};
 use crate::read::Cause;
-use crate::render::{Decision, Format, Status, Style};
+use crate::render::{Format, Style, beyond_baseline, summary};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
 
@@ -53,18 +55,6 @@ pub struct Arguments {
     policy: super::policy::Options,
 }
 
-/// What a run is judged by.
-struct Terms {
-    policy: Policy,
-    baseline: Option<Baseline>,
-}
-
-impl Terms {
-    fn decide(&self, report: &Report, failed: Option<String>) -> Decision {
-        Decision::new(report, &self.policy, self.baseline.as_ref(), failed)
-    }
-}
-
 pub fn check(arguments: Arguments) -> u8 {
     let (settings, policy) = match arguments.settings.load_with_policy() {
         Ok((settings, policy)) => (settings, arguments.policy.over(policy)),
@@ -93,14 +83,13 @@ fn check_traces(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u8
     if arguments.commands.shown() {
         report.show_arguments();
     }
-    let gate = Gate::of(&report);
-    let style = Style { format: Format::Text, all: arguments.all };
-    style.prepare(&mut report, &symbolizer);
+    let decision = terms.decide(&report, None);
+    let style = Style { format: Format::Text, all: arguments.all, colour: wants_colour(&io::stdout()) };
+    style.prepare(&mut report, &decision, &symbolizer);
     if !report.processes.is_empty() {
-        text_to_stdout(|out| style.write(&report, &gate, out)).unwrap_or_else(say);
+        to_stdout(|out| style.write(&report, &decision, out)).unwrap_or_else(say);
     }
     terms.policy.filter.notes(&report).into_iter().for_each(say);
-    let decision = terms.decide(&report, gate.failed);
     conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
         matches!(cause, Cause::NoTraces | Cause::NotSelected(_))
     })
@@ -110,12 +99,16 @@ fn check_program(arguments: &Arguments, settings: &Settings, terms: &Terms) -> u
     let needed =
         if terms.policy.filter.needs_arguments() { Disclosure::Recorded } else { Disclosure::Hidden };
     let disclosure = arguments.commands.disclosure().max(needed);
-    match record_and_report(&arguments.command, arguments.output.clone(), disclosure, arguments.all, settings)
-    {
-        Ok((ended, mut report, symbolizer)) => {
-            let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
+    match record_and_report(
+        &arguments.command,
+        arguments.output.clone(),
+        disclosure,
+        arguments.all,
+        settings,
+        terms,
+    ) {
+        Ok((_, mut report, decision, symbolizer)) => {
             terms.policy.filter.notes(&report).into_iter().for_each(say);
-            let decision = terms.decide(&report, failed);
             conclude(arguments, &mut report, &decision, &symbolizer, |cause| {
                 matches!(cause, Cause::Empty | Cause::Blank | Cause::NoFolder(_))
             })
@@ -139,8 +132,8 @@ fn conclude(
         unreadable.into_iter().for_each(say);
         return UNUSABLE;
     }
-    decision.changes.iter().for_each(say);
-    say(format!("check {}", decision.summary()));
+    beyond_baseline(decision).into_iter().for_each(say);
+    say(format!("check {}", summary(decision, report)));
     match decision.status {
         Status::Passed if written => CLEAN,
         Status::Passed => complain("a file of --write is missing"),

@@ -8,6 +8,7 @@ use super::report::read_whole;
 use crate::analysis::Settings;
 use crate::gate::Filter;
 use crate::gate::baseline::{Baseline, differences, is_baseline};
+use crate::gate::doubts;
 use crate::render::{diff_json, diff_text};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -68,8 +69,7 @@ fn read(path: &Path, settings: &Settings, filter: &Filter) -> Result<Side, Box<d
         return Ok(Side { leaks: Baseline::read(path)?, ..Side::default() });
     }
     let report = read_whole(&[path.into()], &Default::default(), &settings.symbolizer(), settings)?;
-    let notes =
-        filter.all_doubts(&report).into_iter().chain(filter.notes(&report)).chain(report.several_runs());
+    let notes = doubts(&report, filter).into_iter().chain(filter.notes(&report)).chain(report.several_runs());
     let notes = notes.chain(report.symbol_problems.iter().cloned());
     Ok(Side {
         leaks: Baseline::of(&report, |process| filter.counts(process)),

@@ -11,9 +11,9 @@ use clap::ValueEnum;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use super::output::{say, to_file};
-use crate::gate::Gate;
+use crate::gate::Decision;
 use crate::read::{is_pack, is_trace};
-use crate::render::{Decision, Format, Style};
+use crate::render::{Format, Style};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
 
@@ -67,14 +67,12 @@ impl Options {
         all: bool,
         symbolizer: &Symbolizer,
     ) -> bool {
-        let (gate, mut written) = (Gate::of(report), true);
+        let mut written = true;
         for (format, path) in &self.write {
-            let style = Style { format: *format, all };
-            style.prepare(report, symbolizer);
-            decision.prepare(report, symbolizer);
-            written &= write_whole(path, |out| style.write_decided(report, &gate, decision, out))
-                .map_err(say)
-                .is_ok();
+            let style = Style::new(*format, all);
+            style.prepare(report, decision, symbolizer);
+            Style::prepare_failing(report, decision, symbolizer);
+            written &= write_whole(path, |out| style.write(report, decision, out)).map_err(say).is_ok();
         }
         written
     }

@@ -14,10 +14,10 @@ use super::output::{complain, to_stdout};
 use crate::analysis::{Settings, analyze_trace};
 use crate::facts::growth::{Hints, Rule, Step, Timeline};
 use crate::facts::thresholds::Thresholds;
-use crate::gate::{Filter, Gate, Policy};
+use crate::gate::{Decision, Filter, Policy, Status};
 use crate::live::Running;
 use crate::read::{History, Window, read_header, read_trace};
-use crate::render::{Format, Style, breaches};
+use crate::render::{Format, Style, headline};
 use crate::report::Verdict;
 use gpuleak_format::Point;
 
@@ -72,10 +72,10 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     let settings = Settings { thresholds, ..settings };
     let symbolizer = settings.symbolizer();
     let mut report = analyze_trace(path, &trace, &symbolizer, &settings);
-    let style = Style { format: Format::Text, all: false };
-    style.prepare(&mut report, &symbolizer);
+    let style = Style::new(Format::Text, false);
     let policy = Policy { filter: Filter::default(), ..policy };
-    let ruling = policy.rule(&report, None);
+    let decision = Decision::new(&report, &policy, None, None);
+    style.prepare(&mut report, &decision, &symbolizer);
     // They have no stacks, so they count only if no leak that has one, allowed or not, explains them.
     let explained = report.groups().any(|(_, group)| group.verdict.is_leak() || group.suppression.is_some());
     let fails =
@@ -85,14 +85,14 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         to_stdout(|out| writeln!(out, "0\n{gain} small Python objects built up in {calls} calls. {advice}"))?;
         return Ok(LEAKS);
     }
-    let (status, why) = match (breaches(&ruling), ruling.doubts.first()) {
-        (Some(breaches), _) => (LEAKS, breaches),
-        (None, Some(_)) => (INCONCLUSIVE, "inconclusive".into()),
-        (None, None) => (0, "passed".into()),
+    let (status, why) = match decision.status {
+        Status::Failed => (LEAKS, headline(&decision, &report)),
+        _ if !decision.doubts.is_empty() => (INCONCLUSIVE, "inconclusive".into()),
+        _ => (0, "passed".into()),
     };
     to_stdout(|out| {
         writeln!(out, "0\n{why} in {calls} calls\n")?;
-        style.write(&report, &Gate::of(&report), out)
+        style.write(&report, &decision, out)
     })?;
     Ok(status)
 }

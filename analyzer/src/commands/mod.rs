@@ -3,7 +3,6 @@
 mod arguments;
 mod baseline;
 mod check;
-mod colour;
 mod completions;
 mod config;
 mod diff;

@@ -1,12 +1,13 @@
 //! Where reports and messages go. A reader that stops early, as `head` does, is no error.
 
+use std::env;
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use super::{UNUSABLE, colour};
+use super::UNUSABLE;
 use crate::render::printable;
 
 const BUFFER_BYTES: usize = 256 << 10;
@@ -28,13 +29,15 @@ pub fn to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result
     to(io::stdout().as_fd().try_clone_to_owned().map(File::from), write, "stdout")
 }
 
-/// For the text report, which has colour on a terminal.
-pub fn text_to_stdout(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
-    to_stdout(|out| colour::painted(colour::suits(&io::stdout()), out, write))
+pub fn to_stderr(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
+    to(Ok(io::stderr()), write, "stderr")
 }
 
-pub fn text_to_stderr(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {
-    to(Ok(io::stderr()), |out| colour::painted(colour::suits(&io::stderr()), out, write), "stderr")
+/// Whether the user wants colour on this stream.
+pub fn wants_colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_some_and(|name| !name.is_empty() && name != "dumb")
 }
 
 pub fn to_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), String> {

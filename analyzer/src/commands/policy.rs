@@ -2,10 +2,25 @@
 
 use std::path::PathBuf;
 
-use crate::gate::{Budget, FailOn, Filter, Policy};
+use crate::gate::baseline::Baseline;
+use crate::gate::{Budget, Decision, FailOn, Filter, Launched, Policy};
+use crate::report::Report;
 use crate::util::units::percent;
 
 type Budgets = Vec<Budget>;
+
+/// What a run is checked against.
+#[derive(Default)]
+pub struct Terms {
+    pub policy: Policy,
+    pub baseline: Option<Baseline>,
+}
+
+impl Terms {
+    pub fn decide(&self, report: &Report, launched: Option<Launched>) -> Decision {
+        Decision::new(report, &self.policy, self.baseline.as_ref(), launched)
+    }
+}
 
 #[derive(clap::Args)]
 #[group(id = "policy")]

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use super::UNUSABLE;
 use super::files::{BINARY, refuse_unfit, write_whole};
-use super::output::{complain, say, text_to_stdout, to_stdout};
+use super::output::{complain, say, to_stdout, wants_colour};
 use crate::analysis::{Settings, analyze};
-use crate::gate::Gate;
+use crate::gate::Decision;
 use crate::read::jobs::Selection;
 pub(super) use crate::read::select;
 use crate::render::{Format, Style};
@@ -77,14 +77,14 @@ pub fn report(arguments: Arguments) -> u8 {
     if report.processes.is_empty() {
         return UNUSABLE;
     }
-    let style = Style { format: arguments.format, all: arguments.all };
-    style.prepare(&mut report, &symbolizer);
-    let gate = Gate::of(&report);
-    style.caveat(&report, &gate).into_iter().for_each(say);
-    let write = |out: &mut dyn Write| style.write(&report, &gate, out);
+    let colour = arguments.output.is_none() && wants_colour(&io::stdout());
+    let (style, decision) =
+        (Style { format: arguments.format, all: arguments.all, colour }, Decision::of(&report));
+    style.prepare(&mut report, &decision, &symbolizer);
+    style.caveat(&report, &decision).into_iter().for_each(say);
+    let write = |out: &mut dyn Write| style.write(&report, &decision, out);
     let written = match &arguments.output {
         Some(path) => write_whole(path, write),
-        None if style.format == Format::Text => text_to_stdout(write),
         None => to_stdout(write),
     };
     written.map_or_else(complain, |()| if report.unreadable.is_empty() { 0 } else { UNUSABLE })

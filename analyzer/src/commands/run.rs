@@ -1,16 +1,17 @@
 //! `gpuleak run`
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::PathBuf;
 
 use gpuleak_format::Disclosure;
 
-use super::output::{complain, say, text_to_stderr};
+use super::output::{complain, say, to_stderr, wants_colour};
+use super::policy::Terms;
 use crate::analysis::{Settings, analyze};
-use crate::gate::{Gate, Policy, launch_failure};
+use crate::gate::{Decision, Launched};
 use crate::launch::{self, LaunchError};
-use crate::render::{Decision, Format, Style};
+use crate::render::{Format, Style};
 use crate::report::{Ended, Report};
 use crate::symbolize::Symbolizer;
 
@@ -45,10 +46,15 @@ pub fn run(arguments: Arguments) -> u8 {
         return complain(error);
     }
     let disclosure = arguments.commands.disclosure();
-    match record_and_report(&arguments.command, arguments.output, disclosure, arguments.all, &settings) {
-        Ok((ended, mut report, symbolizer)) => {
-            let failed = launch_failure(&arguments.command[0].to_string_lossy(), ended, &report);
-            let decision = Decision::new(&report, &Policy::default(), None, failed);
+    match record_and_report(
+        &arguments.command,
+        arguments.output,
+        disclosure,
+        arguments.all,
+        &settings,
+        &Terms::default(),
+    ) {
+        Ok((ended, mut report, decision, symbolizer)) => {
             // The status is the program's, even if a file can't be written.
             arguments.files.write(&mut report, &decision, arguments.all, &symbolizer);
             match ended {
@@ -75,7 +81,8 @@ pub(super) fn record_and_report(
     disclosure: Disclosure,
     all: bool,
     settings: &Settings,
-) -> Result<(Ended, Report, Symbolizer), LaunchError> {
+    terms: &Terms,
+) -> Result<(Ended, Report, Decision, Symbolizer), LaunchError> {
     let run = launch::run(&command[0], &command[1..], launch::trace_folder(folder), disclosure)?;
     let symbolizer = settings.symbolizer();
     let mut report = analyze(run.files, run.unreadable, &symbolizer, settings);
@@ -84,11 +91,12 @@ pub(super) fn record_and_report(
     if shown {
         report.show_arguments();
     }
-    let gate = Gate::of(&report);
-    let style = Style { format: Format::Text, all };
-    style.prepare(&mut report, &symbolizer);
+    let launched = Launched { program: &command[0].to_string_lossy(), ended: run.ended };
+    let decision = terms.decide(&report, Some(launched));
+    let style = Style { format: Format::Text, all, colour: wants_colour(&io::stderr()) };
+    style.prepare(&mut report, &decision, &symbolizer);
     // The status is the program's or the gate's, even if stderr takes no report.
-    let _ = text_to_stderr(|out| style.write(&report, &gate, out).and_then(|()| writeln!(out)));
+    let _ = to_stderr(|out| style.write(&report, &decision, out).and_then(|()| writeln!(out)));
     if !report.processes.is_empty() {
         let only = if run.shares_folder { format!(" --run {:016x}", run.id) } else { String::new() };
         let whole = if shown { " --arguments" } else { "" };
@@ -97,7 +105,7 @@ pub(super) fn record_and_report(
             shell_word(&run.folder.to_string_lossy())
         ));
     }
-    Ok((run.ended, report, symbolizer))
+    Ok((run.ended, report, decision, symbolizer))
 }
 
 fn shell_word(text: &str) -> String {

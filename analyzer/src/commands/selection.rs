@@ -9,7 +9,7 @@ pub struct Options {
     #[arg(long, value_name = "HEX", value_parser = run_id)]
     run: Option<u64>,
     /// Read only these ranks of a parallel job, such as 2 or 0-3,7
-    #[arg(long, alias = "ranks", value_name = "LIST")]
+    #[arg(long, value_name = "LIST")]
     rank: Option<RankSet>,
     /// Leave out the ranks of other runs. The shim gives this, for GPULEAK_REPORT
     #[arg(long, hide = true, requires = "run")]

@@ -8,8 +8,7 @@ use std::time::{Duration, Instant};
 
 use terminal_size::{Height, Width, terminal_size_of};
 
-use super::colour;
-use super::output::complain;
+use super::output::{complain, wants_colour};
 use crate::commands::config::Config;
 use crate::launch::trace_folder;
 use crate::live::screen::{Event, Screen};
@@ -130,7 +129,7 @@ fn lines(watch: &Watch, processes: &[Snapshot], started: Instant, on_screen: boo
         seconds: started.elapsed().as_secs_f64(),
         width: size.map(|(Width(width), _)| width.into()),
         height: size.filter(|_| on_screen).map(|(_, Height(height))| height.into()),
-        bold: on_screen && colour::suits(&io::stdout()),
+        bold: on_screen && wants_colour(&io::stdout()),
     };
     view.lines()
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use gpuleak_format::Memory;
 
-use super::{Budget, FailOn, Filter, Gate};
+use super::{Budget, FailOn, Filter};
 use crate::gate::baseline::{Baseline, Change, Key, LeakDifference, Observed, differences};
 use crate::report::{Ended, Failure, Group, Process, Report, Verdict};
 use crate::util::total::Total;
@@ -27,22 +27,17 @@ pub struct Policy {
 }
 
 /// What counts against a run, of one kind of memory.
-pub struct Tally<'r> {
+#[derive(Clone, Copy)]
+pub struct Tally {
     pub memory: Memory,
     pub total: Total,
     pub budget: Option<Budget>,
-    pub groups: Vec<&'r Group>,
 }
 
-pub struct Ruling<'r> {
-    /// What has no budget, or is over it.
-    pub over: Vec<Tally<'r>>,
-    pub within: Vec<Tally<'r>>,
-    pub failures: Vec<&'r Failure>,
-    /// The findings that a baseline doesn't accept, with the parts that it doesn't. The largest excess comes first.
-    pub changes: Vec<LeakDifference>,
-    /// Why the evidence is incomplete, a sentence each.
-    pub doubts: Vec<String>,
+impl Tally {
+    pub fn is_within_budget(&self) -> bool {
+        self.budget.is_some_and(|budget| budget.allows(self.total))
+    }
 }
 
 /// By how much the leaks with one key exceed the baseline, and the groups that do.
@@ -58,7 +53,12 @@ impl Policy {
         if self.fail_on.is_empty() { &[FailOn::Leaks] } else { &self.fail_on }
     }
 
-    pub fn rule<'r>(&self, report: &'r Report, baseline: Option<&Baseline>) -> Ruling<'r> {
+    /// What counts against the run, each tally with its groups, and the leaks that the baseline doesn't accept.
+    pub(super) fn tally<'r>(
+        &self,
+        report: &'r Report,
+        baseline: Option<&Baseline>,
+    ) -> (Vec<(Tally, Vec<&'r Group>)>, Vec<LeakDifference>) {
         let processes = || report.processes.iter().filter(|process| self.filter.counts(process));
         let fails = |process: &Process, group: &Group| {
             let replaced = group.verdict == Verdict::Unknown && process.ended == Ended::Exec;
@@ -76,24 +76,19 @@ impl Policy {
         let mut tallies = BTreeMap::new();
         for (total, groups) in whole.map(|group| (group.total, vec![group])).chain(excess) {
             let memory = groups[0].memory;
-            let tally = tallies.entry(memory).or_insert_with(|| Tally {
-                memory,
-                total: Total::default(),
-                budget: self.budgets.iter().rfind(|budget| budget.memory == memory).copied(),
-                groups: Vec::new(),
+            let (tally, members) = tallies.entry(memory).or_insert_with(|| {
+                let budget = self.budgets.iter().rfind(|budget| budget.memory == memory).copied();
+                (Tally { memory, total: Total::default(), budget }, Vec::new())
             });
             tally.total += total;
-            tally.groups.extend(groups);
+            members.extend(groups);
         }
-        let (within, over) = tallies
-            .into_values()
-            .partition(|tally| tally.budget.is_some_and(|each| each.allows(tally.total)));
-        // A pool that empties its cache and tries again has not failed.
-        let failures = processes().flat_map(|process| &process.failures).filter(|failure| {
-            failure.recovered < failure.calls
-                && self.named().iter().any(|each| each.covers_failure(failure.kind))
-        });
-        Ruling { over, within, changes, failures: failures.collect(), doubts: self.filter.all_doubts(report) }
+        (tallies.into_values().collect(), changes)
+    }
+
+    /// Whether such a call fails the check. A pool that empties its cache and tries again has not failed.
+    pub(super) fn fails_on(&self, failure: &Failure) -> bool {
+        failure.recovered < failure.calls && self.named().iter().any(|each| each.covers_failure(failure.kind))
     }
 
     /// What passes is decided by key, since a baseline can't tell the lines of a function apart.
@@ -125,12 +120,5 @@ impl Policy {
         let larger = Change::between(old, new) == Change::Larger;
         let (old, new) = if new.bytes == 0 { (old.objects, new.objects) } else { (old.bytes, new.bytes) };
         !larger || new.saturating_sub(old) as f64 <= old as f64 * self.tolerance.unwrap_or(usual)
-    }
-}
-
-impl Filter {
-    /// Why the evidence about the processes that count is incomplete, a sentence each.
-    pub fn all_doubts(&self, report: &Report) -> Vec<String> {
-        [Gate::among(report, self).doubts, self.doubts(report)].concat()
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Filter, unchecked, why_unchecked};
+use super::Filter;
+use super::evidence::{unchecked, why_unchecked};
 use crate::knowledge::Launching;
 use crate::read::jobs::RankSet;
 use crate::report::{Job, Report};

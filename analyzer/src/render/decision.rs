@@ -1,124 +1,93 @@
-//! What the gate made of a report. The exit status and every format follow from it, so they agree.
+//! Why a check passed or failed, in words.
 
-use std::collections::BTreeSet;
-use std::ptr;
+use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use gpuleak_format::Memory;
 
-use super::ruling::{allowances, beyond_baseline, breaches};
-use crate::gate::baseline::Baseline;
-use crate::gate::{Gate, Policy, Tally};
-use crate::report::{Finding, Group, Report};
-use crate::symbolize::Symbolizer;
+use super::diff;
+use super::words::{count, size};
+use crate::gate::{Allowance, Budget, Decision, Effect, Status, Tally};
+use crate::report::{Report, failure_name, memory_name};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Passed,
-    /// A leak, or something else that the policy names.
-    Failed,
-    ProgramFailed,
-    Inconclusive,
-}
+const CHANGES: usize = 20;
 
-/// What one leak, group or failed call means for the check.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Effect {
-    Fails,
-    /// With the words that say why.
-    Allowed(&'static str),
-}
-
-pub struct Decision {
-    pub status: Status,
-    /// Such as `2 leaks` or `inconclusive`. It has no text from the traced program.
-    pub headline: String,
-    /// How the program failed, if it did.
-    pub failed: Option<String>,
-    /// Why the evidence is incomplete, a sentence each. There can be leaks as well.
-    pub doubts: Vec<String>,
-    /// A line for each leak that the baseline doesn't accept.
-    pub changes: Vec<String>,
-    /// For each of the report's findings.
-    pub(super) leaks: Vec<Effect>,
-    /// The groups that fail though they are no leaks, by the indexes of a process and a group.
-    pub(super) other_groups: Vec<(usize, usize)>,
-    /// The calls that fail, by the indexes of a process and a failure.
-    pub(super) failures: BTreeSet<(usize, usize)>,
-}
-
-impl Decision {
-    /// Without a policy, every leak fails and nothing else does.
-    pub fn plain(report: &Report, gate: &Gate) -> Decision {
-        Decision::new(report, &Policy::default(), None, gate.failed.clone())
+/// Such as `2 leaks` or `inconclusive`. It has no text from the traced program.
+pub fn headline(decision: &Decision, report: &Report) -> String {
+    match decision.status {
+        Status::Failed => breaches(decision, report),
+        Status::ProgramFailed => "the program failed".into(),
+        Status::Inconclusive => "inconclusive".into(),
+        Status::Passed => allowances(decision, report),
     }
+}
 
-    pub fn new(
-        report: &Report,
-        policy: &Policy,
-        baseline: Option<&Baseline>,
-        failed: Option<String>,
-    ) -> Decision {
-        let ruling = policy.rule(report, baseline);
-        let (status, headline) = match breaches(&ruling) {
-            Some(breaches) => (Status::Failed, breaches),
-            None if failed.is_some() => (Status::ProgramFailed, "the program failed".into()),
-            None if !ruling.doubts.is_empty() => (Status::Inconclusive, "inconclusive".into()),
-            None => (Status::Passed, allowances(&ruling, report)),
-        };
-        let (over, within) = (addresses(&ruling.over), addresses(&ruling.within));
-        let effect = |finding: &Finding| {
-            let counted = || report.members(finding).filter(|(process, _)| policy.filter.counts(process));
-            let has = |set: &HashSet<_>| counted().any(|(_, group)| set.contains(&ptr::from_ref(group)));
-            Effect::Allowed(match () {
-                () if has(&over) => return Effect::Fails,
-                () if has(&within) => "within the budget",
-                () if counted().next().is_none() => "its process doesn't count",
-                () if counted().any(|(_, group)| policy.covers(group.verdict)) => "in the baseline",
-                () => NOT_NAMED,
-            })
-        };
-        let failing: HashSet<_> = ruling.failures.iter().map(|&failure| ptr::from_ref(failure)).collect();
-        let (mut other_groups, mut failures) = (Vec::new(), BTreeSet::new());
-        for (number, process) in report.processes.iter().enumerate() {
-            let groups = process.groups.iter().enumerate().filter(|(_, group)| !group.verdict.is_leak());
-            let groups = groups.filter(|&(_, group)| over.contains(&ptr::from_ref(group)));
-            other_groups.extend(groups.map(|(index, _)| (number, index)));
-            let calls = process.failures.iter().enumerate();
-            let calls = calls.filter(|&(_, failure)| failing.contains(&ptr::from_ref(failure)));
-            failures.extend(calls.map(|(index, _)| (number, index)));
+/// Such as `failed: 2 leaks`.
+pub fn summary(decision: &Decision, report: &Report) -> String {
+    match (decision.status, &decision.failed, decision.doubts.first()) {
+        (Status::Passed, ..) => format!("passed: {}", headline(decision, report)),
+        (Status::ProgramFailed, Some(failed), _) => format!("failed: {failed}"),
+        (Status::Inconclusive, _, Some(doubt)) => format!("inconclusive: {doubt}"),
+        _ => format!("failed: {}", headline(decision, report)),
+    }
+}
+
+/// A line for each leak that the baseline doesn't accept.
+pub fn beyond_baseline(Decision { changes, .. }: &Decision) -> Vec<String> {
+    let mut lines: Vec<_> = changes.iter().take(CHANGES).map(diff::summary).collect();
+    if changes.len() > CHANGES {
+        lines.push(format!("... and {} more, which `gpuleak diff` shows", changes.len() - CHANGES));
+    }
+    lines
+}
+
+pub fn reason(allowance: Allowance) -> &'static str {
+    match allowance {
+        Allowance::WithinBudget => "within the budget",
+        Allowance::ProcessIgnored => "its process doesn't count",
+        Allowance::InBaseline => "in the baseline",
+        Allowance::NotNamed => "not named by --fail-on",
+        Allowance::Recovered => "recovered",
+        Allowance::NotChecked => "not checked",
+    }
+}
+
+/// What fails the check.
+fn breaches(decision: &Decision, report: &Report) -> String {
+    let leaks = decision.leaks.iter().filter(|&&effect| effect == Effect::Fails).count() as u64;
+    let mut others = BTreeMap::<String, u64>::new();
+    for (_, group) in decision.other_groups(report) {
+        *others.entry(format!("{} group", group.verdict.name())).or_default() += 1;
+    }
+    for failure in decision.failures(report) {
+        let calls = others.entry(format!("{} call", failure_name(failure.kind))).or_default();
+        *calls = calls.saturating_add(failure.calls - failure.recovered);
+    }
+    let beyond = if decision.changes.is_empty() { "" } else { " beyond the baseline" };
+    let mut parts: Vec<_> = (leaks > 0).then(|| count(leaks, "leak") + beyond).into_iter().collect();
+    parts.extend(others.iter().map(|(noun, &number)| count(number, noun)));
+    let over = decision.tallies.iter().filter(|tally| !tally.is_within_budget());
+    parts.extend(over.filter_map(|tally| against_budget(tally, "over")));
+    parts.join("; ")
+}
+
+/// What a check that passes has let through.
+fn allowances(decision: &Decision, report: &Report) -> String {
+    let mut parts = vec![match report.findings.len() {
+        0 => "no leaks".into(),
+        leaks => format!("{} allowed", count(leaks as u64, "leak")),
+    }];
+    parts.extend(decision.tallies.iter().filter_map(|tally| against_budget(tally, "within")));
+    parts.join("; ")
+}
+
+fn against_budget(tally: &Tally, relation: &str) -> Option<String> {
+    let (amount, limit) = (Budget::amount(tally.memory, tally.total), tally.budget?.limit);
+    let [amount, limit] = match tally.memory {
+        Memory::Handle => [amount, limit].map(|each| each.to_string()),
+        _ if amount != limit && size(amount) == size(limit) => {
+            [amount, limit].map(|each| format!("{each} B"))
         }
-        Decision {
-            status,
-            headline,
-            failed,
-            changes: beyond_baseline(&ruling),
-            leaks: report.findings.iter().map(effect).collect(),
-            doubts: ruling.doubts,
-            other_groups,
-            failures,
-        }
-    }
-
-    /// Such as `failed: 2 leaks`.
-    pub fn summary(&self) -> String {
-        match (self.status, &self.failed, self.doubts.first()) {
-            (Status::Passed, ..) => format!("passed: {}", self.headline),
-            (Status::ProgramFailed, Some(failed), _) => format!("failed: {failed}"),
-            (Status::Inconclusive, _, Some(doubt)) => format!("inconclusive: {doubt}"),
-            _ => format!("failed: {}", self.headline),
-        }
-    }
-
-    /// Finds the lines of the stacks that fail though they are no leaks.
-    pub fn prepare(&self, report: &mut Report, symbolizer: &Symbolizer) {
-        let groups =
-            self.other_groups.iter().map(|&(process, group)| &report.processes[process].groups[group]);
-        report.stacks.find_lines(groups.map(|group| group.location.stack.node), symbolizer);
-    }
-}
-
-pub(super) const NOT_NAMED: &str = "not named by --fail-on";
-
-fn addresses(tallies: &[Tally]) -> HashSet<*const Group> {
-    tallies.iter().flat_map(|tally| &tally.groups).map(|&group| ptr::from_ref(group)).collect()
+        _ => [amount, limit].map(size),
+    };
+    Some(format!("{}: {amount} is {relation} the budget of {limit}", memory_name(tally.memory)))
 }

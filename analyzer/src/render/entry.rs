@@ -1,15 +1,14 @@
 //! What a list of results has a line for: a leak, a call that went wrong, or another group.
 
 use std::cmp::Reverse;
-use std::ptr;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::decision::{Decision, Effect, NOT_NAMED};
-use super::text::{Part, excerpt, largest_unknown, merged_failures};
+use super::frames;
+use super::text::{Line, Part, excerpt, excerpt_lines, largest_unknown, merged_failures};
 use super::words::{amount, count, memories, printable, shorten};
-use super::{frames, text};
 use crate::gate::baseline::{Key, common_key, functions};
+use crate::gate::{Allowance, Decision, Effect};
 use crate::report::{Amount, Failure, Finding, Group, Location, Process, Report, failure_name, memory_name};
 use crate::symbolize::stacks::Frame;
 use crate::util::total::saturating_sum;
@@ -35,23 +34,13 @@ pub fn entries<'r>(report: &'r Report, decision: &Decision) -> Vec<Entry<'r>> {
     let leaks = report.findings.iter().zip(&decision.leaks);
     let mut entries: Vec<_> = leaks.map(|(finding, &effect)| entry(Topic::Leak(finding), effect)).collect();
 
-    let failing =
-        decision.failures.iter().map(|&(process, index)| &report.processes[process].failures[index]);
-    let failing: HashSet<_> = failing.map(ptr::from_ref).collect();
+    let effect = decision.failure_effects(report);
     entries.extend(merged_failures(report).into_iter().map(|same| {
-        let effect = match () {
-            () if same.iter().any(|&(_, each)| failing.contains(&ptr::from_ref(each))) => Effect::Fails,
-            () if same.iter().all(|(_, each)| each.recovered == each.calls) => Effect::Allowed("recovered"),
-            () => Effect::Allowed(NOT_NAMED),
-        };
+        let effect = effect(&same);
         entry(Topic::Failure(same), effect)
     }));
 
-    let groups = decision.other_groups.iter().map(|&(process, index)| {
-        let process = &report.processes[process];
-        (process, &process.groups[index])
-    });
-    let mut groups: Vec<_> = groups.collect();
+    let mut groups: Vec<_> = decision.other_groups(report).collect();
     groups.sort_by_key(|(_, group)| Reverse(group.weight()));
     entries.extend(
         groups.into_iter().map(|(process, group)| entry(Topic::Group(process, group), Effect::Fails)),
@@ -62,7 +51,7 @@ pub fn entries<'r>(report: &'r Report, decision: &Decision) -> Vec<Entry<'r>> {
 
 /// The largest stacks of processes that had no check for lost blocks.
 pub fn suspects(report: &Report) -> Vec<Entry<'_>> {
-    let effect = Effect::Allowed("not checked");
+    let effect = Effect::Allowed(Allowance::NotChecked);
     let entry = |(process, group)| Entry { report, topic: Topic::Group(process, group), effect };
     largest_unknown(report).into_iter().map(entry).collect()
 }
@@ -166,19 +155,27 @@ impl<'r> Entry<'r> {
         format!("{}: {} ({}) at {}{ranks}", self.rule(), self.amount(), self.memory(), self.place())
     }
 
-    /// As the text report has it.
-    pub fn text(&self) -> String {
-        let part = match &self.topic {
+    fn part(&self) -> Part<'_> {
+        match &self.topic {
             Topic::Leak(finding) => Part::Leak(finding),
             Topic::Group(process, group) => Part::Group(process, group),
             Topic::Failure(same) => Part::Failure(same),
-        };
-        excerpt(self.report, part)
+        }
     }
 
-    /// The text without its stacks.
-    pub fn prose(&self) -> Vec<String> {
-        self.text().lines().filter(|line| !text::is_frame(line)).map(|line| line.trim().into()).collect()
+    /// As the text report has it.
+    pub fn text(&self) -> String {
+        excerpt(self.report, self.part())
+    }
+
+    /// The lines of that text before, between and after its stacks.
+    pub fn paragraphs(&self) -> Vec<Vec<Line>> {
+        let lines = excerpt_lines(self.report, self.part());
+        lines
+            .split(|line| line.kind.is_in_stack())
+            .filter(|run| !run.is_empty())
+            .map(<[Line]>::to_vec)
+            .collect()
     }
 
     /// What a baseline knows it by, such as `lost host from malloc in load < main`. It outlasts a rebuild.

@@ -1,9 +1,9 @@
 //! What a format is written from.
 
-use super::decision::Decision;
-use super::text::{job_summary, outliers, ran_out_of_memory};
+use super::decision::{beyond_baseline, headline};
+use super::text::{job_summary, outliers};
 use super::words::{amount, count, shorten, size};
-use crate::gate::Gate;
+use crate::gate::Decision;
 use crate::report::Report;
 
 const COMMAND_LENGTH: usize = 200;
@@ -11,7 +11,6 @@ const COMMAND_LENGTH: usize = 200;
 #[derive(Clone, Copy)]
 pub struct Input<'a> {
     pub report: &'a Report,
-    pub gate: &'a Gate,
     pub decision: &'a Decision,
     /// Fold nothing away, as far as the format's readers allow.
     pub all: bool,
@@ -21,6 +20,10 @@ impl<'a> Input<'a> {
     /// How many entries of a list to show.
     pub fn limit(&self, folded: usize) -> usize {
         if self.all { usize::MAX } else { folded }
+    }
+
+    pub fn headline(&self) -> String {
+        headline(self.decision, self.report)
     }
 
     /// The main program, as it was started.
@@ -50,15 +53,13 @@ impl<'a> Input<'a> {
 
     /// What a reader has to know beside the headline, a line each.
     pub fn reasons(&self) -> Vec<String> {
-        let Decision { failed, doubts, changes, .. } = self.decision;
+        let Decision { failed, doubts, out_of_memory, .. } = self.decision;
         let mut lines: Vec<String> = failed.iter().map(|failed| format!("{failed}.")).collect();
-        lines.extend(
-            ran_out_of_memory(self.report, self.gate).then(|| "The program ran out of memory.".into()),
-        );
+        lines.extend(out_of_memory.then(|| "The program ran out of memory.".into()));
         lines.extend(doubts.iter().map(|doubt| format!("Incomplete evidence: {doubt}")));
         lines.extend(self.report.several_runs());
         lines.extend(outliers(self.report));
-        lines.extend(changes.iter().cloned());
+        lines.extend(beyond_baseline(self.decision));
         lines
     }
 }

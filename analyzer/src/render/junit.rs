@@ -6,15 +6,16 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Input;
-use super::decision::{Effect, Status};
+use super::decision::reason;
 use super::entry::{Entry, entries, stable_names};
 use super::text::{Part, excerpt};
 use super::words::{count, printable};
+use crate::gate::{Effect, Status};
 
 const CASES: usize = 1000;
 
 pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
-    let Input { report, gate, decision, .. } = *input;
+    let Input { report, decision, .. } = *input;
     let entries = entries(report, decision);
     let (shown, rest) = entries.split_at(input.limit(CASES).min(entries.len()));
     let mut suite = TestSuite::new("gpuleak");
@@ -35,7 +36,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     } else if decision.status == Status::Passed {
         suite.add_test_case(case("gpuleak", "the check for leaks", TestCaseStatus::success()));
     }
-    let parts = [Part::Headline(gate), Part::Held(gate), Part::Pools, Part::Devices, Part::Notes]
+    let parts = [Part::Headline(decision), Part::Held(decision), Part::Pools, Part::Devices, Part::Notes]
         .map(|part| excerpt(report, part));
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     suite.set_system_out(xml(&parts.join("\n\n")));
@@ -56,7 +57,7 @@ fn of_entry(entry: &Entry, name: &str) -> TestCase {
 fn status(entry: &Entry, message: &str, text: &str) -> TestCaseStatus {
     let (mut status, message) = match entry.effect {
         Effect::Fails => (TestCaseStatus::non_success(NonSuccessKind::Failure), message.into()),
-        Effect::Allowed(why) => (TestCaseStatus::skipped(), format!("Allowed ({why}). {message}")),
+        Effect::Allowed(why) => (TestCaseStatus::skipped(), format!("Allowed ({}). {message}", reason(why))),
     };
     status.set_type(entry.rule()).set_message(xml(&message)).set_description(xml(text));
     status

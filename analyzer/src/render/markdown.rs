@@ -6,10 +6,11 @@
 use std::io::{self, Write};
 
 use super::Input;
-use super::decision::{Effect, Status};
+use super::decision::reason;
 use super::entry::{Entry, entries, suspects};
 use super::text::{Part, excerpt, summary_rows};
 use super::words::{count, printable, shorten};
+use crate::gate::{Effect, Status};
 
 const ROWS: usize = 50;
 const STACKS: usize = 20;
@@ -19,13 +20,13 @@ const LINE_LENGTH: usize = 500;
 const BLOCK_BYTES: usize = 16 << 10;
 
 pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
-    let Input { report, gate, decision, .. } = *input;
+    let Input { report, decision, .. } = *input;
     let sign = match decision.status {
         Status::Passed => "✅",
         Status::Inconclusive => "⚠️",
         Status::Failed | Status::ProgramFailed => "❌",
     };
-    writeln!(out, "## {sign} gpuleak: {}\n", decision.headline)?;
+    writeln!(out, "## {sign} gpuleak: {}\n", input.headline())?;
     if let Some(subject) = input.subject() {
         let leaked = input.amount().map_or_else(String::new, |leaked| format!("**{leaked}** in "));
         writeln!(out, "{leaked}{}\n", code(&subject))?;
@@ -48,7 +49,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     list("Findings", &entries(report, decision), out)?;
     list("The largest stacks that had no check for lost blocks", &suspects(report), out)?;
     for (title, part) in [
-        ("Holders", Part::Held(gate)),
+        ("Holders", Part::Held(decision)),
         ("Pools", Part::Pools),
         ("Devices", Part::Devices),
         ("Suppressions", Part::Suppressions),
@@ -70,7 +71,7 @@ fn list(title: &str, entries: &[Entry], out: &mut dyn Write) -> io::Result<()> {
     for (number, entry) in (1..).zip(entries.iter().take(ROWS)) {
         let effect = match entry.effect {
             Effect::Fails => "**fails**",
-            Effect::Allowed(why) => why,
+            Effect::Allowed(why) => reason(why),
         };
         let mut place = code(&entry.place()).replace('|', "\\|");
         place.extend(entry.ranks().map(|ranks| format!(" in {}", shorten(&ranks, LINE_LENGTH))));

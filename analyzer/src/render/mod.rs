@@ -14,7 +14,6 @@ mod json;
 mod junit;
 mod markdown;
 mod pprof;
-mod ruling;
 mod sarif;
 mod text;
 mod top;
@@ -22,14 +21,13 @@ mod words;
 
 use std::io::{self, Write};
 
-pub use decision::{Decision, Status};
+pub use decision::{beyond_baseline, headline, summary};
 pub use diff::{diff_json, diff_text};
-pub use ruling::breaches;
 pub use text::brief;
 pub use top::View as TopView;
 pub use words::{count, printable, size};
 
-use crate::gate::{Gate, Outcome};
+use crate::gate::{Decision, Outcome};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
 use input::Input;
@@ -45,7 +43,6 @@ pub enum Format {
     /// For code scanning and editors
     Sarif,
     /// For a job summary
-    #[value(alias = "md")]
     Markdown,
     /// A gzipped profile for pprof
     Pprof,
@@ -60,11 +57,17 @@ pub struct Style {
     pub format: Format,
     /// Fold nothing away.
     pub all: bool,
+    /// For text on a terminal.
+    pub colour: bool,
 }
 
 impl Style {
+    pub fn new(format: Format, all: bool) -> Style {
+        Style { format, all, colour: false }
+    }
+
     /// Finds the lines of the stacks that will be shown. Leaks and failures have theirs already.
-    pub fn prepare(self, report: &mut Report, symbolizer: &Symbolizer) {
+    pub fn prepare(self, report: &mut Report, decision: &Decision, symbolizer: &Symbolizer) {
         let every_stack = match self.format {
             Format::Json | Format::Pprof => true,
             Format::Text | Format::Folded => self.all,
@@ -73,7 +76,7 @@ impl Style {
         let shown: Vec<_> = if every_stack {
             report.groups().map(|(_, group)| group.location.stack.node).collect()
         } else {
-            let outcome = Gate::of(report).outcome;
+            let outcome = decision.outcome;
             let mut shown: Vec<_> =
                 held::List::of(outcome).iter().flat_map(|list| list.stacks(report)).collect();
             if self.format != Format::Text || outcome == Outcome::Inconclusive {
@@ -85,22 +88,18 @@ impl Style {
         report.stacks.find_lines(shown, symbolizer);
     }
 
-    /// With every leak as a failure, in the formats that tell what fails.
-    pub fn write(self, report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()> {
-        self.write_decided(report, gate, &Decision::plain(report, gate), out)
+    /// Finds the lines of the stacks that fail the check though they are no leaks.
+    pub fn prepare_failing(report: &mut Report, decision: &Decision, symbolizer: &Symbolizer) {
+        let stacks: Vec<_> =
+            decision.other_groups(report).map(|(_, group)| group.location.stack.node).collect();
+        report.stacks.find_lines(stacks, symbolizer);
     }
 
-    pub fn write_decided(
-        self,
-        report: &Report,
-        gate: &Gate,
-        decision: &Decision,
-        out: &mut dyn Write,
-    ) -> io::Result<()> {
-        let input = Input { report, gate, decision, all: self.all };
+    pub fn write(self, report: &Report, decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
+        let input = Input { report, decision, all: self.all };
         match self.format {
-            Format::Text => text::write(report, gate, self.all, out),
-            Format::Json => json::write(report, gate, out),
+            Format::Text => text::write(&input, self.colour, out),
+            Format::Json => json::write(report, decision, out),
             Format::Junit => junit::write(&input, out),
             Format::Sarif => sarif::write(&input, out),
             Format::Markdown => markdown::write(&input, out),
@@ -111,8 +110,8 @@ impl Style {
     }
 
     /// What the tools that read this format may not make plain.
-    pub fn caveat(self, report: &Report, gate: &Gate) -> Option<String> {
-        match (self.format, gate.doubts.first()) {
+    pub fn caveat(self, report: &Report, decision: &Decision) -> Option<String> {
+        match (self.format, decision.all_doubts.first()) {
             (Format::Folded | Format::Pprof, Some(doubt)) => Some(format!("inconclusive: {doubt}")),
             (Format::Folded, None) if folded::groups(report, self.all).next().is_none() => {
                 Some("there are no leaks, and so no stacks to fold; --all folds every group".into())

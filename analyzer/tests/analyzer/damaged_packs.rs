@@ -11,7 +11,7 @@ use flate2::read::DeflateDecoder;
 use flate2::write::DeflateEncoder;
 use gpuleak_analyzer::analysis::{Settings, analyze};
 use gpuleak_analyzer::facts::thresholds::Thresholds;
-use gpuleak_analyzer::gate::Gate;
+use gpuleak_analyzer::gate::Decision;
 use gpuleak_analyzer::knowledge::Knowledge;
 use gpuleak_analyzer::render::{Format, Style};
 use proptest::prelude::*;
@@ -108,10 +108,11 @@ fn any_damage_gives_a_report_or_an_error() {
         let symbolizer = settings.symbolizer();
         let mut report = analyze(vec![path.clone()], Vec::new(), &symbolizer, &settings);
         assert!(report.processes.len() + report.unreadable.len() > 0);
+        let decision = Decision::of(&report);
         for format in [Format::Text, Format::Json] {
-            let style = Style { format, all: true };
-            style.prepare(&mut report, &symbolizer);
-            style.write(&report, &Gate::of(&report), &mut std::io::sink()).unwrap();
+            let style = Style::new(format, true);
+            style.prepare(&mut report, &decision, &symbolizer);
+            style.write(&report, &decision, &mut std::io::sink()).unwrap();
         }
         report.unreadable.is_empty()
     };

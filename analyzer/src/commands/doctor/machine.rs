@@ -12,7 +12,7 @@ use gpuleak_format::RUN_VARIABLE;
 use super::remark::{Level, Remark};
 use crate::analysis::{Settings, analyze};
 use crate::facts::thresholds::Thresholds;
-use crate::gate::Gate;
+use crate::gate::Decision;
 use crate::knowledge::Knowledge;
 use crate::launch::{self, preload_path};
 use crate::read::traces_in;
@@ -68,7 +68,7 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
     };
     let mut report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
     report.expect_own_ranks();
-    let doubt = Gate::of(&report).doubts.into_iter().next();
+    let doubt = Decision::of(&report).doubts.into_iter().next();
     // The loader or the shim knows the cause best.
     let said = String::from_utf8_lossy(&output.stderr).lines().next().map(String::from);
     Ok(doubt.map(|doubt| said.unwrap_or(doubt)))

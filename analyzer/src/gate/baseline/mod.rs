@@ -7,7 +7,7 @@ mod key;
 use std::collections::BTreeMap;
 
 pub use diff::{Change, Difference, LeakDifference, differences};
-pub use file::{BaselineError, is_baseline};
+pub use file::is_baseline;
 pub use key::{Key, common_key, functions};
 
 use crate::report::{Finding, Group, Process, Report};

@@ -2,10 +2,12 @@
 
 use super::markup::{Text, each, hint, more};
 use super::source::Sources;
-use crate::render::decision::Effect;
+use crate::gate::Effect;
+use crate::render::decision::reason;
 use crate::render::entry::{Entry, Topic};
+use crate::render::text::Line;
 use crate::render::words::count;
-use crate::render::{Input, frames, text};
+use crate::render::{Input, frames};
 use crate::report::Location;
 use crate::symbolize::stacks::{Cut, Frame, Party};
 
@@ -54,7 +56,7 @@ impl<'a> Cards<'a> {
         let class = if matches!(entry.topic, Topic::Failure(_)) { "failure" } else { entry.rule() };
         let allowed = match entry.effect {
             Effect::Fails => None,
-            Effect::Allowed(why) => Some(why.into()),
+            Effect::Allowed(why) => Some(reason(why).into()),
         };
         let tags =
             each(entry.ranks().into_iter().chain(allowed), |tag| format!("<span class=\"tag\">{tag}</span>"));
@@ -66,10 +68,7 @@ impl<'a> Cards<'a> {
             Text(&entry.place()),
         );
         // The words of the text report. Those after a free's first stack introduce its second.
-        let excerpt = entry.text();
-        let lines: Vec<&str> = excerpt.lines().collect();
-        let runs = lines.chunk_by(|a, b| text::is_frame(a) == text::is_frame(b));
-        let words: Vec<String> = runs.filter(|run| !text::is_frame(run[0])).map(paragraph).collect();
+        let words: Vec<String> = entry.paragraphs().iter().map(|lines| paragraph(lines)).collect();
         let started = entry.process().header.started;
         let stack = self.stack(entry.location(), started);
         let body = match (&entry.topic, entry.origin(), &words[..]) {
@@ -145,10 +144,10 @@ fn whose(run: &[(usize, Frame)]) -> &'static str {
     }
 }
 
-fn paragraph(lines: &[&str]) -> String {
+fn paragraph(lines: &[Line]) -> String {
     let is_bar = |character: &char| ('▁'..='█').contains(character);
-    let line = |line: &&str| {
-        let characters: Vec<char> = line.strip_prefix("  ").unwrap_or(line).chars().collect();
+    let line = |Line { text, .. }: &Line| {
+        let characters: Vec<char> = text.strip_prefix("  ").unwrap_or(text).chars().collect();
         let run = |run: &[char]| match (is_bar(&run[0]), Text(&String::from_iter(run)).to_string()) {
             (true, bars) => format!("<span class=\"spark\" aria-hidden=\"true\">{bars}</span>"),
             (false, text) => text,

@@ -13,10 +13,10 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::Input;
-use super::decision::Status;
 use super::entry::{Entry, Topic, entries, suspects};
 use super::json::encode;
 use super::text::{Part, excerpt};
+use crate::gate::Status;
 use markup::{Text, each, list, preformatted};
 
 const PAGE: &str = include_str!("assets/page.html");
@@ -32,7 +32,7 @@ const SCRIPTS: [&str; 6] = [
 const REASONS: usize = 25;
 
 pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
-    let Input { report, gate, decision, .. } = *input;
+    let Input { report, decision, .. } = *input;
     let (flame, timeline) = (flame::Chart::of(report), timeline::Chart::of(report));
     let (failures, leaks): (Vec<Entry>, _) =
         entries(report, decision).into_iter().partition(|entry| matches!(entry.topic, Topic::Failure(_)));
@@ -42,7 +42,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
         ("summary", "Summary", tables::summary(report)),
         ("findings", "Findings", cards.list(&leaks)),
         ("failures", "Failures", cards.list(&failures)),
-        ("holders", "Holders", preformatted(&excerpt(report, Part::Held(gate)))),
+        ("holders", "Holders", preformatted(&excerpt(report, Part::Held(decision)))),
         ("unchecked", "Not checked", cards.unchecked(&suspects(report))),
         ("timeline", "Timeline", timeline.markup()),
         ("flame", "Flame graph", flame.markup()),
@@ -63,7 +63,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     let fill = |name: &str| match name {
         "status" => status.into(),
         "sign" => sign.into(),
-        "headline" => Text(&decision.headline).to_string(),
+        "headline" => Text(&input.headline()).to_string(),
         "leaked" => input.amount().unwrap_or_default(),
         "subject" => Text(&input.subject().unwrap_or_default()).to_string(),
         "reasons" => list(&reasons, input.limit(REASONS)),

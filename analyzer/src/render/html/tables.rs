@@ -6,7 +6,7 @@ use gpuleak_format::Source;
 
 use super::markup::{Text, bar, cells, each, hint, more, preformatted, table};
 use crate::render::Input;
-use crate::render::text::{Part, excerpt, merged_pools, summary_rows};
+use crate::render::text::{Part, excerpt, excerpt_lines, merged_pools, pool_figures, summary_rows};
 use crate::render::words::{amount, moment, shorten, size, size_if_known};
 use crate::report::{Amount, Device, Ended, Process, Report, memory_name};
 use crate::util::total::saturating_sum;
@@ -51,17 +51,14 @@ pub fn pools(input: &Input) -> String {
     let cards = each(pools.iter().take(shown), |(pool, processes)| {
         let used = pool.in_use.unwrap_or(0);
         let parts = [("used", used), ("cached", pool.reserved.saturating_sub(used))];
-        let text = excerpt(input.report, Part::Pool(pool, processes));
-        let mut lines = text.lines().map(str::trim);
-        let figures = lines.next().unwrap_or_default();
-        let figures = figures.strip_prefix(&*pool.name).map_or(figures, |rest| rest.trim_start_matches(':'));
+        let details = excerpt_lines(input.report, Part::PoolDetails(pool, processes));
         format!(
-            "<div class=\"card pool-card\"><h3>{} <span class=\"kind\">{}</span></h3>{}<p>{}</p>{}</div>\n",
+            "<div class=\"card pool-card\"><h3>{} <span class=\"kind\">{}</span></h3>{}<p> {}</p>{}</div>\n",
             Text(&pool.name),
             memory_name(pool.memory),
             bar(pool.peak_reserved.max(used), &parts),
-            Text(figures),
-            each(lines, hint),
+            Text(&pool_figures(input.report, pool, processes)),
+            each(&details, |line| hint(line.text.trim())),
         )
     });
     cards + &more(pools.len(), shown)

@@ -14,24 +14,23 @@ use serde_json::{Value, json};
 
 use self::growth::seconds;
 use super::compact;
-use crate::gate::Gate;
+use crate::gate::Decision;
 use crate::read::padded_text;
-use crate::render::text::ran_out_of_memory;
 use crate::render::words::is_unprintable;
 use crate::report::{Device, Ended, Failure, Group, Location, Process, Report, failure_name, memory_name};
 use crate::symbolize::stacks::{Cut, PlaceId, Stacks};
 
 const SCHEMA: u32 = 1;
 
-pub fn write(report: &Report, gate: &Gate, out: &mut dyn Write) -> io::Result<()> {
+pub fn write(report: &Report, decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
     let mut json = Writer { out, stacks: &report.stacks, frames: HashMap::default() };
     json.open(&json!({
         "schema": SCHEMA,
-        "result": gate.outcome.name(),
-        "reasons": gate.doubts,
+        "result": decision.outcome.name(),
+        "reasons": decision.all_doubts,
         "notes": report.symbol_problems,
         "held": report.held(),
-        "out_of_memory": ran_out_of_memory(report, gate),
+        "out_of_memory": decision.out_of_memory,
     }))?;
     json.list("findings", &report.findings, |json, each| json.value(&findings::finding(report, each)))?;
     json.list("jobs", &report.jobs, |json, job| json.value(&ranks::job(job)))?;

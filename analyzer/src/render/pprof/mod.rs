@@ -36,7 +36,7 @@ fn signed(figure: u64) -> i64 {
 }
 
 pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
-    let Input { report, decision, .. } = *input;
+    let Input { report, .. } = *input;
     let mut tables = Tables::new(&report.stacks);
     let mut out = BufWriter::new(GzEncoder::new(out, Compression::fast()));
     // All samples of a framework's trace would take gigabytes at once.
@@ -48,7 +48,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     }
     let sample_types =
         TYPES.map(|(name, unit)| ValueType { name: tables.text(name), unit: tables.text(unit) }).into();
-    let comments = [format!("gpuleak: {}", decision.headline)].into_iter().chain(input.reasons());
+    let comments = [format!("gpuleak: {}", input.headline())].into_iter().chain(input.reasons());
     let comments = comments.chain(input.amount());
     let comments = comments.map(|comment| tables.text(&comment)).collect();
     let no_bytes = !report.findings.is_empty() && report.leaked().bytes == 0;

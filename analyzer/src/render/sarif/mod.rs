@@ -8,11 +8,12 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::decision::{Effect, Status};
+use super::decision::reason;
 use super::entry::{Entry, Topic, entries, stable_names};
 use super::json::encode;
 use super::words::{count, printable, shorten};
 use super::{Input, frames};
+use crate::gate::{Effect, Status};
 use crate::symbolize::stacks::{Frame, Party};
 use root::Root;
 use rules::{INCONCLUSIVE, PROGRAM_FAILED};
@@ -101,11 +102,12 @@ fn of_entry(input: &Input, entry: &Entry, name: &str, with_stack: bool, root: &R
     if primary.get("physicalLocation").is_none() {
         primary["physicalLocation"] = physical(input.program(), None, root);
     }
-    let mut lines = entry.prose();
+    let mut lines: Vec<String> =
+        entry.paragraphs().iter().flatten().map(|line| line.text.trim().into()).collect();
     let (level, allowed) = match (entry.effect, &entry.topic) {
         (Effect::Fails, _) => ("error", None),
-        (Effect::Allowed(why), Topic::Failure(_)) => ("warning", Some(why)),
-        (Effect::Allowed(why), _) => ("note", Some(why)),
+        (Effect::Allowed(why), Topic::Failure(_)) => ("warning", Some(reason(why))),
+        (Effect::Allowed(why), _) => ("note", Some(reason(why))),
     };
     if matches!(entry.topic, Topic::Leak(finding) if finding.total.bytes == 0) {
         lines[0] = format!("Leak of {} allocated from", entry.amount());

@@ -4,7 +4,7 @@ use std::io;
 
 use gpuleak_format::Source;
 
-use super::Page;
+use super::{Kind, Page, in_processes};
 use crate::render::words::{size, size_if_known};
 use crate::report::{Device, Process};
 
@@ -35,7 +35,7 @@ impl Page<'_> {
     fn device(&mut self, process: &Process, device: &Device) -> io::Result<()> {
         let model = device.model.as_ref().map_or_else(String::new, |model| format!(", {model}"));
         let total = device.total.map_or_else(String::new, |total| format!(", {}", size(total)));
-        let title = format!("GPU {}{model}{total}{}:", device.ordinal, self.in_processes([process]));
+        let title = format!("GPU {}{model}{total}{}:", device.ordinal, in_processes(self.report, [process]));
         let used =
             if device.source == Source::Driver { "used on the whole card" } else { "used by this process" };
         let unexplained = match device.unexplained() {
@@ -44,9 +44,10 @@ impl Page<'_> {
         };
         if self.is_brief() {
             let [all, traced, driver] = [device.used, device.traced, device.driver()].map(size_if_known);
-            return self.line(format!(
-                "{title} {used} {all}, traced {traced}, driver {driver}, unexplained {unexplained}"
-            ));
+            return self.put(
+                Kind::Heading,
+                format!("{title} {used} {all}, traced {traced}, driver {driver}, unexplained {unexplained}"),
+            );
         }
         self.heading(title)?;
         let row = |name: &str, bytes| vec![name.to_owned(), size_if_known(bytes)];

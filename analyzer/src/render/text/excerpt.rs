@@ -1,17 +1,17 @@
 //! Parts of the text report, so that other formats say the same in the same words.
 
-use super::{Detail, Page};
-use crate::gate::Gate;
+use super::{Detail, Line, collect};
+use crate::gate::Decision;
 use crate::report::{Failure, Finding, Group, Pool, Process, Report};
 
 #[derive(Clone, Copy)]
 pub enum Part<'a> {
-    Headline(&'a Gate),
+    Headline(&'a Decision),
     Leak(&'a Finding),
     Group(&'a Process, &'a Group),
     Failure(&'a [(&'a Process, &'a Failure)]),
-    Pool(&'a Pool, &'a [&'a Process]),
-    Held(&'a Gate),
+    PoolDetails(&'a Pool, &'a [&'a Process]),
+    Held(&'a Decision),
     Pools,
     Devices,
     Resident,
@@ -19,29 +19,25 @@ pub enum Part<'a> {
     Notes,
 }
 
-/// Printable lines, of which only those of a stack begin with a tab. It is empty if there is nothing to say.
+/// The lines of `part`, joined. It is empty if there is nothing to say.
 pub fn excerpt(report: &Report, part: Part) -> String {
-    let mut bytes = Vec::new();
-    let mut page = Page { out: &mut bytes, report, detail: Detail::Folded };
-    let written = match part {
-        Part::Headline(gate) => page.headline(gate),
+    excerpt_lines(report, part).iter().map(Line::to_string).collect::<Vec<_>>().join("\n")
+}
+
+pub fn excerpt_lines(report: &Report, part: Part) -> Vec<Line> {
+    let lines = collect(report, Detail::Folded, |page| match part {
+        Part::Headline(decision) => page.headline(decision),
         Part::Leak(finding) => page.leak(finding),
         Part::Group(process, group) => page.other_group(&[(process, group)]),
         Part::Failure(same) => page.failure(same),
-        Part::Pool(pool, processes) => page.pool(pool, processes),
-        Part::Held(gate) if report.findings.is_empty() => page.held(gate.outcome),
+        Part::PoolDetails(pool, processes) => page.pool_details(pool, processes),
+        Part::Held(decision) if report.findings.is_empty() => page.held(decision.outcome),
         Part::Held(_) => Ok(()),
         Part::Pools => page.pools(),
         Part::Devices => page.devices(),
         Part::Resident => page.resident(),
         Part::Suppressions => page.suppressions(),
         Part::Notes => page.notes(),
-    };
-    written.expect("a vector takes any bytes");
-    String::from_utf8_lossy(&bytes).trim_matches('\n').into()
-}
-
-/// Whether a line of an excerpt is part of a stack.
-pub fn is_frame(line: &str) -> bool {
-    line.starts_with('\t')
+    });
+    lines.into_iter().skip_while(|line| line.text.is_empty()).collect()
 }

@@ -6,7 +6,7 @@ use std::io;
 use gpuleak_format::{FailureKind, Memory};
 
 use super::leaks::describe;
-use super::{Page, merge_by};
+use super::{Page, in_processes, merge_by};
 use crate::render::words::{count, size, size_if_known};
 use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
 use crate::util::total::saturating_sum;
@@ -79,7 +79,7 @@ impl Page<'_> {
             }
         };
         let error = failure.error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
-        let processes = self.in_processes(same.iter().map(|(process, _)| *process));
+        let processes = in_processes(self.report, same.iter().map(|(process, _)| *process));
         let heading = format!("{what}{error}, {}{processes}, at:", count(calls, "time"));
         if self.is_brief() && recovered == calls {
             return self.heading(format!("{heading} {}", self.brief(failure.location)));

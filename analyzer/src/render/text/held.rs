@@ -2,8 +2,8 @@
 
 use std::io;
 
-use super::Page;
 use super::stack::path;
+use super::{Page, in_processes};
 use crate::gate::Outcome;
 use crate::render::held::{Holding, List};
 use crate::render::words::{amount, memories};
@@ -41,7 +41,7 @@ impl Page<'_> {
             groups[0].verdict.name(),
             memories(groups.iter().map(|group| group.memory)),
             path(&frames),
-            self.in_processes(processes)
+            in_processes(self.report, processes)
         ))
     }
 }

@@ -7,7 +7,7 @@ use std::io;
 use gpuleak_format::Memory;
 
 use super::stack::path;
-use super::{Page, merge_by};
+use super::{Kind, Page, in_processes, merge_by};
 use crate::render::callers::callers;
 use crate::render::words::{amount, count, memories, size};
 use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
@@ -51,7 +51,7 @@ impl Page<'_> {
         if shown < findings.len() {
             let weight = amount(findings[shown..].iter().map(|each| self.report.amount(each)).sum());
             let left = count((findings.len() - shown) as u64, "smaller leak");
-            self.heading(format!("... and {left}, {weight} in all (--all shows them)"))?;
+            self.paragraph(Kind::Omission, format!("... and {left}, {weight} in all (--all shows them)"))?;
         }
         Ok(())
     }
@@ -59,7 +59,7 @@ impl Page<'_> {
     pub(super) fn leak(&mut self, finding: &Finding) -> io::Result<()> {
         let members: Vec<_> = self.report.members(finding).collect();
         let Total { bytes, objects } = finding.total;
-        self.heading(format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;
+        self.paragraph(Kind::Leak, format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;
         self.stack(members[0].0, finding.location)?;
         self.parts(finding)?;
         self.shares(finding)?;
@@ -69,7 +69,7 @@ impl Page<'_> {
 
     fn parts(&mut self, finding: &Finding) -> io::Result<()> {
         let (processes, groups): (Vec<_>, Vec<_>) = self.report.members(finding).unzip();
-        let (verdict, processes) = (finding.verdict.name(), self.in_processes(processes));
+        let (verdict, processes) = (finding.verdict.name(), in_processes(self.report, processes));
         let mut parts = merge_by(groups, |group| {
             let headers = are_headers(group.memory, group.location, group.total, finding.header_limit);
             (group.memory, &group.api, &group.pool, group.view, headers)
@@ -105,7 +105,7 @@ impl Page<'_> {
         if let Some(rest) = callers.get(shown..).filter(|rest| !rest.is_empty()) {
             let weight = amount(rest.iter().map(|caller| caller.amount).sum());
             let left = count(rest.len() as u64, "more caller");
-            self.line(format!("    ... and {left}, {weight} in all (--all shows them)"))?;
+            self.put(Kind::Omission, format!("    ... and {left}, {weight} in all (--all shows them)"))?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ mod failures;
 mod growth;
 mod held;
 mod leaks;
+mod line;
 mod pools;
 mod ranks;
 mod resident;
@@ -16,36 +17,44 @@ mod suppressions;
 
 use std::io::{self, Write};
 
-pub use excerpt::{Part, excerpt, is_frame};
+pub use excerpt::{Part, excerpt, excerpt_lines};
 pub use failures::merged as merged_failures;
-pub use pools::merged as merged_pools;
+pub use line::Line;
+pub use pools::{figures as pool_figures, merged as merged_pools};
 pub use ranks::{job_summary, outliers};
 pub use rest::largest_unknown;
 pub use stack::brief;
-pub use summary::{ran_out_of_memory, summary_rows};
+pub use summary::summary_rows;
 
+use self::line::Kind;
+use super::Input;
 use super::words::{count, printable};
-use crate::gate::{Gate, Outcome};
+use crate::gate::{Decision, Outcome};
 use crate::report::{Process, Report};
 
 /// The lines that a report may have beside its stacks.
 const SCREEN: usize = 40;
 
-pub fn write(report: &Report, gate: &Gate, all: bool, out: &mut dyn Write) -> io::Result<()> {
-    let mut around = Surroundings::of(report, gate, if all { Detail::All } else { Detail::Folded })?;
+pub fn write(input: &Input, colour: bool, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, decision, all } = *input;
+    let mut around = Surroundings::of(report, decision, if all { Detail::All } else { Detail::Folded });
     // One process's tables are worth their room beside a leak, and hundreds of them are not.
-    let must_fit = gate.outcome == Outcome::Clean || report.processes.len() > 1;
+    let must_fit = decision.outcome == Outcome::Clean || report.processes.len() > 1;
     if !all && must_fit && around.lines() > SCREEN {
-        around = Surroundings::of(report, gate, Detail::Brief)?;
+        around = Surroundings::of(report, decision, Detail::Brief);
     }
+    let out = &mut |line: Line| match line.kind.style() {
+        style if colour => writeln!(out, "{style}{line}{style:#}"),
+        _ => writeln!(out, "{line}"),
+    };
     let mut page = Page { out, report, detail: around.detail };
-    page.out.write_all(&around.top)?;
+    around.top.into_iter().try_for_each(&mut page.out)?;
     page.leaks()?;
-    page.out.write_all(&around.pools)?;
+    around.pools.into_iter().try_for_each(&mut page.out)?;
     page.failures()?;
-    page.out.write_all(&around.tables)?;
-    page.other_groups(gate.outcome)?;
-    page.out.write_all(&around.bottom)
+    around.tables.into_iter().try_for_each(&mut page.out)?;
+    page.other_groups(decision.outcome)?;
+    around.bottom.into_iter().try_for_each(&mut page.out)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,68 +68,76 @@ enum Detail {
 /// All of a report but its stacks, written beforehand to see whether it fits the screen.
 struct Surroundings {
     detail: Detail,
-    top: Vec<u8>,
-    pools: Vec<u8>,
-    tables: Vec<u8>,
-    bottom: Vec<u8>,
+    top: Vec<Line>,
+    pools: Vec<Line>,
+    tables: Vec<Line>,
+    bottom: Vec<Line>,
 }
 
 impl Surroundings {
-    fn of(report: &Report, gate: &Gate, detail: Detail) -> io::Result<Surroundings> {
-        let written = |write: &dyn Fn(&mut Page) -> io::Result<()>| {
-            let mut bytes = Vec::new();
-            write(&mut Page { out: &mut bytes, report, detail }).map(|()| bytes)
-        };
-        let leaks = gate.outcome == Outcome::Leaks;
-        Ok(Surroundings {
+    fn of(report: &Report, decision: &Decision, detail: Detail) -> Surroundings {
+        let leaks = decision.outcome == Outcome::Leaks;
+        Surroundings {
             detail,
-            top: written(&|page| {
-                page.headline(gate)?;
+            top: collect(report, detail, |page| {
+                page.headline(decision)?;
                 page.summary_table()?;
                 if leaks {
                     page.leak_index().and_then(|()| page.pool_index())
                 } else {
-                    page.held(gate.outcome)
+                    page.held(decision.outcome)
                 }
-            })?,
-            pools: written(&|page| page.pools())?,
-            tables: written(&|page| {
+            }),
+            pools: collect(report, detail, |page| page.pools()),
+            tables: collect(report, detail, |page| {
                 page.recoveries()?;
                 page.devices()?;
                 page.resident()?;
-                if leaks && detail != Detail::All { page.held(gate.outcome) } else { Ok(()) }
-            })?,
-            bottom: written(&|page| page.suppressions().and_then(|()| page.notes()))?,
-        })
+                if leaks && detail != Detail::All { page.held(decision.outcome) } else { Ok(()) }
+            }),
+            bottom: collect(report, detail, |page| page.suppressions().and_then(|()| page.notes())),
+        }
     }
 
     fn lines(&self) -> usize {
-        let bytes = [&self.top, &self.pools, &self.tables, &self.bottom].into_iter().flatten();
-        bytes.filter(|&&byte| byte == b'\n').count()
+        self.top.len() + self.pools.len() + self.tables.len() + self.bottom.len()
     }
+}
+
+/// The lines that `write` puts on a page.
+fn collect(report: &Report, detail: Detail, write: impl FnOnce(&mut Page) -> io::Result<()>) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let out = &mut |line| {
+        lines.push(line);
+        Ok(())
+    };
+    write(&mut Page { out, report, detail }).expect("a vector takes any line");
+    lines
 }
 
 /// All text goes through its methods, which keep control characters out.
 struct Page<'a> {
-    out: &'a mut dyn Write,
+    out: &'a mut dyn FnMut(Line) -> io::Result<()>,
     report: &'a Report,
     detail: Detail,
 }
 
 impl Page<'_> {
+    fn put(&mut self, kind: Kind, text: impl AsRef<str>) -> io::Result<()> {
+        (self.out)(Line { kind, text: printable(text.as_ref().trim_end()).into() })
+    }
+
     fn line(&mut self, text: impl AsRef<str>) -> io::Result<()> {
-        writeln!(self.out, "{}", printable(text.as_ref().trim_end()))
+        self.put(Kind::Body, text)
     }
 
-    fn tabbed(&mut self, text: impl AsRef<str>) -> io::Result<()> {
-        self.out.write_all(b"\t")?;
-        self.line(text)
-    }
-
-    /// Begins a paragraph.
-    fn heading(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+    fn paragraph(&mut self, kind: Kind, first_line: impl AsRef<str>) -> io::Result<()> {
         self.line("")?;
-        self.line(text)
+        self.put(kind, first_line)
+    }
+
+    fn heading(&mut self, text: impl AsRef<str>) -> io::Result<()> {
+        self.paragraph(Kind::Heading, text)
     }
 
     fn table(&mut self, rows: &[Vec<String>]) -> io::Result<()> {
@@ -153,18 +170,22 @@ impl Page<'_> {
     fn more(&mut self, length: usize, shown: usize, noun: &str) -> io::Result<()> {
         match length.saturating_sub(shown) {
             0 => Ok(()),
-            left => self.line(format!(
-                "  ... and {} (--all shows them)",
-                count(left as u64, &format!("more {noun}"))
-            )),
+            left => self.put(
+                Kind::Omission,
+                format!("  ... and {} (--all shows them)", count(left as u64, &format!("more {noun}"))),
+            ),
         }
     }
+}
 
-    /// Such as `, in worker (pid 7)`. It is empty where the report has one process.
-    fn in_processes<'p>(&self, processes: impl IntoIterator<Item = &'p Process>) -> String {
-        let whose = self.report.whose(processes).filter(|_| self.report.processes.len() > 1);
-        whose.map_or_else(String::new, |whose| format!(", in {whose}"))
-    }
+/// Such as `worker (pid 7)`, where the report has several processes.
+fn whose<'p>(report: &Report, processes: impl IntoIterator<Item = &'p Process>) -> Option<String> {
+    report.whose(processes).filter(|_| report.processes.len() > 1)
+}
+
+/// Such as `, in worker (pid 7)`, or nothing.
+fn in_processes<'p>(report: &Report, processes: impl IntoIterator<Item = &'p Process>) -> String {
+    whose(report, processes).map_or_else(String::new, |whose| format!(", in {whose}"))
 }
 
 /// The first column is set to the left, and the others to the right.

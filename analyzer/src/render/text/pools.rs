@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Page, merge_by};
+use super::{Page, in_processes, merge_by};
 use crate::render::words::size;
 use crate::report::{Pool, Process, Report, Verdict, memory_name};
 use crate::util::total::saturating_sum;
@@ -30,6 +30,13 @@ pub fn merged(report: &Report) -> Vec<(Pool, Vec<&Process>)> {
         merge_by(all, |(pool, _)| (pool.name.clone(), pool.memory)).into_iter().map(merge).collect();
     pools.sort_by_key(|(pool, _)| std::cmp::Reverse(pool.peak_reserved));
     pools
+}
+
+/// Such as `2.0 MiB of device memory reserved, 4.0 MiB at the peak`.
+pub fn figures(report: &Report, pool: &Pool, processes: &[&Process]) -> String {
+    let (reserved, peak) = (size(pool.reserved), size(pool.peak_reserved));
+    let (memory, place) = (memory_name(pool.memory), in_processes(report, processes.iter().copied()));
+    format!("{reserved} of {memory} memory reserved, {peak} at the peak{place}")
 }
 
 impl Page<'_> {
@@ -61,18 +68,13 @@ impl Page<'_> {
         self.heading("Pools, which keep memory for reuse:")?;
         let shown = self.limits(POOLS, BRIEF_POOLS);
         for (pool, processes) in pools.iter().take(shown) {
-            self.pool(pool, processes)?;
+            self.line(format!("  {}: {}", pool.name, figures(self.report, pool, processes)))?;
+            self.pool_details(pool, processes)?;
         }
         self.more(pools.len(), shown, "pool")
     }
 
-    pub(super) fn pool(&mut self, pool: &Pool, processes: &[&Process]) -> io::Result<()> {
-        let (reserved, peak) = (size(pool.reserved), size(pool.peak_reserved));
-        let (memory, place) = (memory_name(pool.memory), self.in_processes(processes.iter().copied()));
-        self.line(format!(
-            "  {}: {reserved} of {memory} memory reserved, {peak} at the peak{place}",
-            pool.name
-        ))?;
+    pub(super) fn pool_details(&mut self, pool: &Pool, processes: &[&Process]) -> io::Result<()> {
         let grows = processes.iter().flat_map(|process| &process.groups).any(|group| {
             group.verdict == Verdict::Growing
                 && group.memory == pool.memory

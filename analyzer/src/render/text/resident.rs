@@ -5,7 +5,7 @@ use std::io;
 
 use gpuleak_format::Header;
 
-use super::Page;
+use super::{Page, in_processes};
 use crate::render::words::{size, size_if_known, sparkline};
 use crate::report::{Ended, Process, Resident};
 
@@ -45,7 +45,7 @@ impl Page<'_> {
 
     fn resident_table(&mut self, process: &Process, resident: &Resident) -> io::Result<()> {
         let when = if process.ended == Ended::Running { "so far" } else { "at the end" };
-        let title = format!("Host memory {when}{}:", self.in_processes([process]));
+        let title = format!("Host memory {when}{}:", in_processes(self.report, [process]));
         if self.is_brief() {
             let [bytes, peak, traced] = [resident.bytes, resident.peak, resident.traced].map(size);
             return self.heading(format!("{title} resident {bytes}, peak {peak}, traced {traced}"));

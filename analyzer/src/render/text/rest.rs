@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::io;
 
 use super::leaks::describe;
-use super::{Page, merge_by};
+use super::{Page, in_processes, merge_by};
 use crate::gate::Outcome;
 use crate::report::{Ended, Group, Process, Report, Verdict};
 use crate::util::total::Total;
@@ -61,7 +61,7 @@ impl Page<'_> {
             "  {}: {}{}",
             group.verdict.name(),
             describe(&groups),
-            self.in_processes(processes)
+            in_processes(self.report, processes)
         ))?;
         self.growth(&[(process, group)])
     }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::Page;
+use super::{Kind, Page};
 use crate::render::words::{count, shorten};
 use crate::report::{Location, Process};
 use crate::symbolize::stacks::{Cut, Frame, Party, Stacks};
@@ -32,27 +32,40 @@ impl Page<'_> {
         let shown = self.limit(FRAMES.max(above + 3)).min(kept.len());
         for (row, &index) in kept[..shown].iter().enumerate() {
             if row == INNERMOST && beneath != 0 {
-                self.tabbed(format!("... {} folded", count(beneath as u64, "library frame")))?;
+                self.put(
+                    Kind::OmittedFrames,
+                    format!("... {} folded", count(beneath as u64, "library frame")),
+                )?;
             }
             let frame = &frames[index];
             let address = match frame.place.python {
                 true => "python".into(),
                 false => format!("{:x}", process.biases.address(frame.place)),
             };
-            self.tabbed(format!("@ {address} {}", describe(frame, self.limit(NAME_LENGTH), false)))?;
+            self.put(
+                Kind::Frame,
+                format!("@ {address} {}", describe(frame, self.limit(NAME_LENGTH), false)),
+            )?;
         }
         if kept.len() > shown {
-            self.tabbed(format!("... {}", count((kept.len() - shown) as u64, "more frame")))?;
+            self.put(
+                Kind::OmittedFrames,
+                format!("... {}", count((kept.len() - shown) as u64, "more frame")),
+            )?;
         }
         let interpreters = frames.len() - kept.len() - beneath;
         if interpreters != 0 {
             let folded = count(interpreters as u64, "interpreter frame");
-            self.tabbed(format!("... {folded} folded (--all shows them)"))?;
+            self.put(Kind::OmittedFrames, format!("... {folded} folded (--all shows them)"))?;
         }
         match location.stack.cut {
-            Some(Cut::TooDeep) => self.tabbed("... cut: the stack was deeper than the limit"),
-            Some(Cut::Broken) => self.tabbed("... cut: the next frame could not be unwound"),
-            None if frames.is_empty() => self.tabbed("(no frames)"),
+            Some(Cut::TooDeep) => {
+                self.put(Kind::OmittedFrames, "... cut: the stack was deeper than the limit")
+            }
+            Some(Cut::Broken) => {
+                self.put(Kind::OmittedFrames, "... cut: the next frame could not be unwound")
+            }
+            None if frames.is_empty() => self.put(Kind::Frame, "(no frames)"),
             None => Ok(()),
         }
     }

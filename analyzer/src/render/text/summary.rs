@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
-use gpuleak_format::{FailureKind, Memory};
+use gpuleak_format::Memory;
 
 use super::ranks::job_summary;
-use super::{Page, merge_by};
-use crate::gate::{Gate, Outcome};
+use super::{Kind, Page, merge_by, whose};
+use crate::gate::{Decision, Outcome};
 use crate::render::words::{amount, count, shorten, size};
-use crate::report::{Ended, Failure, Process, Report, Verdict, failure_name, memory_name};
+use crate::report::{Failure, Report, Verdict, failure_name, memory_name};
 use crate::util::total::{Total, saturating_sum};
 
 const DOUBTS: usize = 4;
@@ -17,16 +17,16 @@ const NOTES: usize = 10;
 const BRIEF_NOTES: usize = 3;
 
 impl Page<'_> {
-    pub(super) fn headline(&mut self, gate: &Gate) -> io::Result<()> {
+    pub(super) fn headline(&mut self, decision: &Decision) -> io::Result<()> {
         let report = self.report;
-        let mut answer = match gate.outcome {
+        let mut answer = match decision.outcome {
             Outcome::Clean => "no leaks".into(),
             Outcome::Inconclusive => "inconclusive".into(),
             Outcome::Leaks => {
                 format!("{}, {}", count(report.findings.len() as u64, "leak"), amount(report.leaked()))
             }
         };
-        if ran_out_of_memory(report, gate) {
+        if decision.out_of_memory {
             answer += ", out of memory";
         }
         let main = report.subject();
@@ -45,7 +45,12 @@ impl Page<'_> {
             Some(_) if report.findings.is_empty() => format!("; {} still held", size(report.held())),
             _ => String::new(),
         };
-        self.line(format!("gpuleak: {answer}{subject}{held}"))?;
+        let kind = match decision.outcome {
+            Outcome::Clean if !decision.out_of_memory => Kind::Good,
+            Outcome::Inconclusive => Kind::Doubtful,
+            _ => Kind::Bad,
+        };
+        self.put(kind, format!("gpuleak: {answer}{subject}{held}"))?;
 
         let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.run).collect();
         if let Some(main) = main.filter(|_| runs.len() > 1) {
@@ -56,10 +61,10 @@ impl Page<'_> {
             ))?;
         }
         let shown = self.limit(DOUBTS);
-        for doubt in gate.doubts.iter().take(shown) {
+        for doubt in decision.all_doubts.iter().take(shown) {
             self.line(format!("  {doubt}"))?;
         }
-        self.more(gate.doubts.len(), shown, "reason")?;
+        self.more(decision.all_doubts.len(), shown, "reason")?;
         self.outliers()?;
 
         let failures = merge_by(report.processes.iter().flat_map(|process| &process.failures), |failure| {
@@ -94,11 +99,9 @@ impl Page<'_> {
         let all = judged.flat_map(|process| process.notes.iter().map(move |note| (process, note)));
         let mut notes: Vec<String> = merge_by(all, |(_, note)| *note)
             .iter()
-            .map(|same| {
-                match self.in_processes(same.iter().map(|(process, _)| *process)).strip_prefix(", in ") {
-                    Some(processes) => format!("{processes}: {}", same[0].1),
-                    None => same[0].1.clone(),
-                }
+            .map(|same| match whose(report, same.iter().map(|(process, _)| *process)) {
+                Some(processes) => format!("{processes}: {}", same[0].1),
+                None => same[0].1.clone(),
             })
             .collect();
         notes.extend(report.symbol_problems.iter().cloned());
@@ -112,15 +115,6 @@ impl Page<'_> {
         }
         self.more(notes.len(), shown, "note")
     }
-}
-
-/// Whether a request was refused for good, and its process or the main program then failed.
-pub fn ran_out_of_memory(report: &Report, gate: &Gate) -> bool {
-    let is_final = |each: &Failure| each.kind == FailureKind::OutOfMemory && each.recovered < each.calls;
-    let went_on =
-        |process: &Process| matches!(process.ended, Ended::Exit { status: 0 } | Ended::Exec | Ended::Running);
-    let mut refused = report.processes.iter().filter(|process| process.failures.iter().any(is_final));
-    refused.any(|process| gate.failed.is_some() || !went_on(process))
 }
 
 /// Verdict by kind of memory. The first row and the first column name them.

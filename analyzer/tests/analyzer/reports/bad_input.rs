@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use gpuleak_analyzer::analysis::{Settings, analyze};
 use gpuleak_analyzer::facts::thresholds::Thresholds;
-use gpuleak_analyzer::gate::Gate;
+use gpuleak_analyzer::gate::Decision;
 use gpuleak_analyzer::knowledge::Knowledge;
 use gpuleak_analyzer::render::{Format, Style};
 use gpuleak_analyzer::symbolize::{Options, Symbolizer};
@@ -150,7 +150,7 @@ fn any_figures_give_a_report_or_an_error() {
         reported.set(reported.get() + report.processes.len());
         for &format in <Format as clap::ValueEnum>::value_variants() {
             let mut out = Vec::new();
-            Style { format, all: true }.write(&report, &Gate::of(&report), &mut out).unwrap();
+            Style::new(format, true).write(&report, &Decision::of(&report), &mut out).unwrap();
             if matches!(format, Format::Json | Format::Sarif) {
                 prop_assert!(serde_json::from_slice::<serde_json::Value>(&out).is_ok());
             }

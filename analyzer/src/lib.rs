@@ -4,7 +4,7 @@
 //! `tests/analyzer/floors.rs` checks that, and `docs/architecture.md` says what each does.
 
 // Helpers and data.
-pub mod util;
+mod util;
 
 pub mod knowledge;
 
@@ -15,9 +15,9 @@ pub mod symbolize;
 // From stacks to a judged report.
 pub mod facts;
 
-pub mod report;
+mod report;
 
-pub mod judge;
+mod judge;
 
 pub mod analysis;
 

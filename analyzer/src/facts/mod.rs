@@ -1,15 +1,15 @@
-//! Three facts about each stack: its [`reachability`], its [`trend`] and its [`owner`]. Nothing here is a verdict.
+//! Three facts about each stack: its `reachability`, its `trend` and its `owner`. Nothing here is a verdict.
 //!
 //! [`image`] condenses a trace to the sources that the facts are about, [`growth`] is the rule for one
 //! history, and [`thresholds`] has the numbers.
 
-pub mod ending;
+pub(crate) mod ending;
 pub mod growth;
 pub mod image;
-pub mod owner;
-pub mod reachability;
+pub(crate) mod owner;
+pub(crate) mod reachability;
 pub mod thresholds;
-pub mod trend;
+pub(crate) mod trend;
 
 use rayon::prelude::*;
 
@@ -26,7 +26,7 @@ use thresholds::{LARGE_BLOCK, Thresholds};
 use trend::Growing;
 
 /// The facts of all processes.
-pub struct Facts<'k> {
+pub(crate) struct Facts<'k> {
     /// In the order in which they began.
     pub processes: Vec<Pending<'k>>,
     pub traits: TraitTable,
@@ -34,7 +34,7 @@ pub struct Facts<'k> {
 }
 
 /// One process's facts, in the form that waits until it is judged. Its image may be compressed.
-pub struct Pending<'k> {
+pub(crate) struct Pending<'k> {
     image: Image,
     ended: Ended,
     growing: Growing<'k>,
@@ -43,7 +43,7 @@ pub struct Pending<'k> {
 }
 
 /// One process's facts. Reachability is in the image's sources.
-pub struct ProcessFacts<'k> {
+pub(crate) struct ProcessFacts<'k> {
     pub image: Image,
     pub ended: Ended,
     pub growing: Growing<'k>,
@@ -67,7 +67,7 @@ impl<'k> Pending<'k> {
 }
 
 /// The stacks whose verdict can turn on a line or an inlined frame. Names do for the rest.
-pub fn stacks_needing_lines(image: &Image) -> impl Iterator<Item = Node> {
+pub(crate) fn stacks_needing_lines(image: &Image) -> impl Iterator<Item = Node> {
     let matters = |source: &&Source| {
         !(source.outstanding.lost + source.outstanding.indirect).is_empty()
             || !source.call.takes_host_memory()
@@ -84,7 +84,7 @@ pub fn stacks_needing_lines(image: &Image) -> impl Iterator<Item = Node> {
 }
 
 /// `stacks` has its names, and the lines of [`stacks_needing_lines`]. It gets those of the growing stacks.
-pub fn find<'k>(
+pub(crate) fn find<'k>(
     mut images: Vec<Image>,
     stacks: &mut Stacks,
     knowledge: &'k Knowledge,

@@ -1,4 +1,4 @@
-//! Says who kept a little at each step, without that being a leak, and where a leak may be none.
+//! Notes on growth: which library rose within its bound, and whether a leak may be only loading.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Follows referrers from a source up to a root, and names them.
+//! Builds the `held by:` paths: follows pointers back from a source to a root, and names each step.
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::Memory;

@@ -1,4 +1,4 @@
-//! Rises in the resident memory that the traced blocks don't explain.
+//! Trends in the resident memory that the traced blocks don't explain.
 
 use crate::facts::growth::{Curve, Rule};
 use crate::facts::image::{Image, Reading};

@@ -55,7 +55,7 @@ fn headers_in(file: &Path) -> Result<Vec<Header>, Cause> {
 }
 
 /// The files among `paths`, and the traces and packs in the folders among them, each once.
-pub fn find_traces(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
+fn find_traces(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let (mut files, mut unreadable) = (Vec::new(), Vec::new());
     for path in paths {
         match if path.is_dir() { traces_and_packs_in(path) } else { Ok(vec![path.clone()]) } {

@@ -24,7 +24,7 @@ pub use catalog::{Catalog, Entry};
 pub use command::{CommandLine, program_name};
 pub use error::{Cause, Unreadable};
 pub use file::{is_pack, is_trace, read_header, read_trace};
-pub use folder::{Input, find_traces, select, traces_in};
+pub use folder::{Input, select, traces_in};
 pub use follow::Follower;
 pub use history::History;
 pub use id_map::IdMap;

@@ -1,4 +1,4 @@
-//! A window of a running process, as the trace of a program that did nothing else.
+//! Narrows a running process's trace to a window of time, as if the program had done nothing else.
 //!
 //! The window has readings of its own, since the trace's 64 points for each site are spread over
 //! the life of the process, and a test's few milliseconds fall between two of them.

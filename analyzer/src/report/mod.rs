@@ -14,7 +14,7 @@ mod suppression;
 mod untraced;
 
 pub use amount::Amount;
-pub use device::{Device, DriverShare};
+pub use device::Device;
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, Pool, Verdict, are_headers};
 pub use holder::{Holder, HolderId, Holders};

@@ -17,7 +17,7 @@ use crate::read::History;
 use crate::util::total::Total;
 use shape::Shape;
 
-/// What is known of a history beside its points.
+/// What the stack tells about a history, beyond its points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Hints {
     /// It is memory of the host's.

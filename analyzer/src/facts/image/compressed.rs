@@ -1,4 +1,4 @@
-//! An image's sources in about an eighth of their space, while other images are worked on.
+//! Compresses an image's sources to about an eighth of their size, while other images are worked on.
 
 use foldhash::HashMap;
 use gpuleak_format::Point;

@@ -28,7 +28,7 @@ use crate::read::{Liveness, Trace};
 use crate::symbolize::Symbolizer;
 use crate::symbolize::stacks::{Biases, Importer, Stack, Stacks};
 
-/// One process image.
+/// One process image: a process from its start or `exec` to its end or next `exec`.
 pub struct Image {
     pub path: PathBuf,
     pub header: Header,

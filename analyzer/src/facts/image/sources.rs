@@ -13,7 +13,7 @@ use crate::util::total::Total;
 /// A pass over fewer sources than this is not worth sharing between threads.
 pub const SOURCES_A_TASK: usize = 1 << 15;
 
-/// The sites that are one [`Call`], together.
+/// One stack's allocations of one kind: all the sites that are one [`Call`]. Facts and verdicts are about these.
 #[derive(Debug)]
 pub struct Source {
     pub call: Call,

@@ -30,6 +30,7 @@ pub struct Context {
     /// These three hold from a frame that says so until the user's code runs.
     pub in_library_import: bool,
     pub loading: bool,
+    /// An index into the knowledge's exemptions `by_file`.
     pub file_rule: Option<u8>,
     /// Beneath a known library's constructor or other one-time work.
     pub one_time: bool,

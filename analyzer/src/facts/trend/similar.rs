@@ -11,7 +11,7 @@ use crate::symbolize::stacks::{Node, PlaceId, Stacks};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Similarity {
-    /// They differ only in how the interpreter ran the same lines.
+    /// The stacks differ only in how the interpreter ran the same lines.
     Path,
     /// They differ only in who called the user's line.
     Line,

@@ -73,7 +73,7 @@ pub struct Place {
     symbols: Option<(Detail, Arc<[Symbol]>)>,
 }
 
-/// Whose code a place is, as far as a reader can skip it. It is known after classification.
+/// Whose code a place is, as far as a reader can skip it. The `facts` stage sets it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Party {
     /// The native code of the Python interpreter.

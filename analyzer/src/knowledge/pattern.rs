@@ -1,15 +1,24 @@
 //! Names with wildcards.
+//!
+//! Each function is matched against some 270 patterns. `wildmatch`, which serves elsewhere, takes six times
+//! as long over that.
 
+use memchr::memmem::Finder;
 use serde::Deserialize;
-use wildmatch::WildMatchPattern;
-
-/// A `?` in a name stands for itself, so the wildcard for one character is one that no text has.
-type Pattern = WildMatchPattern<'*', { char::MAX }>;
 
 /// A list of patterns. Each matches a whole text, and a `*` in it stands for any run of characters.
 #[derive(Debug, Default, Deserialize)]
 #[serde(from = "Vec<String>")]
 pub struct Patterns(Vec<Pattern>);
+
+/// The texts before, between and after the stars.
+#[derive(Debug)]
+struct Pattern {
+    head: String,
+    middle: Vec<Finder<'static>>,
+    /// `None` if there is no star.
+    tail: Option<String>,
+}
 
 impl From<Vec<String>> for Patterns {
     fn from(patterns: Vec<String>) -> Self {
@@ -19,8 +28,31 @@ impl From<Vec<String>> for Patterns {
 
 impl Patterns {
     pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(text))
+        self.0.iter().any(|pattern| pattern.matches(text.as_bytes()))
     }
+}
+
+impl Pattern {
+    fn new(pattern: &str) -> Pattern {
+        let mut parts = pattern.split('*');
+        let (head, tail) = (parts.next().unwrap_or_default().into(), parts.next_back().map(String::from));
+        Pattern { head, middle: parts.map(|part| Finder::new(part).into_owned()).collect(), tail }
+    }
+
+    fn matches(&self, text: &[u8]) -> bool {
+        let Some(rest) = without(&self.head, text.split_at_checked(self.head.len())) else { return false };
+        let Some(tail) = &self.tail else { return rest.is_empty() };
+        let end = rest.len().checked_sub(tail.len()).map(|start| (&rest[start..], &rest[..start]));
+        let Some(rest) = without(tail, end) else { return false };
+        let mut parts = self.middle.iter();
+        parts.try_fold(rest, |rest, part| Some(&rest[part.find(rest)? + part.needle().len()..])).is_some()
+    }
+}
+
+/// The second of two pieces, if the first is `part`, whose length it has.
+fn without<'a>(part: &str, pieces: Option<(&[u8], &'a [u8])>) -> Option<&'a [u8]> {
+    // Nearly every part fails within a few letters, which is sooner than a call of `memcmp` returns.
+    pieces.filter(|(piece, _)| part.bytes().zip(*piece).all(|(a, b)| a == *b)).map(|(_, rest)| rest)
 }
 
 /// A function's name as the patterns expect it: without template arguments, ABI tags, anonymous

@@ -14,6 +14,8 @@ const SEPARATOR: &str = "\x1f";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-env-changed=GPULEAK_EMBED");
+    // `scripts/wheel` sets it, to link the shim for an older glibc.
+    println!("cargo::rerun-if-env-changed=RUSTC_LINKER");
     let embed = match env::var("GPULEAK_EMBED").unwrap_or_default().as_str() {
         "" => env::var("PROFILE")? == "release",
         "1" => true,

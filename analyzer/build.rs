@@ -22,9 +22,30 @@ fn main() -> Result<(), Box<dyn Error>> {
         "0" => false,
         other => return Err(format!("GPULEAK_EMBED is {other}, and must be 1 or 0").into()),
     };
+    look_for_tools(env::var("PROFILE")? == "debug");
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
     let library = if embed { build_shim(&out.join("shim"))? } else { Vec::new() };
     Ok(fs::write(out.join("libgpuleak.so"), library)?)
+}
+
+/// Some of the symbolizer's tests need these, and are shown as ignored without them.
+fn look_for_tools(is_for_tests: bool) {
+    let tools = [
+        ("xz", "xz --version"),
+        ("dwz", "dwz --version"),
+        ("dwp", "dwp --version"),
+        ("zstd", "objcopy --help | grep zstd"),
+    ];
+    for (tool, script) in tools {
+        println!("cargo::rustc-check-cfg=cfg(lacks, values({tool:?}))");
+        if !Command::new("sh").args(["-c", script]).output().is_ok_and(|output| output.status.success()) {
+            println!("cargo::rustc-cfg=lacks={tool:?}");
+            // Installing a package must not make a release build start over.
+            if is_for_tests {
+                println!("cargo::rerun-if-changed=/usr/bin");
+            }
+        }
+    }
 }
 
 fn build_shim(folder: &Path) -> Result<Vec<u8>, Box<dyn Error>> {

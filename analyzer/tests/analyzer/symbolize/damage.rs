@@ -7,7 +7,7 @@ use gpuleak_analyzer::symbolize::{Detail, ModuleFile};
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection};
 
-use super::program::{Program, assert_problem, require, symbolizer};
+use super::program::{Program, assert_problem, symbolizer};
 
 /// Set `GPULEAK_MUTATIONS` for a longer search.
 const MUTATIONS: u64 = 300;
@@ -100,19 +100,23 @@ fn mutated_programs() {
 #[test]
 fn mutated_split_units() {
     survive(&engine("-gsplit-dwarf -dumpdir unit-"), "unit-engine.dwo");
-    require("dwp");
+}
+
+#[test]
+#[cfg_attr(lacks = "dwp", ignore = "needs dwp")]
+fn mutated_package() {
     survive(&engine("-gdwarf-4 -gsplit-dwarf; dwp -o app.dwp *.dwo; rm *.dwo"), "app.dwp");
 }
 
 #[test]
+#[cfg_attr(lacks = "dwz", ignore = "needs dwz")]
 fn mutated_supplement() {
-    require("dwz");
     survive(&engine("; cp app twin; dwz -m common -M common app twin"), "common");
 }
 
 #[test]
+#[cfg_attr(lacks = "xz", ignore = "needs xz")]
 fn mutated_mini_debug_info() {
-    require("xz");
     let embed =
         "objcopy --only-keep-debug app mini; xz mini; objcopy -S --add-section .gnu_debugdata=mini.xz app";
     survive(&engine(&format!("; {embed}")), "app");

@@ -2,7 +2,7 @@
 
 use gpuleak_analyzer::symbolize::{Detail, ModuleFile, Options, Symbolizer};
 
-use super::program::{BUILD_ID, Program, assert_problem, record, require, symbolizer};
+use super::program::{BUILD_ID, Program, assert_problem, record, symbolizer};
 
 const SPLIT: &str = "objcopy --only-keep-debug app symbols; strip app";
 
@@ -78,8 +78,8 @@ fn a_copy_in_a_debug_folder_stands_in_for_the_binary() {
 }
 
 #[test]
+#[cfg_attr(lacks = "xz", ignore = "needs xz")]
 fn mini_debug_info_adds_to_the_exports() {
-    require("xz");
     let program = Program::build(&format!(
         r#"gcc -rdynamic "$SRC/plain.c" -o app; {SPLIT}
         objcopy -S --keep-symbol=hidden symbols; xz symbols
@@ -91,8 +91,8 @@ fn mini_debug_info_adds_to_the_exports() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dwz", ignore = "needs dwz")]
 fn a_dwz_supplement_is_read() {
-    require("dwz");
     for form in ["", "--dwarf-5"] {
         let program = engine("", &format!("cp app twin; dwz {form} -m common -M common app twin"));
         program.assert_engine(&symbolizer());
@@ -116,8 +116,8 @@ fn split_dwarf_is_read_from_dwo_files() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dwp", ignore = "needs dwp")]
 fn split_dwarf_is_read_from_a_package() {
-    require("dwp");
     engine("-gdwarf-4 -gsplit-dwarf", "dwp -o app.dwp *.dwo; rm *.dwo").assert_engine(&symbolizer());
 }
 

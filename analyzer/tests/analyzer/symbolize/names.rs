@@ -2,7 +2,7 @@
 
 use gpuleak_analyzer::symbolize::{Detail, Symbol};
 
-use super::program::{Program, require, symbolizer};
+use super::program::{Program, symbolizer};
 
 fn assert_engine_built_with(flags: &str) -> Program {
     let program = Program::build(&format!(r#"g++ -g {flags} "$SRC/engine.cc" -o app"#));
@@ -33,10 +33,12 @@ fn compressed_sections() {
     let program = assert_engine_built_with("-O2 -gz=zlib");
     program.shell("objcopy --decompress-debug-sections app; objcopy --compress-debug-sections=zlib-gnu app");
     program.assert_engine(&symbolizer());
-    assert!(
-        program.shell("objcopy --help").contains("zstd"),
-        "this test needs an `objcopy` with zstd: binutils 2.40 or later"
-    );
+}
+
+#[test]
+#[cfg_attr(lacks = "zstd", ignore = "needs an objcopy with zstd: binutils 2.40 or later")]
+fn sections_compressed_with_zstd() {
+    let program = assert_engine_built_with("-O2 -gz=zlib");
     program.shell("objcopy --decompress-debug-sections app; objcopy --compress-debug-sections=zstd app");
     program.assert_engine(&symbolizer());
 }
@@ -57,7 +59,6 @@ fn dwarf_names_functions_as_the_symbol_table_does() {
 
 #[test]
 fn rust_in_both_manglings() {
-    require("rustc");
     for (flags, method) in [("", "Store"), ("-C symbol-mangling-version=v0", "<store::Store>::reserve")] {
         let program = Program::build(&format!(r#"rustc -g -O {flags} "$SRC/store.rs" -o app"#));
         let symbolizer = symbolizer();

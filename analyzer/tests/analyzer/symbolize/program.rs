@@ -111,14 +111,6 @@ pub fn assert_problem(symbolizer: &Symbolizer, words: &str) {
     assert!(problems.len() == 1 && problems[0].contains(words), "{problems:?} should say {words:?}");
 }
 
-/// Fails the test if the tool isn't installed.
-pub fn require(tool: &str) {
-    assert!(
-        Command::new(tool).arg("--version").output().is_ok(),
-        "this test needs `{tool}`, which is not installed"
-    );
-}
-
 fn shell(folder: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(folder).env("SRC", SOURCES);

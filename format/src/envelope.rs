@@ -41,6 +41,10 @@ codes! {
         /// [`Resident`](crate::Resident)s.
         Residents = 20,
         Launch = 24,
+        /// [`Search`](crate::Search), then [`Holding`](crate::Holding)s.
+        Search = 25,
+        /// [`HolderPath`](crate::HolderPath), then [`Step`](crate::Step)s.
+        HolderPath = 26,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }

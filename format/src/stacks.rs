@@ -104,6 +104,19 @@ impl Site {
     /// Its blocks were drawn at random, one in [`Site::SAMPLING`], so its totals stand for that many times more.
     pub const SAMPLED: u32 = 1 << 10;
     pub const SAMPLING: u64 = 64;
+    /// Its blocks lie in the memory of Python's own allocator, which has sites of its own.
+    pub const PYTHON_OBJECT: u32 = 1 << 11;
+    /// From this bit on, the flags of such a site say how many blocks each stands for, if they were drawn at random.
+    pub const WEIGHT_SHIFT: u32 = 16;
+
+    /// How many blocks each of the site's stands for.
+    pub const fn weight(&self) -> u64 {
+        match self.flags >> Self::WEIGHT_SHIFT {
+            0 if self.flags & Self::SAMPLED != 0 => Self::SAMPLING,
+            0 => 1,
+            weight => weight as u64,
+        }
+    }
 }
 
 codes! {

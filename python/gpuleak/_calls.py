@@ -21,7 +21,7 @@ FEWEST_CALLS = 16
 _LEAKS = 1
 # The frames that lead to every test say nothing about its leak.
 _HARNESS_FRAMES = re.compile(
-    r"^\t@ python \S+ .*/(gpuleak/(_calls|pytest_plugin)|(_pytest|pluggy)/[\w/]+)\.py:\d+\n"
+    r"^\t@ python \S+ .*/(gpuleak/(_calls|pytest_plugin)|(_pytest|pluggy)/[\w/]+)\.py:\d+\n(\t    .*\n)?"
     r"(\t\.\.\. \d+ more frames?\n)?",
     re.MULTILINE,
 )

@@ -59,12 +59,15 @@ def test_a_list_that_only_grows_fails(leak_check, size):
     def remember():
         results.append(bytes(size))
 
-    assert re.search(r"@ python remember .*test_verdicts\.py", failure(leak_check, remember))
+    message = failure(leak_check, remember)
+    assert re.search(r"@ python remember .*test_verdicts\.py", message)
+    assert re.search(r"held by: .*\bresults\b.* \(list, [\d,]+ items\)", message)
 
 
 def test_a_reference_too_many_to_a_small_object_fails(leak_check):
     message = failure(leak_check, lambda: ctypes.pythonapi.Py_IncRef(ctypes.py_object(object())))
-    assert re.search(r"\d+ small Python objects built up .* PYTHONMALLOC=malloc", message)
+    assert re.search(r"@ python <lambda> .*test_verdicts\.py", message)
+    assert "held by: no Python variable" in message
 
 
 def test_a_cache_of_small_objects_that_levels_off_passes(leak_check):

@@ -57,10 +57,9 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         Some(calls) => caller.go_on_to(calls, 2 * ROUNDS)?,
         None => caller.go_on_until_level()?,
     }
-    let Caller { window, calls, spent, objects } = caller;
+    let Caller { mut window, calls, spent, objects } = caller;
     process.ask("leak check", true).map_err(|error| format!("process {}: {error}", arguments.pid))?;
     let mut trace = read_trace(&path)?;
-    window.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
 
     // Time is no evidence here: the calls are the loop, however quick they are.
     let thresholds = Thresholds {
@@ -69,6 +68,11 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         blocks: Some(settings.thresholds.blocks.unwrap_or(Thresholds::BLOCKS).min(calls / 2).max(8)),
         all_loop: true,
     };
+    let small_objects = growth_of(&objects, thresholds);
+    if small_objects.is_none() {
+        window.forget_small_objects();
+    }
+    window.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
     let settings = Settings { thresholds, ..settings };
     let symbolizer = settings.symbolizer();
     let mut report = analyze_trace(path, &trace, &symbolizer, &settings);
@@ -76,12 +80,12 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
     let policy = Policy { filter: Filter::default(), ..policy };
     let decision = Decision::new(&report, &policy, None, None);
     style.prepare(&mut report, &decision, &symbolizer);
-    // They have no stacks, so they count only if no leak that has one, allowed or not, explains them.
+    // The count has no stack, so it tells only if no leak that has one, allowed or not, explains them.
     let explained = report.groups().any(|(_, group)| group.verdict.is_leak() || group.suppression.is_some());
     let fails =
         policy.fail_on.is_empty() || policy.fail_on.iter().any(|each| each.covers_verdict(Verdict::Growing));
-    if let Some(gain) = growth_of(&objects, thresholds).filter(|_| fails && !explained) {
-        let advice = "Run with PYTHONMALLOC=malloc to see where they come from.";
+    if let Some(gain) = small_objects.filter(|_| fails && !explained) {
+        let advice = "Too few were sampled to tell their line; more calls would show it.";
         to_stdout(|out| writeln!(out, "0\n{gain} small Python objects built up in {calls} calls. {advice}"))?;
         return Ok(LEAKS);
     }
@@ -116,7 +120,7 @@ struct Caller {
     window: Window,
     calls: u64,
     spent: Duration,
-    /// By the number of calls. The shim sees only the arenas that hold these, a MiB at a time.
+    /// By the number of calls. The shim records only a sample of these.
     objects: Vec<Step>,
 }
 

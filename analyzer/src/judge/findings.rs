@@ -1,4 +1,4 @@
-//! Merges leaked groups into findings: one for each line and verdict.
+//! Merges leaked groups into findings: one for each of the [`faults`], and verdict.
 //!
 //! The line's callers, the process, and what libraries do beneath the line make no difference.
 
@@ -6,9 +6,9 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use gpuleak_format::Memory;
 
+use super::faults::{Clue, faults};
 use super::objects::LeakedObjects;
 use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict, are_headers};
 use crate::symbolize::stacks::Stacks;
@@ -37,17 +37,23 @@ struct Piece {
 
 /// `objects` has the leaked objects of each process. Sets each leaked group's `finding`.
 pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stacks: &Stacks) -> Vec<Finding> {
-    let mut lines: Vec<Vec<Piece>> = Vec::new();
-    let mut indexes = HashMap::default();
-    for (index, (process, objects)) in processes.iter().zip(objects).enumerate() {
-        for piece in pieces(index, &process.groups, objects) {
-            let line = piece.location.frame(stacks).map(|frame| Line::of(&frame));
-            let index = *indexes.entry((line, piece.verdict == Verdict::Growing)).or_insert_with(|| {
-                lines.push(Vec::new());
-                lines.len() - 1
-            });
-            lines[index].push(piece);
+    let all = processes.iter().zip(objects).enumerate();
+    let all: Vec<Piece> =
+        all.flat_map(|(index, (process, objects))| pieces(index, &process.groups, objects)).collect();
+    let clue = |piece: &Piece| {
+        let process = &processes[piece.process];
+        Clue {
+            line: piece.location.frame(stacks).map(|frame| Line::of(&frame)),
+            is_growing: piece.verdict == Verdict::Growing,
+            variable: piece.groups.iter().find_map(|&group| process.variable(&process.groups[group])),
+            weight: piece.amount.bytes.saturating_add(piece.amount.cost),
         }
+    };
+    let numbers = faults(&all.iter().map(clue).collect::<Vec<_>>());
+    let mut lines: Vec<Vec<Piece>> = Vec::new();
+    for (piece, number) in all.into_iter().zip(numbers) {
+        lines.resize_with(lines.len().max(number + 1), Vec::new);
+        lines[number].push(piece);
     }
     let mut findings: Vec<Finding> = lines.into_iter().flat_map(by_verdict).filter_map(finding).collect();
     findings

@@ -61,7 +61,11 @@ fn key(group: &Group) -> impl Hash + Eq {
 }
 
 fn absorb(sum: &mut Group, group: Group) {
+    if group.holder.is_some() && (sum.holder.is_none() || group.total > sum.total) {
+        sum.holder = group.holder;
+    }
     sum.total += group.total;
+    sum.estimated |= group.estimated;
     if let Some((sum, trend)) = sum.trend.as_mut().zip(group.trend) {
         sum.add(&trend);
     }

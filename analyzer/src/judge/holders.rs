@@ -1,10 +1,11 @@
 //! Builds the `held by:` paths: follows pointers back from a source to a root, and names each step.
 
 use foldhash::{HashMap, HashSet};
-use gpuleak_format::Memory;
+use gpuleak_format::{Memory, Site};
 
 use super::Judge;
 use crate::facts::image::{Image, Referrer, Source};
+use crate::facts::thresholds::Thresholds;
 use crate::facts::trend::Growth;
 use crate::report::{Holder, HolderId, Holders};
 use crate::symbolize::Symbolizer;
@@ -25,12 +26,25 @@ impl<'a> Paths<'a> {
 
     /// What points to one of the source's blocks.
     pub fn holder(&mut self, source: usize, growth: Option<&Growth>) -> Option<HolderId> {
-        let freed = growth.is_some_and(|growth| growth.trend.freed);
-        let requested = self.image.referrers.uses_request(source, freed);
+        let (image, freed) = (self.image, growth.is_some_and(|growth| growth.trend.freed));
+        if let Some(holder) = self.in_python(source, growth) {
+            return Some(self.holders.add(holder, None));
+        }
+        let requested = image.referrers.uses_request(source, freed);
         let (mut new, mut met, mut held_by) = (Vec::new(), HashSet::default(), None);
-        for referrer in self.image.referrers.chain(source, freed) {
+        for referrer in image.referrers.chain(source, freed) {
             held_by = self.known.get(&(requested, referrer)).copied();
             if held_by.is_some() || !met.insert(referrer) {
+                break;
+            }
+            // Beyond an arena there are only the interpreter's own tables.
+            if matches!(referrer, Referrer::Block(holder) if self.judge.contexts.is_arena(&image.sources[holder].call))
+            {
+                let is_unowned = new.is_empty() && self.was_searched(source, growth);
+                held_by = Some(
+                    self.holders
+                        .add(if is_unowned { Holder::NoVariable } else { Holder::PythonObject }, None),
+                );
                 break;
             }
             new.push(referrer);
@@ -41,6 +55,21 @@ impl<'a> Paths<'a> {
             held_by = Some(id);
         }
         held_by
+    }
+
+    fn in_python(&self, source: usize, growth: Option<&Growth>) -> Option<Holder> {
+        let is_object = self.image.sources[source].call.is(Site::PYTHON_OBJECT);
+        let variable = self.image.variables.of.get(&source).cloned().map(Holder::Variable);
+        variable.or_else(|| (is_object && self.was_searched(source, growth)).then_some(Holder::NoVariable))
+    }
+
+    /// Whether a search through all objects took place while most of what grew was there. It lists
+    /// only sites of some size, so it says nothing about a small one.
+    fn was_searched(&self, source: usize, growth: Option<&Growth>) -> bool {
+        let history = &self.image.sources[source].history;
+        let least = growth.map_or(u64::MAX, |growth| (growth.total.bytes / 2).max(Thresholds::BYTES));
+        !self.image.variables.garbage.contains_key(&source)
+            && self.image.variables.whole.iter().any(|&time| history.at(time).bytes >= least)
     }
 
     fn name(&self, referrer: Referrer) -> Holder {

@@ -2,6 +2,7 @@
 
 mod api;
 mod failures;
+mod faults;
 mod findings;
 mod grouping;
 mod growth_notes;
@@ -10,6 +11,7 @@ mod identify;
 mod notes;
 mod objects;
 mod pools;
+mod python;
 mod ranks;
 mod resident;
 pub mod suppress;
@@ -80,6 +82,7 @@ impl Judge<'_> {
         let pools = pools::pools(&image, &ownerships, knowledge, &rule);
         let resident = resident::resident(&image, &rule);
         pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships);
+        self.leave_objects_out_of_arenas(&mut image.sources);
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image.sources, &ownerships, growing, &mut paths);
         let (parts, left_behind) = objects::exempt_code_left_behind(parts, &mut groups, self.knowledge);
@@ -106,6 +109,7 @@ impl Judge<'_> {
             notes: [
                 notes::notes(&image, ended, &self.thresholds),
                 left_behind,
+                python::notes(&image),
                 self.exempt_growth(&image, growing),
                 Vec::from_iter(self.brief_growth(&image, growing)),
             ]
@@ -173,6 +177,7 @@ impl Judge<'_> {
             pool,
             total,
             view,
+            estimated: call.is(Site::SAMPLED),
             cost: None,
             device,
             context,

@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Disclosure, FOLLOW_VARIABLE, Header, RUN_VARIABLE, State};
+use gpuleak_format::{Disclosure, FOLLOW_VARIABLE, HOLDERS_VARIABLE, Header, RUN_VARIABLE, State};
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
 use resident::Watch;
@@ -75,9 +75,10 @@ pub fn run(
 
     let signals = Signals::take_over().map_err(|error| LaunchError::System("block signals", error))?;
     let preload = library::preload_list(&library, &std::env::var_os("LD_PRELOAD").unwrap_or_default());
-    let follow = std::env::var_os(FOLLOW_VARIABLE).filter(|value| !value.is_empty()).unwrap_or("1".into());
+    let on_by_default = [FOLLOW_VARIABLE, HOLDERS_VARIABLE]
+        .map(|name| (name, std::env::var_os(name).filter(|value| !value.is_empty()).unwrap_or("1".into())));
     let prepare = move || {
-        set_variable(FOLLOW_VARIABLE, Some(follow.clone()))?;
+        on_by_default.iter().try_for_each(|(name, value)| set_variable(name, Some(value.clone())))?;
         set_variable("LD_PRELOAD", Some(preload.clone()))?;
         set_variable(OUT_VARIABLE, Some(absolute.clone().into()))?;
         set_variable("GPULEAK_QUIET", Some("1".into()))?;

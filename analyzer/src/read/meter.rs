@@ -25,11 +25,18 @@ pub struct Meter {
     tail: Tail,
     /// The sites that measure the process, and count no allocation.
     pub gauges: HashSet<u32>,
+    /// The sites of the samples of Python's small objects.
+    pub small_objects: HashSet<u32>,
 }
 
 impl Meter {
     pub fn new(file: File) -> Meter {
-        Meter { file, tail: Tail::new(&[Tag::Tally, Tag::Failure]), gauges: HashSet::default() }
+        Meter {
+            file,
+            tail: Tail::new(&[Tag::Tally, Tag::Failure]),
+            gauges: HashSet::default(),
+            small_objects: HashSet::default(),
+        }
     }
 
     pub fn read(&mut self) -> Result<Figures, Cause> {
@@ -54,6 +61,8 @@ impl Meter {
             Tag::Site => {
                 let Ok((site, _)) = Site::read_from_prefix(payload) else { return };
                 self.gauges.extend((site.flags & Site::GAUGE != 0).then_some(site.id));
+                let is_small = site.flags & Site::PYTHON_OBJECT != 0 && site.weight() > 1;
+                self.small_objects.extend(is_small.then_some(site.id));
             }
             _ => {}
         })?;

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use gpuleak_format::*;
 use zerocopy::FromBytes;
 
@@ -63,6 +63,8 @@ pub fn parse(
         devices: Vec::new(),
         notes: Vec::new(),
         launches: Vec::new(),
+        searches: Vec::new(),
+        holder_paths: HashMap::default(),
     };
     let (stacks, shares, findings) = Default::default();
     let mut parser = Parser { trace, changing, stacks, shares, findings };
@@ -147,6 +149,17 @@ impl Parser {
             Tag::Residents => trace.residents = each(payload).collect(),
             Tag::Launch => {
                 trace.launches.extend(Some(first::<Launch>(payload)?).filter(|each| each.obstacle != 0))
+            }
+            Tag::Search => {
+                let (search, tail) = split::<Search>(payload)?;
+                match trace.searches.last_mut().filter(|(last, _)| *last == search) {
+                    Some((_, holdings)) => holdings.extend(each::<Holding>(tail)),
+                    None => trace.searches.push((search, each(tail).collect())),
+                }
+            }
+            Tag::HolderPath => {
+                let (path, tail) = split::<HolderPath>(payload)?;
+                trace.holder_paths.insert(path.id, (path.shared, each(tail).collect()));
             }
             Tag::Marks => trace.marks = Some(Box::new(first(payload)?)),
             Tag::Pending => {}
@@ -238,14 +251,14 @@ impl Parser {
 
 /// Makes the totals of sampled sites estimates of the whole.
 fn scale_samples(trace: &mut Trace) {
-    let sampled: HashSet<u32> =
-        trace.sites.iter().filter(|site| site.flags & Site::SAMPLED != 0).map(|site| site.id).collect();
+    let sampled: HashMap<u32, u64> =
+        trace.sites.iter().map(|site| (site.id, site.weight())).filter(|&(_, weight)| weight > 1).collect();
     if sampled.is_empty() {
         return;
     }
     let scale = |site: u32, figures: &mut [&mut u64]| {
-        if sampled.contains(&site) {
-            figures.iter_mut().for_each(|figure| **figure = figure.saturating_mul(Site::SAMPLING));
+        if let Some(&weight) = sampled.get(&site) {
+            figures.iter_mut().for_each(|figure| **figure = figure.saturating_mul(weight));
         }
     };
     trace
@@ -258,6 +271,10 @@ fn scale_samples(trace: &mut Trace) {
         .for_each(|(site, point)| scale(*site, &mut [&mut point.bytes, &mut point.objects, &mut point.low]));
     for finding in trace.scans.iter_mut().flat_map(|scan| &mut scan.findings) {
         scale(finding.site, &mut [&mut finding.bytes, &mut finding.objects]);
+    }
+    for holding in trace.searches.iter_mut().flat_map(|(_, holdings)| holdings) {
+        let Holding { site, objects, held, garbage_objects, garbage_bytes, .. } = holding;
+        scale(*site, &mut [objects, held, garbage_objects, garbage_bytes]);
     }
     for holder in trace.shortages.iter_mut().flat_map(|shortage| &mut shortage.holders) {
         scale(holder.site as u32, &mut [&mut holder.bytes, &mut holder.objects]);

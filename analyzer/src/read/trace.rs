@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Launch, Marks, Note, Point, Resident, Scan, ScanKind, Shortage,
-    Site, Tick,
+    Cost, Device, Failure, Finding, Header, Holding, Launch, Marks, Note, Point, Resident, Scan, ScanKind,
+    Search, Shortage, Site, Step, Tick,
 };
 
 use super::{CommandLine, History, IdMap, Liveness, Observation, PythonCode, StackTable};
@@ -44,6 +44,10 @@ pub struct Trace {
     pub devices: Vec<Device>,
     pub notes: Vec<Note>,
     pub launches: Vec<Launch>,
+    /// The searches for Python's holders, in order.
+    pub searches: Vec<(Search, Vec<Holding>)>,
+    /// By id, how many of a path's steps are shared, and the steps.
+    pub holder_paths: HashMap<u32, (u32, Vec<Step>)>,
 }
 
 pub struct LoadedModule {
@@ -89,6 +93,11 @@ impl Trace {
 
     pub fn site(&self, id: u32) -> Option<&Site> {
         self.site_ids.get(id).map(|index| &self.sites[index as usize])
+    }
+
+    /// Whether the blocks of Python's own allocator were recorded.
+    pub fn has_python_objects(&self) -> bool {
+        self.sites.iter().any(|site| site.flags & Site::PYTHON_OBJECT != 0)
     }
 
     pub fn name(&self, id: u32) -> Option<&str> {

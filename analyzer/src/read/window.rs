@@ -56,7 +56,13 @@ impl Window {
             let early = gains.iter().filter(|(progress, _)| *progress <= self.progress / 2);
             latest(gains).less(early.map(|(_, total)| *total).max().unwrap_or_default())
         };
-        self.gains.values().map(|gains| beyond(gains)).sum()
+        let exact = self.gains.iter().filter(|(site, _)| !self.meter.small_objects.contains(site));
+        exact.map(|(_, gains)| beyond(gains)).sum()
+    }
+
+    /// For when an exact count has shown that Python's small objects are level, so that any gain in their samples is chance.
+    pub fn forget_small_objects(&mut self) {
+        self.gains.retain(|site, _| !self.meter.small_objects.contains(site));
     }
 
     /// Leaves only the window in `trace`, whose latest scan came just after the last reading. A unit
@@ -68,7 +74,7 @@ impl Window {
         let (mut points, mut tallies) = (Vec::new(), HashMap::default());
         for (&id, gains) in &self.gains {
             let Some(site) = trace.site(id) else { continue };
-            let weight = if site.flags & Site::SAMPLED != 0 { Site::SAMPLING } else { 1 };
+            let weight = site.weight();
             for &(progress, gain) in gains {
                 let [bytes, objects] = [gain.bytes, gain.objects].map(|each| each.saturating_mul(weight));
                 points.push((id, Point { time: progress.saturating_mul(pace), bytes, objects, low: bytes }));
@@ -83,6 +89,9 @@ impl Window {
         });
         trace.scans.retain(|result| result.kind == ScanKind::Teardown && result.scan.time > self.began);
         trace.scans.extend(last_scan);
+        trace.searches.retain(|(search, _)| search.time > self.began);
+        trace.searches.drain(..trace.searches.len().saturating_sub(1));
+        trace.searches.iter_mut().for_each(|(search, _)| (search.time, search.pause) = (end, 0));
         (trace.points, trace.tallies, trace.failures) = (points, tallies, self.failures().collect());
         trace.index();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);

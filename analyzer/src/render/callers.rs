@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::text::merge_by;
-use crate::report::{Amount, Finding, Group, Line, Report};
+use crate::report::{Amount, Finding, Group, Line, Location, Report};
 use crate::symbolize::stacks::Frame;
 
 pub struct Caller<'r> {
@@ -17,7 +17,8 @@ pub struct Caller<'r> {
 pub fn callers<'r>(report: &'r Report, finding: &'r Finding, whole: bool) -> Vec<Caller<'r>> {
     let members = finding.made_at.iter().zip(report.members(finding).map(|(_, group)| group));
     let stacks = merge_by(members, |(location, _)| **location);
-    let paths = || stacks.iter().map(|same| same[0].0.path(&report.stacks).skip(1));
+    let skipped = usize::from(!has_several_lines(report, finding));
+    let paths = || stacks.iter().map(|same| same[0].0.path(&report.stacks).skip(skipped));
     let depth = if whole { usize::MAX } else { shared_frames(paths().collect()) + 1 };
     let paths = paths().map(|path| path.take(depth).collect::<Vec<_>>()).zip(&stacks);
     let caller = |mut same: Vec<(Vec<Frame<'r>>, &Vec<(_, &Group)>)>| Caller {
@@ -28,6 +29,12 @@ pub fn callers<'r>(report: &'r Report, finding: &'r Finding, whole: bool) -> Vec
     let mut callers: Vec<Caller> = alike.into_iter().map(caller).collect();
     callers.sort_by_key(|caller| Reverse(caller.amount.magnitude()));
     callers
+}
+
+/// Whether one variable keeps what several lines allocate. Then those are listed in place of callers.
+pub fn has_several_lines(report: &Report, finding: &Finding) -> bool {
+    let line = |location: &Location| location.frame(&report.stacks).map(|frame| Line::of(&frame));
+    finding.made_at.iter().any(|location| line(location) != line(&finding.location))
 }
 
 /// How many frames all of the paths begin with.

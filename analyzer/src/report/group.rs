@@ -67,6 +67,8 @@ pub struct Group {
     pub total: Total,
     /// Memory of another owner, so its bytes stay out of every sum.
     pub view: bool,
+    /// Its total is an estimate from a sample.
+    pub estimated: bool,
     /// What these handles take on the card, where that was measured.
     pub cost: Option<u64>,
     pub device: Option<u16>,
@@ -96,7 +98,7 @@ impl Group {
     }
 }
 
-/// One thing to fix: the leaked groups that share a line and a verdict.
+/// One thing to fix: the leaked groups that share a verdict, and a Python variable or else a line.
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub verdict: Verdict,

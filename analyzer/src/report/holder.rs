@@ -1,16 +1,32 @@
 //! Who holds a group: a path of pointers from a root to one of its blocks.
 
-use crate::facts::image::NEAREST_HOLDERS;
+use crate::facts::image::{NEAREST_HOLDERS, Variable};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Holder {
     /// `name` is `None` in a file without symbols. `address` is the one in the file.
-    Global { name: Option<Arc<str>>, module: String, address: u64 },
+    Global {
+        name: Option<Arc<str>>,
+        module: String,
+        address: u64,
+    },
     /// The stack, registers or thread-local storage of a thread.
-    Thread { id: u32 },
+    Thread {
+        id: u32,
+    },
     /// By the frame that allocated it.
-    Block { mapping: bool, function: Option<String>, file: Option<String>, line: Option<u32> },
+    Block {
+        mapping: bool,
+        function: Option<String>,
+        file: Option<String>,
+        line: Option<u32>,
+    },
+    Variable(Arc<Variable>),
+    /// A Python object that a search through all of them didn't reach.
+    NoVariable,
+    /// One for which no search was made.
+    PythonObject,
     /// Memory that is in no group: a mapping that was not traced, or a block from before a `fork`.
     Untraced,
     /// Stands for this many blocks in the middle of a long path.
@@ -39,6 +55,14 @@ impl Holders {
             held_by.map_or((id, 0), |before| (self.0[before.0].root, self.0[before.0].depth + 1));
         self.0.push(Link { holder, held_by, root, depth });
         id
+    }
+
+    /// The Python variable at which the path to `last` starts.
+    pub fn variable(&self, last: HolderId) -> Option<&Variable> {
+        match &self.0[self.0[last.0].root.0].holder {
+            Holder::Variable(variable) => Some(variable),
+            _ => None,
+        }
     }
 
     /// From the root to `last`.

@@ -27,6 +27,7 @@ pub use suppression::Suppression;
 pub use untraced::Untraced;
 
 pub use crate::facts::ending::Ended;
+pub use crate::facts::image::{Link, Variable};
 pub use crate::facts::trend::{TREND_POINTS, TrendLine};
 use crate::read::Unreadable;
 use crate::symbolize::stacks::Stacks;

@@ -42,6 +42,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// The Python variable that holds one of its groups.
+    pub fn variable(&self, group: &Group) -> Option<&super::Variable> {
+        self.holders.variable(group.holder?)
+    }
+
     pub fn is_main(&self) -> bool {
         self.header.flags & Header::MAIN != 0
     }

@@ -1,6 +1,6 @@
 //! Owns the state of the recording: the [`Image`] of this process, which the first hook starts.
 
-use super::{end_of_work, marks, stop_signal};
+use super::{end_of_work, holders, marks, stop_signal};
 use crate::loader::real;
 use crate::record::{Image, Supervisor};
 use crate::settings;
@@ -16,7 +16,10 @@ use gpuleak_format::{Header, Stop};
 
 static SUPERVISOR: Supervisor = Supervisor {
     before_checkpoint: end_of_work::watch,
-    after_checkpoint: marks::answer_any_request,
+    after_checkpoint: |recorder| {
+        marks::answer_any_request(recorder);
+        holders::watch(recorder);
+    },
     before_stopping_threads: stop_signal::install,
 };
 

@@ -7,6 +7,7 @@ pub mod end_of_work;
 pub mod exec;
 pub mod exiting;
 pub mod finish;
+mod holders;
 pub mod image;
 pub mod marks;
 mod report;

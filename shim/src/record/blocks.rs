@@ -7,7 +7,7 @@
 //! The table is private memory. A forked child gets its own copy for free, and knows what it
 //! inherited. What has to outlive the process, each site's totals, is in the file.
 
-use super::Stamp;
+use super::{Stamp, small_objects};
 use crate::arch::{ADDRESS_BITS, rarely};
 use crate::store::arena::{DENSE, SPARSE, Slot, Zeroed};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -27,6 +27,7 @@ struct Region {
     small: Slot<[AtomicU64; REGION / SMALL]>,
     /// The second word is the size.
     large: Slot<[[AtomicU64; 2]; REGION / LARGE]>,
+    small_objects: Slot<small_objects::Starts>,
 }
 
 // SAFETY: it is empty slots.
@@ -212,6 +213,16 @@ pub fn place_for(address: usize, size: usize, spaced: bool) -> Option<Place> {
 #[inline(always)]
 pub fn find(address: usize) -> Option<Place> {
     Region::of(address)?.find(address, true)
+}
+
+#[inline(always)]
+pub(super) fn small_object_starts(address: usize) -> Option<&'static small_objects::Starts> {
+    Region::of(address)?.small_objects.get()
+}
+
+pub(super) fn add_small_object_starts(address: usize) -> Option<&'static small_objects::Starts> {
+    SPARSE.get_or_zeroed(ZONES.get(address >> (ZONE_BITS + REGION_BITS))?)?;
+    SPARSE.get_or_zeroed(&Region::of(address)?.small_objects)
 }
 
 /// A block that was at `address`, and has been freed.

@@ -1,5 +1,6 @@
 //! Checkpoints of all totals, taken from inside the hooks by whichever thread finds one due.
 
+use super::rising::{Rise, Rising};
 use super::series::Change;
 use super::work::{Ticks, Work};
 use super::{Image, Recorder};
@@ -11,7 +12,7 @@ use crate::sys::ticks::ticks;
 use crate::sys::try_lock::TryLock;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::*};
-use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Tag, Tick};
+use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Site, Tag, Tick};
 use zerocopy::IntoBytes;
 
 /// Checkpoints come as often as they can while taking at most one part in this many of the time.
@@ -25,6 +26,8 @@ const LONGEST_PAUSE: u64 = 10_000_000;
 const CREDIT: u64 = 32;
 /// A thread looks at the clock at least once for so many bytes.
 pub(super) const BYTES_A_LOOK: usize = 128 << 10;
+/// No variable holds what these sites count.
+const NOT_THE_PROGRAMS: u32 = Site::GAUGE | Site::DRIVER | Site::IN_CALL | Site::CHUNK | Site::BOOKKEEPING;
 const LONGEST_STRIDE: u32 = 127;
 
 /// How often a thread looks at the clock: on every call while they are rare, and ever less often
@@ -57,6 +60,7 @@ pub struct Checkpoints {
     marks: Slot<Live<Marks>>,
     marks_taken: AtomicU64,
     pub work: Work,
+    pub rising: Rising,
     /// Room for one record's samples. Whoever holds it takes the checkpoint.
     batch: TryLock<(&'static mut [Amount], Ticks)>,
 }
@@ -78,6 +82,7 @@ impl Checkpoints {
             marks: Slot::new(),
             marks_taken: 0.into(),
             work: Work::new(),
+            rising: Rising::default(),
             batch: TryLock::new((&mut [], Ticks::default())),
         }
     }
@@ -91,6 +96,15 @@ impl Checkpoints {
         let last = due.load(Relaxed).min(tick).max(tick.saturating_sub(CREDIT * interval));
         due.store(last + interval, Relaxed);
         self.high.fetch_max(self.large_bytes.load(Relaxed), Relaxed);
+    }
+
+    /// A pause of the shim's own must earn no checkpoints, or a burst would look like a loop.
+    pub fn postponed_by<T>(&self, pause: impl FnOnce() -> T) -> T {
+        let (before, result) = (ticks(), pause());
+        for due in [&self.due, &self.due_at_high] {
+            due.fetch_add(ticks().saturating_sub(before), Relaxed);
+        }
+        result
     }
 
     fn is_due(&self, tick: u64) -> bool {
@@ -204,7 +218,7 @@ impl Image {
         let write = |amounts: &[Amount]| {
             self.trace.append(Tag::Samples, &[Samples { time: tick.time }.as_bytes(), amounts.as_bytes()])
         };
-        let (mut count, mut cost) = (0, LEAST_COST);
+        let (mut count, mut cost, mut rise) = (0, LEAST_COST, Rise::default());
         for site_range in self.totals.site_ranges.iter() {
             let recorders = site_range.recorders() as u64;
             cost += 20 * recorders;
@@ -213,8 +227,14 @@ impl Image {
             }
             cost += 400 * recorders;
             let mut pasts = SPARSE.get_or_zeroed(&site_range.history)?.try_lock()?;
-            for (past, amount) in pasts.iter_mut().zip(site_range.totals()) {
-                match past.update(self.trace, tick, amount)? {
+            for ((past, amount), site) in pasts.iter_mut().zip(site_range.totals()).zip(&site_range.sites) {
+                let change = past.update(self.trace, tick, amount)?;
+                if !matches!(change, Change::None)
+                    && let Some(site) = site.get().filter(|site| site.flags & NOT_THE_PROGRAMS == 0)
+                {
+                    self.checkpoints.rising.update(&mut past.level, site, amount, &mut rise);
+                }
+                match change {
                     Change::None => {}
                     Change::Written => cost += 400,
                     Change::Sample => {
@@ -231,6 +251,7 @@ impl Image {
         if count != 0 {
             write(batch.get(..count)?)?;
         }
+        self.checkpoints.rising.settle(rise);
         Some(cost)
     }
 }

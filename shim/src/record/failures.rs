@@ -138,7 +138,9 @@ impl Image {
         let sum = |flag| {
             amounts().filter(|(_, flags)| flags & flag != 0).map(|(amount, _)| amount.bytes).sum::<u64>()
         };
-        let counts = |(_, flags): &(Amount, u32)| flags & (Site::VIEW | Site::GAUGE | Site::CHUNK) == 0;
+        let counts = |(_, flags): &(Amount, u32)| {
+            flags & (Site::VIEW | Site::GAUGE | Site::CHUNK | Site::PYTHON_OBJECT) == 0
+        };
         let pool_free = sum(Site::CHUNK).saturating_sub(sum(Site::POOL_BLOCK));
         Holders { pool_free, ..Holders::of(amounts().filter(counts).map(|(amount, _)| amount)) }
     }

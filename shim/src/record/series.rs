@@ -18,6 +18,7 @@ pub struct Past {
     bytes: u64,
     objects: u64,
     samples: u32,
+    pub level: super::rising::Level,
     series: Option<Live<Series>>,
     /// The work at each point of the series.
     works: Option<&'static mut [u64; SERIES_POINTS]>,

@@ -13,7 +13,7 @@ use zerocopy::{FromZeros, IntoBytes};
 const REACHES: [Reach; 4] = [Reach::Reachable, Reach::Lost, Reach::Indirect, Reach::Exempt];
 
 /// One value for each site that has nodes, found by the site's id.
-struct BySite<T: Copy> {
+pub struct BySite<T: Copy> {
     first_site: u32,
     /// One more than the index in `values`, or 0.
     places: Scratch<u32>,
@@ -21,13 +21,17 @@ struct BySite<T: Copy> {
 }
 
 impl<T: Copy> BySite<T> {
-    fn new(image: &Image) -> Option<Self> {
+    pub fn new(image: &Image) -> Option<Self> {
         let first_site = image.sites.first;
         Some(BySite {
             first_site,
             places: Scratch::filled((image.sites.end() - first_site) as usize, 0)?,
             values: Scratch::new(),
         })
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.values.iter().map(|(_, value)| value)
     }
 
     fn get(&self, site: u32) -> Option<&T> {
@@ -37,7 +41,7 @@ impl<T: Copy> BySite<T> {
 
     /// `None` for a site that is not this image's, and if memory ran out.
     #[inline(always)]
-    fn entry(&mut self, site: u32, initial: impl FnOnce() -> T) -> Option<&mut T> {
+    pub fn entry(&mut self, site: u32, initial: impl FnOnce() -> T) -> Option<&mut T> {
         let place = self.places.get_mut(site.checked_sub(self.first_site)? as usize)?;
         if *place == 0 {
             self.values.push((site, initial()))?;

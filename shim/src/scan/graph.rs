@@ -4,7 +4,7 @@ use super::starts::Starts;
 use super::word_filter::{STRETCH, WordFilter};
 use crate::arch::prefetch;
 use crate::record::blocks::{self, Block, Family};
-use crate::record::registry::{Container, Object, Registry, Space};
+use crate::record::registry::{Container, Object, Owns, Registry, Space};
 use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
 use core::ops::Range;
@@ -35,6 +35,15 @@ pub struct Node {
 }
 
 impl Node {
+    #[inline(always)]
+    pub fn can_be_owned(&self, owns: Owns) -> bool {
+        match owns {
+            Owns::Anything => true,
+            Owns::AllButPoolBlocks => self.space != Some(Space::PoolBlock),
+            Owns::OnlyChunks => self.space == Some(Space::Chunk) || self.stamp.is_pool_record(),
+        }
+    }
+
     fn end(&self) -> usize {
         self.start.saturating_add(self.extent)
     }

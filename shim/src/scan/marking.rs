@@ -82,15 +82,6 @@ impl Marker<'_> {
     }
 }
 
-#[inline(always)]
-fn can_own(owns: Owns, node: &Node) -> bool {
-    match owns {
-        Owns::Anything => true,
-        Owns::AllButPoolBlocks => node.space != Some(Space::PoolBlock),
-        Owns::OnlyChunks => node.space == Some(Space::Chunk) || node.stamp.is_pool_record(),
-    }
-}
-
 impl<'a> Marking<'a> {
     pub fn new(
         image: &'a Image,
@@ -173,7 +164,7 @@ impl<'a> Marking<'a> {
                     _ if free.as_ref().is_some_and(|free| free.contains(address)) => false,
                     None => word == node.start || !libc.contains(&address),
                     Some(Space::Mapping) => Some(index) != own && !loader.contains(&address),
-                    Some(_) => can_own(owns, node),
+                    Some(_) => node.can_be_owned(owns),
                 };
                 marker.follow(word, origin.unwrap_or(Origin::Address(address)), counts);
             };
@@ -261,12 +252,12 @@ impl<'a> Marking<'a> {
         let may_be_integer = matches!(range.len(), 28..=40) && self.marker.image.unwinder.python.has_run();
         self.reader.each_page(range, pages, |_, words| {
             for (_, value) in pymalloc::integers(if may_be_integer { words } else { &[] }) {
-                self.marker.follow(value, origin, |_, target| can_own(owns, target));
+                self.marker.follow(value, origin, |_, target| target.can_be_owned(owns));
             }
             self.marker.candidates(
                 words,
                 |_| true,
-                |marker, _, word| marker.follow(word, origin, |_, target| can_own(owns, target)),
+                |marker, _, word| marker.follow(word, origin, |_, target| target.can_be_owned(owns)),
             )
         });
     }

@@ -5,8 +5,10 @@
 //! lock, so nothing here calls into libc.
 
 mod areas;
+mod cpython;
 mod findings;
 mod graph;
+mod holders;
 pub mod last;
 mod links;
 mod malloc_free;
@@ -29,6 +31,7 @@ use crate::sys::signal::{Mask, bit};
 use findings::{Holders, Unconfirmed};
 use gpuleak_format::ScanKind;
 use graph::{Graph, Mark};
+use holders::Extent;
 use marking::Marking;
 use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
@@ -51,6 +54,13 @@ pub fn at_end_of_work(recorder: &mut Recorder, registers: Registers) -> Option<(
     scan_all(recorder, registers, ScanKind::EndOfWork, |_, _| ())
 }
 
+/// Looks for what holds a rising site, and says whether that took all objects.
+pub fn for_holders(recorder: &mut Recorder, registers: Registers, site: u32) -> Option<bool> {
+    let extent = Extent::UntilFound(site);
+    let search = |image: &Image, registry: &mut Registry, _world| holders::search(image, registry, extent);
+    stopped(recorder, registers, ScanKind::Requested, |_| true, search)
+}
+
 fn scan_all(
     recorder: &mut Recorder,
     registers: Registers,
@@ -68,6 +78,9 @@ fn scan_all(
                     .confirm(image)?;
                 marked.malloc_free
             });
+            if let Some(extent) = Extent::with_scan(image, kind) {
+                holders::search(image, registry, extent);
+            }
             finish(image, world);
             result
         },

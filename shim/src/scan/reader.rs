@@ -64,8 +64,14 @@ impl Reader {
 
     pub fn words<const N: usize>(&self, address: usize) -> Option<[usize; N]> {
         let mut words = [0; N];
+        self.copy(address, &mut words).then_some(words)
+    }
+
+    /// Whether all of them could be read.
+    #[inline(always)]
+    pub fn copy(&self, address: usize, words: &mut [usize]) -> bool {
         // SAFETY: the handler is in place for as long as the reader lives.
-        unsafe { try_copy(address, &mut words) }.then_some(words)
+        unsafe { try_copy(address, words) }
     }
 
     /// The first pages in `range` that are guards without being a mapping of their own, as below a

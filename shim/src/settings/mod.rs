@@ -38,6 +38,8 @@ pub struct Settings {
     /// Whether to record the whole command line.
     pub arguments: bool,
     pub nvml: bool,
+    /// Whether the program may be stopped in mid-run, to look for Python's holders.
+    pub holders: bool,
     pub check_unwinder: bool,
     pub depth: usize,
     pub mode: Mode,
@@ -67,6 +69,7 @@ fn read() -> Option<&'static Settings> {
         report: switch("GPULEAK_REPORT"),
         arguments: false,
         nvml: !switch("GPULEAK_NO_NVML"),
+        holders: switch(gpuleak_format::HOLDERS_VARIABLE),
         check_unwinder: switch("GPULEAK_CHECK_UNWINDER"),
         mode: Mode::Full,
         depth: DEFAULT_DEPTH,

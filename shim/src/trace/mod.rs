@@ -147,11 +147,15 @@ impl Trace {
         if text.is_empty() {
             return Some(0);
         }
-        let write = || {
-            let name = Name { id: self.last_name.fetch_add(1, Relaxed) + 1, length: text.len() as u32 };
-            self.append(Tag::Name, &[name.as_bytes(), text]).map(|()| name.id)
-        };
-        self.names.get_or_add(Key::EMPTY.and_bytes(text), write).copied()
+        self.once(Key::EMPTY.and_bytes(text), |id| {
+            self.append(Tag::Name, &[Name { id, length: text.len() as u32 }.as_bytes(), text])
+        })
+    }
+
+    /// The id of the record that `key` stands for. `write` appends it, if it is new.
+    pub fn once(&self, key: Key, write: impl FnOnce(u32) -> Option<()>) -> Option<u32> {
+        let add = || Some(self.last_name.fetch_add(1, Relaxed) + 1).filter(|&id| write(id).is_some());
+        self.names.get_or_add(key, add).copied()
     }
 
     /// Announces, once, something that can't be seen.

@@ -89,7 +89,8 @@ impl Rule<'_> {
         let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);
         let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false };
         let in_loop = self.thresholds.all_loop || self.timeline.marks_between(start, top) >= LOOP_MARKS;
-        let repeats = shape.levels() >= FEW_STEPS && in_loop || repeats(shape, rise.gain, hints);
+        let repeats =
+            shape.levels() >= FEW_STEPS && in_loop || repeats(shape, rise.gain, hints, &self.timeline.paused);
 
         let is_dense = hints.host && bytes as f64 > LOADING_BYTES_A_NANOSECOND * shape.span();
         let share = if (hints.loading || is_dense) && !in_loop { REST_AFTER_LOADING } else { REST };
@@ -139,7 +140,7 @@ fn teardown(steps: &[Step], clock: &Clock, from: u64, to: u64) -> f64 {
 }
 
 /// Whether a rise is something that the program does again and again.
-fn repeats(shape: &Shape, gain: Total, hints: Hints) -> bool {
+fn repeats(shape: &Shape, gain: Total, hints: Hints, paused: &Curve) -> bool {
     let levels = shape.levels();
     // Buffers that are taken in one go have no work between them.
     let steps_taken = gain.objects.max(levels as u64 - 1).max(1);
@@ -154,5 +155,5 @@ fn repeats(shape: &Shape, gain: Total, hints: Hints) -> bool {
     let adds_up = gain.objects > 1 || levels as u64 >= MANY_OBJECTS || gain.bytes >= top / 4;
     adds_up
         && (levels >= FEW_STEPS && is_large
-            || levels >= steps && (is_many || step >= SOME_BYTES / 2 || shape.duration() >= LONG_TIME))
+            || levels >= steps && (is_many || step >= SOME_BYTES / 2 || shape.duration(paused) >= LONG_TIME))
 }

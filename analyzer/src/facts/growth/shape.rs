@@ -1,7 +1,7 @@
 //! The shape of a rise: whether its floor keeps going up, at its pace and clear of its noise.
 
 use super::clock::Clock;
-use super::curve::Step;
+use super::curve::{Curve, Step};
 use crate::facts::thresholds::UNUSUAL;
 
 /// A curve up to its top, on the clock of work.
@@ -37,9 +37,11 @@ impl<'a> Shape<'a> {
         self.places[self.places.len() - 1]
     }
 
-    /// The time that it took.
-    pub fn duration(&self) -> f64 {
-        running_sums(&waits(self.steps, |from, to| to - from)).last().unwrap_or(0.0)
+    /// The time that it took, less that for which the program was `paused`.
+    pub fn duration(&self, paused: &Curve) -> f64 {
+        let time =
+            |from: u64, to: u64| (to - from).saturating_sub(paused.at(to).saturating_sub(paused.at(from)));
+        running_sums(&waits(self.steps, time)).last().unwrap_or(0.0)
     }
 
     /// How many levels its floor has.

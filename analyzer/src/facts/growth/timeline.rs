@@ -18,6 +18,8 @@ pub struct Timeline {
     pub marks: Vec<Mark>,
     /// How far the program had got in the files that it had open for reading.
     pub input: Curve,
+    /// How long the searches for Python's holders had kept it waiting.
+    pub paused: Curve,
     /// The sum of `usage`.
     pub total: Curve,
     /// For each kind of memory that the process used.

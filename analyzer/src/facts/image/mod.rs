@@ -10,6 +10,7 @@ mod sites;
 mod sources;
 mod timeline;
 mod usage;
+mod variables;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use referrers::{NEAREST_HOLDERS, Referrer, Referrers};
 pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SOURCES_A_TASK, Source};
 pub use timeline::count_childrens_work;
+pub use variables::{Census, Identity, Link, Variable, Variables};
 
 use crate::facts::growth::Timeline;
 use crate::read::{Liveness, Trace};
@@ -43,6 +45,9 @@ pub struct Image {
     pub timeline: Timeline,
     pub sources: Vec<Source>,
     pub referrers: Referrers,
+    pub variables: Variables,
+    /// Whether Python's objects have sources of their own, within those of its arenas.
+    pub has_python_objects: bool,
     pub resident: Readings,
     pub failures: Vec<FailedCall>,
     /// The latest reading of each, with the name of its model.
@@ -100,6 +105,8 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         exit_scan: trace.exit_scan().map(|result| result.scan),
         interim_scan: trace.interim_scan().filter(|_| trace.exit_scan().is_none()).map(|result| result.scan),
         referrers: referrers::referrers(trace, &by_site),
+        variables: variables::variables(trace, &by_site),
+        has_python_objects: trace.has_python_objects(),
         resident,
         timeline,
         sources,
@@ -113,6 +120,11 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
             .map(|note| (NoteKind::from_code(note.kind), name(note.subject.into())))
             .collect(),
     }
+}
+
+/// Totals have been scaled, so samples of every weight are alike.
+fn flags_of(site: &Site) -> u32 {
+    (site.flags % (1 << Site::WEIGHT_SHIFT)) | if site.weight() > 1 { Site::SAMPLED } else { 0 }
 }
 
 /// One for each of the trace's sites.
@@ -146,7 +158,7 @@ impl<'a> Calls<'a> {
             pool: self.names.get(&site.pool).cloned(),
             device: site.device.try_into().ok(),
             context: Some(site.context).filter(|&context| context != 0),
-            flags: site.flags,
+            flags: flags_of(site),
         }
     }
 

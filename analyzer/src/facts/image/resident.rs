@@ -80,5 +80,5 @@ fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
 
 fn is_traced(site: &Site) -> bool {
     matches!(Memory::from_code(site.memory), Some(Memory::Host | Memory::Mapped))
-        && site.flags & (Site::GAUGE | Site::POOL_BLOCK | Site::VIEW) == 0
+        && site.flags & (Site::GAUGE | Site::POOL_BLOCK | Site::PYTHON_OBJECT | Site::VIEW) == 0
 }

@@ -76,7 +76,7 @@ impl<'a> SiteSets<'a> {
 
     fn key(&self, site: &Site, stack: Stack) -> Key {
         let names = [site.api, site.pool].map(|id| self.texts.get(&id).copied().unwrap_or(0));
-        (stack, names, site.context, site.flags, site.memory, site.device.max(-1))
+        (stack, names, site.context, super::flags_of(site), site.memory, site.device.max(-1))
     }
 
     pub fn count(&self) -> usize {

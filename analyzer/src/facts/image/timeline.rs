@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
 
 use super::Image;
-use crate::facts::growth::{Clock, Curve, Mark, Timeline};
+use crate::facts::growth::{Clock, Curve, Mark, Step, Timeline};
 use crate::read::{Liveness, Trace, padded_text};
 
 /// Without `usage` and `total`, which take long and which the sources don't need.
@@ -30,7 +30,12 @@ pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
     let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
     let is_input = |site: &&Site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some("input");
     let input = trace.sites.iter().find(is_input).map(|site| Curve::of_bytes(&trace.history(site.id)));
+    let pauses = trace.searches.iter().scan(0u64, |sum, (search, _)| {
+        *sum = sum.saturating_add(search.pause);
+        Some(Step { time: search.time, value: *sum })
+    });
     Timeline {
+        paused: Curve::new(pauses),
         input: input.unwrap_or_default(),
         total: Curve::sum(usage.iter().map(|usage| &usage.total)),
         usage,

@@ -23,7 +23,10 @@ type Changes = HashMap<u64, i128>;
 pub(super) fn usage(trace: &Trace, now: Option<u64>) -> Vec<Usage> {
     let mut sums = BTreeMap::<Memory, BTreeMap<Share, Changes>>::new();
     let mut histories = trace.points();
-    for site in trace.sites.iter().filter(|site| site.flags & (Site::GAUGE | Site::VIEW | Site::IN_CALL) == 0)
+    for site in trace
+        .sites
+        .iter()
+        .filter(|site| site.flags & (Site::GAUGE | Site::VIEW | Site::IN_CALL | Site::PYTHON_OBJECT) == 0)
     {
         histories = &histories[histories.iter().take_while(|(id, _)| *id < site.id).count()..];
         let memory = Memory::from_code(site.memory).unwrap_or(Memory::Host);

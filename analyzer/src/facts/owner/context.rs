@@ -5,9 +5,11 @@
 //! a constructor or an import allocates for the user.
 
 use foldhash::HashMap;
+use gpuleak_format::Memory;
 
 use super::traits::{Code, PoolFrame, Script, TraitTable, Traits};
 use super::user_line::is_users_native;
+use crate::facts::image::Call;
 use crate::knowledge::Role;
 use crate::symbolize::stacks::{FileId, Node, Stacks};
 
@@ -69,6 +71,12 @@ pub struct Contexts {
 }
 
 impl Contexts {
+    /// Whether it maps one of the interpreter's arenas. Python takes another for whichever line needs room next.
+    pub fn is_arena(&self, call: &Call) -> bool {
+        call.memory == Memory::Mapped
+            && self.of(call.stack.node).owner == Some(Code::Known(Role::Interpreter))
+    }
+
     pub fn new(stacks: &Stacks, table: &TraitTable) -> Contexts {
         let (mut indexes, mut contexts) = (vec![0], vec![Context::default()]);
         let mut known = HashMap::from_iter([(Context::default(), 0)]);

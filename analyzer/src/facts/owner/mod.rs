@@ -9,6 +9,7 @@ mod process;
 mod recurrence;
 pub mod traits;
 pub mod user_line;
+pub mod variable;
 
 use std::cmp::Reverse;
 

@@ -191,7 +191,7 @@ fn of_file(path: &str, name: &str, knowledge: &Knowledge) -> Traits {
     }
 }
 
-fn of_script(path: &str, knowledge: &Knowledge) -> Traits {
+pub fn of_script(path: &str, knowledge: &Knowledge) -> Traits {
     let scripts = &knowledge.scripts;
     let script = match path {
         _ if scripts.libraries.matches(path) => Script::Library,

@@ -7,6 +7,7 @@ use crate::facts::image::{Image, Referrer};
 use crate::facts::owner::Origin;
 use crate::facts::owner::context::{Context, Contexts};
 use crate::facts::owner::traits::{Code, Script, code_of_file};
+use crate::facts::owner::variable::{VariableOwner, variable_owner};
 use crate::facts::thresholds::{
     NOT_HEAP_OBJECTS, SEARCHED_REFERRERS, SMALL_OBJECT, SMALL_OBJECTS_BYTES, Thresholds,
 };
@@ -64,22 +65,32 @@ impl<'k> GrowthLimits<'_, 'k> {
             _ => {}
         }
         let holder = self.holder(index, rise);
+        let owner =
+            self.image.variables.of.get(&index).and_then(|variable| variable_owner(variable, self.knowledge));
+        let is_small = source.block_size() <= SMALL_OBJECT || rise.gain.objects <= 1;
         let is_users = match (origin, context.owner) {
             (Origin::Program, Some(Code::User)) => true,
+            _ if owner == Some(VariableOwner::User) && is_small => return GrowthLimit::SmallObjects,
+            _ if owner == Some(VariableOwner::User) => true,
+            _ if owner.is_some() => false,
             _ if holder == Some(Code::User) => true,
             _ if holder.is_some_and(|code| code != Code::Known(Role::Interpreter)) => false,
             _ if !context.scripted => matches!(origin, Origin::Program) && context.for_user,
             _ if by_interpreter && call.memory == Memory::Mapped => return GrowthLimit::SmallObjects,
             _ if !is_for_users_script(context, by_interpreter, holder) => false,
-            _ if source.block_size() <= SMALL_OBJECT || rise.gain.objects <= 1 => {
+            _ if is_small => {
                 return GrowthLimit::SmallObjects;
             }
             _ => true,
         };
         match (is_users, call.memory) {
+            (true, _) if call.is(Site::PYTHON_OBJECT) && is_small => GrowthLimit::SmallObjects,
             (true, Memory::Host) => GrowthLimit::User,
             (true, _) => GrowthLimit::NotHeap,
-            (false, _) => GrowthLimit::Library(&rules.library),
+            (false, _) => GrowthLimit::Library(match owner {
+                Some(VariableOwner::Library(Some(rule))) => &rules.by_file[usize::from(rule)],
+                _ => &rules.library,
+            }),
         }
     }
 

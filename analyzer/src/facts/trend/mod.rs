@@ -20,11 +20,11 @@ pub use line::{TREND_POINTS, TrendLine};
 pub use resident::resident_rise;
 
 use super::growth::{Curve, Rise, Rule};
-use super::image::{Image, SOURCES_A_TASK};
+use super::image::{Census, Identity, Image, SOURCES_A_TASK};
 use super::owner::context::Contexts;
 use super::owner::traits::TraitTable;
 use super::owner::{Origin, Ownership};
-use super::thresholds::{BRIEF_WORK, STALE_BLOCKS, WORKING_BYTES};
+use super::thresholds::{BRIEF_WORK, FEW_STEPS, STALE_BLOCKS, WORKING_BYTES};
 use crate::knowledge::{Exemption, Knowledge};
 use crate::read::History;
 use crate::symbolize::stacks::{PlaceId, Stacks};
@@ -97,6 +97,7 @@ pub fn find<'k>(
     };
     search.among(select(&|index| {
         matches!(ownerships[index].origin, Origin::Program | Origin::OneTime | Origin::FirstUse)
+            && !(image.has_python_objects && contexts.is_arena(&image.sources[index].call))
     }));
 
     // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
@@ -130,6 +131,13 @@ pub fn find<'k>(
     search.found
 }
 
+#[derive(PartialEq, Eq, Hash)]
+enum Together<'a> {
+    Line(PlaceId),
+    NoLine,
+    Variable(Identity<'a>),
+}
+
 struct Search<'a, 'k> {
     rises: &'a Rises<'a>,
     limits: GrowthLimits<'a, 'k>,
@@ -146,43 +154,48 @@ impl<'k> Search<'_, 'k> {
         self.rises.ownerships[index].lost_by_program(&self.rises.image.sources[index])
     }
 
-    /// Gains that share a line of the user's and a limit are added up. If one sum reaches its limit, whatever
-    /// else rises beneath that line counts with it, unless an exemption names it.
+    /// Gains that share a limit, and a line of the user's or a Python variable, are added up. If one sum reaches
+    /// its limit, whatever else rises there counts with it, unless an exemption names it.
     fn among(&mut self, chosen: impl IntoIterator<Item = usize>) {
         let Rises { image, ownerships, contexts, keys, rule, .. } = *self.rises;
         let can_recur = |&index: &usize| {
             let context = contexts.of(image.sources[index].call.stack.node);
             !context.before_main && !context.starting_or_ending_runtime
         };
-        let mut lines = HashMap::<Option<PlaceId>, Vec<(usize, GrowthLimit, Rise)>>::default();
+        let mut sets = HashMap::<Together, Vec<(usize, GrowthLimit, Rise)>>::default();
         for (index, rise) in self.rises.among(&chosen.into_iter().filter(can_recur).collect::<Vec<_>>()) {
-            if let Some(rise) = self.without_lost(index, rise) {
+            if let Some(rise) =
+                self.without_lost(index, rise).and_then(|rise| self.without_garbage(index, rise))
+            {
                 let limit = self.limits.of(index, ownerships[index].origin, &rise);
                 let is_slight = limit == GrowthLimit::SmallObjects
                     || matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
                 if is_slight && self.is_working_memory(index, &rise) {
                     continue;
                 }
-                lines
-                    .entry(keys.line(image.sources[index].call.stack.node))
-                    .or_default()
-                    .push((index, limit, rise));
+                let line =
+                    keys.line(image.sources[index].call.stack.node).map_or(Together::NoLine, Together::Line);
+                let variable = image.variables.of.get(&index).and_then(|variable| variable.identity());
+                for key in [line].into_iter().chain(variable.map(Together::Variable)) {
+                    sets.entry(key).or_default().push((index, limit, rise));
+                }
             }
         }
-        for (line, members) in lines {
+        for (key, members) in sets {
             let mut gains = HashMap::<GrowthLimit, Total>::default();
             members.iter().for_each(|(_, limit, rise)| *gains.entry(*limit).or_default() += rise.gain);
             gains.retain(|limit, gain| limit.is_reached(*gain, &rule.thresholds, self.limits.knowledge));
             for (index, limit, rise) in members {
                 let Some(growth) = self.growth(index, rise) else { continue };
                 let is_named = matches!(limit, GrowthLimit::Library(rule) if *rule != self.limits.knowledge.exemptions.library);
-                if gains.contains_key(&limit) || line.is_some() && !gains.is_empty() && !is_named {
+                if gains.contains_key(&limit) || key != Together::NoLine && !gains.is_empty() && !is_named {
                     self.found.sources.insert(index, growth);
                 } else if let GrowthLimit::Library(rule) = limit {
                     self.found.exempt.insert(index, (rule, growth));
                 }
             }
         }
+        self.found.exempt.retain(|index, _| !self.found.sources.contains_key(index));
     }
 
     /// Whether it was built up briefly, and freed before the work ended, as the tasks of `asyncio.gather` are.
@@ -202,6 +215,22 @@ impl<'k> Search<'_, 'k> {
         let gain = rise.gain.less(lost);
         (lost.is_empty() || gain.objects >= STALE_BLOCKS.max(rise.gain.objects / STALE_BLOCKS))
             .then_some(Rise { gain, ..rise })
+    }
+
+    /// Takes out the share of the gain that Python's collector would free.
+    fn without_garbage(&self, index: usize, rise: Rise) -> Option<Rise> {
+        let image = self.rises.image;
+        let Some(&Census { objects, garbage }) = image.variables.garbage.get(&index) else {
+            return Some(rise);
+        };
+        let gained = objects.saturating_sub(image.sources[index].history.at(rise.start).objects).max(garbage);
+        let left =
+            |value: u64| (u128::from(value) * u128::from(gained - garbage) / u128::from(gained)) as u64;
+        let gain = Total { bytes: left(rise.gain.bytes), objects: left(rise.gain.objects) };
+        // Beside the garbage are the few objects that the program is still using.
+        let is_in_use = garbage > gained / 2
+            && (gained - garbage < FEW_STEPS as u64 || gain.objects < rise.gain.objects / STALE_BLOCKS);
+        (!is_in_use).then_some(Rise { gain, ..rise })
     }
 
     fn growth(&self, index: usize, rise: Rise) -> Option<Growth> {

@@ -8,9 +8,7 @@ use super::rises::Rises;
 use crate::facts::growth::{Hints, Rise, Rule};
 use crate::facts::image::{Image, Reading};
 use crate::facts::owner::Origin;
-use crate::facts::owner::traits::Code;
 use crate::facts::thresholds::{BRIEF_WORK, RESERVE_BYTES};
-use crate::knowledge::Role;
 use crate::read::History;
 use crate::util::total::Total;
 
@@ -57,9 +55,9 @@ pub fn filling_mapping(rises: &Rises, limits: &GrowthLimits) -> Option<(usize, G
     let index = reserves.into_iter().max_by_key(|index| history(index).at(rise.top))?;
     let limit = limits.of(index, ownerships[index].origin, &rise);
     let total = Total { bytes: used.at(rise.top).bytes, objects: history(&index).at(rise.top).objects };
-    // A free-threaded Python keeps all of its objects in one.
-    let is_pythons =
-        rises.contexts.of(image.sources[index].call.stack.node).owner == Some(Code::Known(Role::Interpreter));
+    // A free-threaded Python keeps all of its objects in one. Where they were recorded, they tell more.
+    let is_pythons = rises.contexts.is_arena(&image.sources[index].call);
+    (!is_pythons || !image.has_python_objects).then_some(())?;
     let least = if is_pythons { gpuleak_format::Resident::LARGE_RISE } else { RESERVE_BYTES };
     (rise.gain.bytes >= least && limit.is_reached(rise.gain, &rule.thresholds, limits.knowledge))
         .then(|| (index, Growth::new(total, &rise, &used)))

@@ -1,17 +1,17 @@
 //! Which sources were still rising when the work ended, alone or summed with similar stacks.
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
-use gpuleak_format::{Memory, Site};
+use gpuleak_format::Site;
 
 use super::similar::{Similarity, StackKeys};
 use super::work_ends::WorkEnds;
 use crate::facts::growth::{Hints, Rise, Rule};
-use crate::facts::image::{Image, Source};
+use crate::facts::image::{Image, Source, Variable};
 use crate::facts::owner::context::Contexts;
-use crate::facts::owner::traits::Code;
 use crate::facts::owner::{Origin, Ownership};
-use crate::facts::thresholds::{CONTAINER_BLOCKS, FEW_STEPS};
-use crate::knowledge::Role;
+use crate::facts::thresholds::{CONTAINER_BLOCKS, FEW_STEPS, MANY_OBJECTS};
 use crate::read::History;
 use crate::util::total::Total;
 
@@ -38,13 +38,29 @@ impl Rises<'_> {
                 summable.iter().filter(|&&index| similarity != Similarity::Place || self.may_be_shared(index))
             {
                 let call = &self.source(index).call;
-                let kind = (call.memory, call.is(Site::VIEW), &call.pool, call.device);
+                let kind =
+                    (call.memory, call.flags & (Site::VIEW | Site::PYTHON_OBJECT), &call.pool, call.device);
                 sets.entry((kind, self.keys.key(call.stack.node, similarity))).or_default().push(index);
             }
             for set in sets.values().filter(|set| set.len() > 1) {
                 let more = self.together(set, similarity, &found);
                 found.extend(more);
             }
+        }
+        // Each of many lines may add a little to one container.
+        let mut kept = HashMap::<_, Vec<usize>>::default();
+        for &index in summable.iter().filter(|&&index| self.source(index).call.is(Site::PYTHON_OBJECT)) {
+            let variable = self.image.variables.of.get(&index);
+            let is_long = |variable: &&Arc<Variable>| {
+                variable.links[variable.container].items >= Some(MANY_OBJECTS as u32)
+            };
+            if let Some(identity) = variable.filter(is_long).and_then(|variable| variable.identity()) {
+                kept.entry(identity).or_default().push(index);
+            }
+        }
+        for set in kept.values().filter(|set| set.len() > 1) {
+            let more = self.together(set, Similarity::Line, &found);
+            found.extend(more);
         }
         found
     }
@@ -76,11 +92,8 @@ impl Rises<'_> {
             && (!starts_up || self.is_arena(index))
     }
 
-    /// Whether it is one of the interpreter's arenas. Python maps another for whichever line needs room next.
     fn is_arena(&self, index: usize) -> bool {
-        let call = &self.source(index).call;
-        call.memory == Memory::Mapped
-            && self.contexts.of(call.stack.node).owner == Some(Code::Known(Role::Interpreter))
+        self.contexts.is_arena(&self.source(index).call)
     }
 
     /// Whether its blocks may be those of something that other lines extend too.

@@ -59,11 +59,9 @@ impl Watched {
     fn read(&mut self, namer: &Namer) -> Result<(), Cause> {
         let mut moment = self.follower.read()?;
         for (id, total) in &mut moment.totals {
-            if self.follower.sites.get(*id).is_some_and(|site| site.flags & Site::SAMPLED != 0) {
-                let [bytes, objects] =
-                    [total.bytes, total.objects].map(|each| each.saturating_mul(Site::SAMPLING));
-                *total = Total { bytes, objects };
-            }
+            let weight = self.follower.sites.get(*id).map_or(1, Site::weight);
+            let [bytes, objects] = [total.bytes, total.objects].map(|each| each.saturating_mul(weight));
+            *total = Total { bytes, objects };
         }
         self.movement.add(Instant::now(), moment.totals);
         self.snapshot.on_cards = moment.on_cards;
@@ -103,7 +101,7 @@ impl Watched {
             } else if site.flags & Site::POOL_BLOCK != 0 {
                 let bytes = in_use.entry((site.pool, site.memory)).or_default();
                 *bytes = bytes.saturating_add(total.bytes);
-            } else if site.flags & (Site::IN_CALL | Site::VIEW) == 0 {
+            } else if site.flags & (Site::IN_CALL | Site::VIEW | Site::PYTHON_OBJECT) == 0 {
                 *snapshot.totals.entry(memory(site)).or_default() += total;
                 let small = memory(site) == Memory::Host && site.flags & Site::CHUNK == 0;
                 if block_size(total) >= if small { SMALLEST_HOST_CHUNK } else { 1 } {

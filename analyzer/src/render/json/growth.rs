@@ -1,8 +1,10 @@
 //! The JSON of trends, holders, marks and resident memory.
 
+use gpuleak_format::StepKind;
 use serde_json::{Value, json};
 
-use crate::report::{Group, Holder, Process, Verdict};
+use crate::render::holders::held_by as held_by_words;
+use crate::report::{Group, Holder, Link, Process, Verdict};
 
 pub fn seconds(nanoseconds: u64) -> f64 {
     nanoseconds as f64 / 1e9
@@ -34,10 +36,29 @@ pub fn held_by(process: &Process, group: &Group) -> Option<Value> {
             let kind = if mapping { "mapping" } else { "block" };
             json!({ "kind": kind, "function": function, "file": file, "line": line })
         }
+        Holder::Variable(variable) => {
+            json!({ "kind": "python", "text": held_by_words(process, group), "container": variable.container, "links": variable.links.iter().map(python_link).collect::<Vec<_>>() })
+        }
+        Holder::NoVariable => json!({ "kind": "no-variable" }),
+        Holder::PythonObject => json!({ "kind": "python-object" }),
         Holder::Untraced => json!({ "kind": "untraced" }),
         Holder::More(count) => json!({ "kind": "more", "count": count }),
     };
     Some(process.holders.path(group.holder?).into_iter().map(link).collect())
+}
+
+fn python_link(link: &Link) -> Value {
+    let kind = match link.kind {
+        StepKind::Module => "module",
+        StepKind::Thread => "thread",
+        StepKind::Unowned => "unowned",
+        StepKind::Local => "local",
+        StepKind::Attribute => "attribute",
+        StepKind::Closure => "closure",
+        StepKind::Item => "item",
+        StepKind::Native => "native",
+    };
+    json!({ "kind": kind, "name": link.name, "type": link.type_name, "function": link.function, "items": link.items })
 }
 
 pub fn marks(process: &Process) -> Value {

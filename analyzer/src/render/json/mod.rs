@@ -64,6 +64,7 @@ struct GroupFields<'a> {
     exemption: Option<&'a str>,
     growth: Option<Value>,
     held_by: Option<Value>,
+    estimated: bool,
 }
 
 #[derive(Serialize)]
@@ -192,6 +193,7 @@ impl Writer<'_> {
             exemption: group.exemption.as_deref(),
             growth: growth::growth(process, group),
             held_by: growth::held_by(process, group),
+            estimated: group.estimated,
         })?;
         self.close_with_stack(process, group.location)
     }

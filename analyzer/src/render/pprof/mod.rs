@@ -107,6 +107,7 @@ impl<'a> Tables<'a> {
     fn sample(&mut self, process: &Process, group: &Group) -> Sample {
         let device = group.device.map(|device| device.to_string());
         let (label, rank) = (process.label(), process.rank().map(|rank| rank.to_string()));
+        let variable = process.variable(group).map(super::holders::container);
         let labels = [
             ("verdict", Some(group.verdict.name())),
             ("memory", Some(memory_name(group.memory))),
@@ -115,6 +116,7 @@ impl<'a> Tables<'a> {
             ("device", device.as_deref()),
             ("process", Some(&label)),
             ("rank", rank.as_deref()),
+            ("held_by", variable.as_deref()),
         ];
         let labels = labels.into_iter().filter_map(|(key, text)| Some((key, text?)));
         let labels = labels.map(|(key, text)| Label { key: self.text(key), text: self.text(text) }).collect();

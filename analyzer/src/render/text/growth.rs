@@ -5,11 +5,9 @@ use std::io;
 use gpuleak_format::Memory;
 
 use super::Page;
-use crate::knowledge::plain_name;
-use crate::render::words::{count, duration, moment, shorten, size, sparkline};
-use crate::report::{Group, Holder, Process, TrendLine, Verdict};
-
-const NAME_LENGTH: usize = 60;
+use crate::render::holders::held_by;
+use crate::render::words::{duration, moment, size, sparkline};
+use crate::report::{Group, Process, TrendLine, Verdict};
 
 impl Page<'_> {
     /// `members` are the groups of one finding, or a single group.
@@ -50,8 +48,15 @@ impl Page<'_> {
         }
         // The holder of a small part, such as a library's index of the objects, would mislead.
         let telling = |group: &Group| group.holder.is_some() && group.weight() >= largest.weight() / 2;
-        match growing.iter().filter(|(_, group)| telling(group)).max_by_key(|(_, group)| group.weight()) {
+        let named = growing.iter().filter(|(process, group)| process.variable(group).is_some());
+        let named = named
+            .filter(|(_, group)| group.weight() >= largest.weight() / 8)
+            .max_by_key(|(_, group)| group.weight());
+        match named.or_else(|| growing.iter().filter(|(_, group)| telling(group)).max_by_key(|(_, group)| group.weight())) {
             Some((process, group)) => self.holders(process, group),
+            None if self.report.stacks.frames(largest.location.stack.node).any(|frame| frame.place.python) => self.line(
+                "  held by: not known; under `gpuleak run`, or with GPULEAK_HOLDERS=1, it is looked for while memory rises",
+            ),
             None if largest.memory != Memory::Handle && (trend.freed || !process.checked) => {
                 self.line("  held by: not known; `gpuleak mark --scan PID` finds out while the program runs")
             }
@@ -60,32 +65,6 @@ impl Page<'_> {
     }
 
     fn holders(&mut self, process: &Process, group: &Group) -> io::Result<()> {
-        let Some(holder) = group.holder else { return Ok(()) };
-        let path: Vec<String> =
-            process.holders.path(holder).iter().map(|holder| describe(holder, process)).collect();
-        self.line(format!("  held by: {} → here", path.join(" → ")))
-    }
-}
-
-fn describe(holder: &Holder, process: &Process) -> String {
-    match holder {
-        Holder::Global { name: Some(name), .. } => format!("global `{}`", shorten(name, NAME_LENGTH)),
-        Holder::Global { name: None, module, address } => format!("global at {module}+{address:#x}"),
-        Holder::Thread { id } if *id == process.header.pid => "the main thread".into(),
-        Holder::Thread { id } => format!("thread {id}"),
-        Holder::Block { mapping, function, file, line } => {
-            let mut text = String::from(if *mapping { "mapping" } else { "block" });
-            if let Some(function) = function {
-                // Python's `<module>` has no template arguments to drop.
-                let name = if function.starts_with('<') { function.clone() } else { plain_name(function) };
-                text += &format!(" from `{}`", shorten(&name, NAME_LENGTH));
-            }
-            if let Some((name, line)) = file.as_ref().and_then(|path| path.rsplit('/').next()).zip(*line) {
-                text += &format!(" ({name}:{line})");
-            }
-            text
-        }
-        Holder::Untraced => "untraced memory".into(),
-        Holder::More(blocks) => count(*blocks as u64, "more block"),
+        held_by(process, group).map_or(Ok(()), |words| self.line(format!("  held by: {words}")))
     }
 }

@@ -6,6 +6,7 @@ use super::stack::path;
 use super::{Page, in_processes};
 use crate::gate::Outcome;
 use crate::render::held::{Holding, List};
+use crate::render::holders::container;
 use crate::render::words::{amount, memories};
 
 const ROWS: usize = 5;
@@ -35,8 +36,11 @@ impl Page<'_> {
     fn holding(&mut self, holding: &Holding, frames: usize) -> io::Result<()> {
         let (processes, groups): (Vec<_>, Vec<_>) = holding.members.iter().copied().unzip();
         let frames: Vec<_> = holding.location.path(&self.report.stacks).take(frames).collect();
+        let variable = processes[0].variable(groups[0]).filter(|variable| variable.identity().is_some());
+        let variable =
+            variable.map_or_else(String::new, |variable| format!(", held by {}", container(variable)));
         self.line(format!(
-            "  {:>10}  {:9} {:7} {}{}",
+            "  {:>10}  {:9} {:7} {}{}{variable}",
             amount(holding.amount),
             groups[0].verdict.name(),
             memories(groups.iter().map(|group| group.memory)),

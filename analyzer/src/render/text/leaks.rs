@@ -8,7 +8,7 @@ use gpuleak_format::Memory;
 
 use super::stack::path;
 use super::{Kind, Page, in_processes, merge_by};
-use crate::render::callers::callers;
+use crate::render::callers::{callers, has_several_lines};
 use crate::render::words::{amount, count, memories, size};
 use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
 use crate::util::total::{Total, saturating_sum};
@@ -60,7 +60,8 @@ impl Page<'_> {
         let members: Vec<_> = self.report.members(finding).collect();
         let Total { bytes, objects } = finding.total;
         self.paragraph(Kind::Leak, format!("Leak of {bytes} bytes in {objects} objects allocated from:"))?;
-        self.stack(members[0].0, finding.location)?;
+        let is_explained = members.iter().any(|(process, group)| process.variable(group).is_some());
+        self.stack_with(members[0].0, finding.location, !is_explained)?;
         self.parts(finding)?;
         self.shares(finding)?;
         self.growth(&members)?;
@@ -91,7 +92,8 @@ impl Page<'_> {
         if callers.len() < 2 {
             return Ok(());
         }
-        self.line(format!("  from {} callers:", callers.len()))?;
+        let noun = if has_several_lines(self.report, finding) { "line" } else { "caller" };
+        self.line(format!("  from {}:", count(callers.len() as u64, noun)))?;
         for caller in callers.iter().take(shown) {
             // The frames that all callers share are in the stack above.
             let skipped = if self.shows_all() { 0 } else { caller.frames.len().saturating_sub(2) };
@@ -104,7 +106,7 @@ impl Page<'_> {
         }
         if let Some(rest) = callers.get(shown..).filter(|rest| !rest.is_empty()) {
             let weight = amount(rest.iter().map(|caller| caller.amount).sum());
-            let left = count(rest.len() as u64, "more caller");
+            let left = count(rest.len() as u64, &format!("more {noun}"));
             self.put(Kind::Omission, format!("    ... and {left}, {weight} in all (--all shows them)"))?;
         }
         Ok(())
@@ -135,6 +137,9 @@ pub(super) fn describe(groups: &[&Group]) -> String {
             count(total.objects, "block")
         ),
     };
+    if groups.iter().any(|group| group.estimated) {
+        text = format!("about {text}");
+    }
     if let Some(api) = &first.api {
         text += &format!(" from {api}");
     }
@@ -148,6 +153,9 @@ pub(super) fn describe(groups: &[&Group]) -> String {
     }
     if let Some(pool) = &first.pool {
         text += &format!(", pool: {pool}");
+    }
+    if groups.iter().any(|group| group.estimated) {
+        text += " (estimated from a sample)";
     }
     if first.view {
         text += ", a view of memory that is counted at its owner";

@@ -14,6 +14,7 @@ mod rest;
 mod stack;
 mod summary;
 mod suppressions;
+mod traceback;
 
 use std::io::{self, Write};
 

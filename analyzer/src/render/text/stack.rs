@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::traceback::is_users_script;
 use super::{Kind, Page};
 use crate::render::words::{count, shorten};
 use crate::report::{Location, Process};
@@ -16,6 +17,16 @@ const BRIEF_NAME_LENGTH: usize = 60;
 
 impl Page<'_> {
     pub(super) fn stack(&mut self, process: &Process, location: Location) -> io::Result<()> {
+        self.stack_with(process, location, true)
+    }
+
+    /// Beneath a line of the user's script, what the libraries did is shown only `with_libraries`.
+    pub(super) fn stack_with(
+        &mut self,
+        process: &Process,
+        location: Location,
+        with_libraries: bool,
+    ) -> io::Result<()> {
         let stacks = &self.report.stacks;
         let mut frames: Vec<Frame> = stacks.frames(location.stack.node).skip(location.hidden).collect();
         // What calls `main` is the same in every program.
@@ -25,38 +36,29 @@ impl Page<'_> {
             frames.truncate(main + 1);
         }
         let user = location.user.and_then(|user| user.checked_sub(location.hidden));
-        let Folding { kept, beneath } =
-            if self.shows_all() { Folding::none(&frames) } else { Folding::of(&frames, user) };
-        // However deep the frames beneath it go, the user's line is shown.
-        let above = kept.partition_point(|&index| Some(index) < user);
-        let shown = self.limit(FRAMES.max(above + 3)).min(kept.len());
-        for (row, &index) in kept[..shown].iter().enumerate() {
-            if row == INNERMOST && beneath != 0 {
-                self.put(
-                    Kind::OmittedFrames,
-                    format!("... {} folded", count(beneath as u64, "library frame")),
-                )?;
+        let script = user.filter(|&user| !self.shows_all() && frames.iter().skip(user).any(is_users_script));
+        match script {
+            Some(user) => {
+                self.traceback(process, &frames[user..])?;
+                let beneath = &frames[..user];
+                if with_libraries && beneath.iter().any(|frame| frame.place.party != Party::Interpreter) {
+                    self.put(
+                        Kind::OmittedFrames,
+                        "... and beneath the first of those lines (--all shows every frame):",
+                    )?;
+                    self.frames(process, beneath, Folding::beneath_script(beneath), Some(user))?;
+                }
             }
-            let frame = &frames[index];
-            let address = match frame.place.python {
-                true => "python".into(),
-                false => format!("{:x}", process.biases.address(frame.place)),
-            };
-            self.put(
-                Kind::Frame,
-                format!("@ {address} {}", describe(frame, self.limit(NAME_LENGTH), false)),
-            )?;
-        }
-        if kept.len() > shown {
-            self.put(
-                Kind::OmittedFrames,
-                format!("... {}", count((kept.len() - shown) as u64, "more frame")),
-            )?;
-        }
-        let interpreters = frames.len() - kept.len() - beneath;
-        if interpreters != 0 {
-            let folded = count(interpreters as u64, "interpreter frame");
-            self.put(Kind::OmittedFrames, format!("... {folded} folded (--all shows them)"))?;
+            None if self.shows_all() => self.frames(process, &frames, Folding::none(&frames), user)?,
+            None => {
+                let folding = Folding::of(&frames, user);
+                let interpreters = frames.len() - folding.kept.len() - folding.beneath;
+                self.frames(process, &frames, folding, user)?;
+                if interpreters != 0 {
+                    let folded = count(interpreters as u64, "interpreter frame");
+                    self.put(Kind::OmittedFrames, format!("... {folded} folded (--all shows them)"))?;
+                }
+            }
         }
         match location.stack.cut {
             Some(Cut::TooDeep) => {
@@ -68,6 +70,43 @@ impl Page<'_> {
             None if frames.is_empty() => self.put(Kind::Frame, "(no frames)"),
             None => Ok(()),
         }
+    }
+
+    fn frames(
+        &mut self,
+        process: &Process,
+        frames: &[Frame],
+        folding: Folding,
+        user: Option<usize>,
+    ) -> io::Result<()> {
+        let Folding { kept, beneath } = folding;
+        // However deep the frames beneath it go, the user's line is shown.
+        let above = kept.partition_point(|&index| Some(index) < user);
+        let shown = self.limit(FRAMES.max(above + 3)).min(kept.len());
+        for (row, &index) in kept[..shown].iter().enumerate() {
+            if row == INNERMOST && beneath != 0 {
+                self.put(
+                    Kind::OmittedFrames,
+                    format!("... {} folded", count(beneath as u64, "library frame")),
+                )?;
+            }
+            self.frame(process, &frames[index])?;
+        }
+        if kept.len() > shown {
+            self.put(
+                Kind::OmittedFrames,
+                format!("... {}", count((kept.len() - shown) as u64, "more frame")),
+            )?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn frame(&mut self, process: &Process, frame: &Frame) -> io::Result<()> {
+        let address = match frame.place.python {
+            true => "python".into(),
+            false => format!("{:x}", process.biases.address(frame.place)),
+        };
+        self.put(Kind::Frame, format!("@ {address} {}", describe(frame, self.limit(NAME_LENGTH), false)))
     }
 
     pub(super) fn brief(&self, location: Location) -> String {
@@ -110,6 +149,16 @@ impl Folding {
                 |index: usize| frames[index].function.is_some_and(|name| name.starts_with("__libc_start"));
             kept.retain(|&index| party(index) != Party::Interpreter && !starts(index) || allocates(index));
         }
+        Folding::without_dispatch(frames, kept, user)
+    }
+
+    fn beneath_script(frames: &[Frame]) -> Folding {
+        let kept = (0..frames.len()).filter(|&index| frames[index].place.party != Party::Interpreter);
+        Folding::without_dispatch(frames, kept.collect(), Some(frames.len()))
+    }
+
+    fn without_dispatch(frames: &[Frame], mut kept: Vec<usize>, user: Option<usize>) -> Folding {
+        let party = |index: usize| frames[index].place.party;
         let above = kept.partition_point(|&index| Some(index) < user);
         let middle = INNERMOST..above.saturating_sub(OUTERMOST);
         let dispatches =

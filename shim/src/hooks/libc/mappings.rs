@@ -91,6 +91,7 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
                 sequence,
             }),
         }
+        hooks::python::allocator::after_mapping(recorder.image, call.entry.return_address, length);
     }
     Outcome::give(address)
 }

@@ -54,10 +54,12 @@ pub enum Space {
     /// Of other pools.
     Chunk,
     PoolBlock,
+    /// The recorded blocks of Python's own allocator.
+    PythonObject,
 }
 
 impl Space {
-    pub const ALL: [Space; 14] = {
+    pub const ALL: [Space; 15] = {
         use Space::*;
         [
             Mapping,
@@ -74,6 +76,7 @@ impl Space {
             Reserve,
             Chunk,
             PoolBlock,
+            PythonObject,
         ]
     };
 }

@@ -5,7 +5,7 @@
 //! destructor is wrapped, to drop an object from the cache as it dies.
 
 use super::layout::Layout;
-use super::objects::{bytes, code_type, int, text};
+use super::objects::{bytes, code_type, int, note_names, text};
 use crate::arch::peek;
 use crate::store::arena::SPARSE;
 use crate::store::map::{Key, Map};
@@ -108,6 +108,8 @@ impl Codes {
         room: &mut [u8],
     ) -> Option<Code> {
         let its_type = code_type(layout, object)?;
+        // SAFETY: it is a live code object.
+        unsafe { note_names(layout, object, room) };
         let (name, file) = room.split_at_mut_checked(MOST_TEXT_BYTES)?;
         let fields = &layout.code;
         // SAFETY: it is a live code object, and these are its fields.

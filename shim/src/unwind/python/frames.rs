@@ -76,7 +76,7 @@ impl Frames {
                 }
             }};
         }
-        each!(0 1 2 3 4 5 6 7)
+        each!(0 1 2 3 4 5 6 7 8 9)
     }
 
     #[inline(always)]
@@ -136,7 +136,14 @@ impl Frames {
 
     /// Fills `shown`, innermost first, and returns how many there are, with the stack's flags.
     /// `text` is room for copying a name and a path.
-    pub fn copy(&self, unwinder: &'static Unwinder, shown: &mut [Frame], text: &mut [u8]) -> (usize, u32) {
+    pub fn copy(
+        &self,
+        unwinder: &'static Unwinder,
+        shown: &mut [Frame],
+        text: &mut [u8],
+        is_importing: &mut bool,
+    ) -> (usize, u32) {
+        *is_importing = false;
         let Some(layout) = LAYOUTS.get(self.layout) else { return (0, 0) };
         let (mut next, mut depth) = (self.top, 0usize);
         for _ in 0..most_steps(shown.len()) {
@@ -153,6 +160,7 @@ impl Frames {
             // SAFETY: a linked frame keeps its code alive.
             let code = object
                 .map(|object| unsafe { unwinder.python.codes.of(unwinder.trace, layout, object, text) });
+            *is_importing |= code.flatten().is_some_and(Code::imports);
             let last = depth.checked_sub(1).and_then(|index| shown.get_mut(index));
             let frame = match (code, offset, last) {
                 (Some(None), ..) => return (depth, Stack::BROKEN),

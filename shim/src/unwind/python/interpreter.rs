@@ -16,7 +16,16 @@ pub struct Interpreter {
     thread_state: unsafe extern "C" fn() -> usize,
     /// Where it notes the thread state that is finalizing it.
     finalizing: usize,
+    /// The addresses of [`CALLS`].
+    calls: Option<[usize; CALLS.len()]>,
+    addresses: [usize; 2],
 }
+
+const CALLS: [&str; 4] =
+    ["PyInterpreterState_Main", "PyInterpreterState_ThreadHead", "PyMem_GetAllocator", "PyMem_SetAllocator"];
+
+/// It takes a domain, and a context with four functions.
+pub type AllocatorCall = unsafe extern "C" fn(i32, *mut [usize; 5]);
 
 impl Interpreter {
     /// The interpreter that `library` holds. One whose frames can't be read gets a note instead.
@@ -27,7 +36,7 @@ impl Interpreter {
         let exports = Exports::of(library)?;
         let thread_state = exports.find("PyGILState_GetThisThreadState")?;
         let version = version(&exports);
-        let found = version.and_then(|version| Self::of_version(&exports, version, thread_state));
+        let found = version.and_then(|version| Self::of_version(library, &exports, version, thread_state));
         if found.is_none() {
             let name: Text<48> = match version {
                 None => Text::of(format_args!("3.8 or older")),
@@ -41,7 +50,12 @@ impl Interpreter {
         found
     }
 
-    fn of_version(exports: &Exports, [major, minor, _, level]: [u8; 4], thread_state: usize) -> Option<Self> {
+    fn of_version(
+        library: &Library,
+        exports: &Exports,
+        [major, minor, _, level]: [u8; 4],
+        thread_state: usize,
+    ) -> Option<Self> {
         const RELEASE_CANDIDATE: u8 = 0xc0;
         let (code_type, runtime) = (exports.find("PyCode_Type")?, exports.find("_PyRuntime")?);
         // SAFETY: both variables are far larger than these offsets, in every version.
@@ -59,10 +73,45 @@ impl Interpreter {
             .get(layout)?
             .finalizing
             .unwrap_or_else(|| unsafe { peek(runtime + PUBLISHED_FINALIZING) });
-        Some(Interpreter { layout, thread_state, finalizing: runtime.wrapping_add(offset) })
+        Some(Interpreter {
+            layout,
+            thread_state,
+            finalizing: runtime.wrapping_add(offset),
+            calls: Some(CALLS.map(|name| exports.find(name).unwrap_or(0)))
+                .filter(|calls| !calls.contains(&0)),
+            addresses: [library.range().start, library.range().end],
+        })
     }
 
-    pub(super) fn is_finalizing(&self) -> bool {
+    pub fn layout(&self) -> &'static Layout {
+        &LAYOUTS[self.layout % LAYOUTS.len()]
+    }
+
+    /// Those of its module.
+    pub fn range(&self) -> core::ops::Range<usize> {
+        self.addresses[0]..self.addresses[1]
+    }
+
+    /// The main interpreter's state and its newest thread's, while there is one. Call this only
+    /// while no thread can end it.
+    pub fn main_state(&self) -> Option<[usize; 2]> {
+        let [main, head, ..] = self.calls?;
+        // SAFETY: these are the functions' signatures. Each reads one field, and takes no lock.
+        unsafe {
+            let state = core::mem::transmute::<usize, unsafe extern "C" fn() -> usize>(main)();
+            let head = core::mem::transmute::<usize, unsafe extern "C" fn(usize) -> usize>(head);
+            (state != 0).then(|| [state, head(state)])
+        }
+    }
+
+    /// The functions that get and set an allocator.
+    pub fn allocator_calls(&self) -> Option<[AllocatorCall; 2]> {
+        let [.., get, set] = self.calls?;
+        // SAFETY: this is the signature of both.
+        Some([get, set].map(|call| unsafe { core::mem::transmute::<usize, AllocatorCall>(call) }))
+    }
+
+    pub fn is_finalizing(&self) -> bool {
         // SAFETY: the word is in a variable of the module.
         unsafe { peek(self.finalizing) != 0 }
     }

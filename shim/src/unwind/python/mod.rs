@@ -7,7 +7,8 @@
 mod codes;
 mod frames;
 mod interpreter;
-mod layout;
+pub mod layout;
+pub mod names;
 mod objects;
 
 use crate::store::arena::SPARSE;
@@ -41,7 +42,12 @@ impl Python {
 
     /// Whether the interpreter has begun its finalization.
     pub fn is_finalizing(&self, modules: &super::modules::Modules) -> bool {
-        modules.interpreter(self.module.load(Relaxed)).is_some_and(Interpreter::is_finalizing)
+        self.interpreter(modules).is_some_and(Interpreter::is_finalizing)
+    }
+
+    /// The one that was last seen at work, while it is loaded.
+    pub fn interpreter(&self, modules: &super::modules::Modules) -> Option<&'static Interpreter> {
+        modules.interpreter(self.module.load(Relaxed))
     }
 
     pub fn has_run(&self) -> bool {
@@ -59,6 +65,8 @@ pub struct Reader {
     /// What was once worked out for some frames and a question about them.
     answers: Cache<u32>,
     current: Frames,
+    /// Whether the frames of the latest answer are beneath an `import`.
+    pub is_importing: bool,
 }
 
 impl Reader {
@@ -72,6 +80,7 @@ impl Reader {
             encoder: Encoder::new(depth)?,
             answers: Cache::new(),
             current: Frames::new(depth)?,
+            is_importing: false,
         })
     }
 
@@ -97,7 +106,7 @@ impl Reader {
         self.remembered(0, 0, |reader| reader.intern(unwinder))
     }
 
-    /// What `work` gave for the same frames, native stack and question, or else gives now.
+    /// What `work` gave for the same frames, native stack and question, or else gives now. It has 31 bits.
     #[inline(always)]
     pub fn remembered(
         &mut self,
@@ -110,17 +119,22 @@ impl Reader {
             Some(number) => number,
             None => {
                 let value = work(self)?;
-                self.answers.set(digest, value)?
+                self.answers.set(digest, value | u32::from(self.is_importing) << 31)?
             }
         };
         self.answers.reach(number);
-        self.answers.get(number).copied()
+        let answer = *self.answers.get(number)?;
+        self.is_importing = answer >> 31 != 0;
+        Some(answer << 1 >> 1)
     }
 
     #[inline(never)]
     fn intern(&mut self, unwinder: &'static Unwinder) -> Option<u32> {
         let python = &unwinder.python;
-        let (depth @ 1.., flags) = self.current.copy(unwinder, self.shown, self.text) else { return Some(0) };
+        let (depth @ 1.., flags) = self.current.copy(unwinder, self.shown, self.text, &mut self.is_importing)
+        else {
+            return Some(0);
+        };
         let frames = self.shown.get(..depth)?;
         let key = Key::of(frames.iter().map(|frame| frame.0)).and(flags.into());
         if let Some(&id) = python.stacks.get(key) {

@@ -1,6 +1,7 @@
 //! Reads the interpreter's values. Those that a code object refers to never change.
 
 use super::layout::Layout;
+use super::names;
 use crate::arch::peek;
 use crate::sys::memory::readable;
 use crate::sys::text::c_bytes;
@@ -51,30 +52,47 @@ pub unsafe fn bytes<'a>(layout: &Layout, object: usize) -> &'a [u8] {
     }
 }
 
-/// As much of a string as fits into `room`, as UTF-8.
-///
 /// # Safety
 /// `object` is a live `str`.
 pub unsafe fn text<'a>(layout: &Layout, object: usize, room: &'a mut [u8]) -> &'a [u8] {
-    let mut used = 0;
-    // SAFETY: the caller vouches for the object, whose data has `length` units of `width` bytes.
-    let (data, width) = unsafe {
-        let state = int(object + layout.text_state()) >> layout.text.kind_bit;
-        let (width, compact, ascii) = (state as usize & 7, state & 8 != 0, state & 16 != 0);
-        let fields =
-            object + layout.head + if compact && ascii { layout.text.ascii } else { layout.text.compact };
+    // SAFETY: the caller vouches for the object, and an aligned word with one byte of it can be read.
+    layout.text(|address| unsafe { word(address) }, object, room)
+}
+
+/// Adds the names that a code object mentions to [`names`].
+///
+/// # Safety
+/// `code` is a live code object.
+pub unsafe fn note_names(layout: &Layout, code: usize, room: &mut [u8]) -> Option<()> {
+    let room = room.get_mut(..names::LONGEST)?;
+    // SAFETY: the caller vouches for the code, whose field is a tuple of strings.
+    unsafe {
+        let tuple = word(code + layout.head + layout.objects.code_names);
+        let items = (tuple + layout.head + layout.objects.tuple_items..).step_by(8);
+        items.take(word(tuple + layout.length())).for_each(|item| names::add(text(layout, word(item), room)));
+    }
+    Some(())
+}
+
+impl Layout {
+    /// As much of a string as fits into `room`, as UTF-8. `word` reads at an aligned address.
+    pub fn text<'a>(&self, word: impl Fn(usize) -> usize, object: usize, room: &'a mut [u8]) -> &'a [u8] {
+        let state = word(object + self.text_state()) >> self.text.kind_bit;
+        let (width, compact, ascii) = (state & 7, state & 8 != 0, state & 16 != 0);
+        let fields = object + self.head + if compact && ascii { self.text.ascii } else { self.text.compact };
         // An instance of a subclass keeps its data apart.
-        let data = if compact { fields } else { peek(fields) };
+        let data = if compact { fields } else { word(fields) };
         if data == 0 || !matches!(width, 1 | 2 | 4) {
             return &[];
         }
-        (core::slice::from_raw_parts(data as *const u8, width * peek(object + layout.length())), width)
-    };
-    for unit in data.chunks_exact(width) {
-        let point = unit.iter().rev().fold(0, |point, &byte| point << 8 | u32::from(byte));
-        let letter = char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER);
-        let Some(place) = room.get_mut(used..used + letter.len_utf8()) else { break };
-        used += letter.encode_utf8(place).len();
+        let mut used = 0;
+        for index in 0..word(object + self.length()) {
+            let unit = data.wrapping_add(index * width);
+            let point = (word(unit & !7) >> (unit % 8 * 8)) % (1 << (8 * width));
+            let letter = char::from_u32(point as u32).unwrap_or(char::REPLACEMENT_CHARACTER);
+            let Some(place) = room.get_mut(used..used + letter.len_utf8()) else { break };
+            used += letter.encode_utf8(place).len();
+        }
+        room.get(..used).unwrap_or_default()
     }
-    room.get(..used).unwrap_or_default()
 }

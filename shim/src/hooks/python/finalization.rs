@@ -4,8 +4,8 @@
 //! `stdout` under another (if that is buffered), and restores the action for `SIGINT` (if it had set one).
 //! The locks are hooked here, and the action with the other signals.
 
-use super::export;
 use crate::arch::{Call, Outcome};
+use crate::hooks::export;
 use crate::loader::real;
 use crate::process::end_of_work::look_out;
 

@@ -1,0 +1,168 @@
+//! What the searches of Python's objects found: the variable that holds each source, and the garbage.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpuleak_format::{Holding, Memory, Search, Site, Step, StepKind};
+
+use crate::read::{IdMap, Trace};
+
+/// With fewer blocks, the part that their paths share says nothing about which container keeps them.
+const FEWEST_BLOCKS: u64 = 3;
+
+/// A path from a root of the Python program to an object.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Variable {
+    /// There is at least one.
+    pub links: Vec<Link>,
+    /// The index of the object that keeps the blocks, such as a list.
+    pub container: usize,
+}
+
+/// A reference, and the object that it leads to. See [`Step`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub kind: StepKind,
+    pub name: Option<String>,
+    pub type_name: Option<String>,
+    pub function: Option<String>,
+    pub file: Option<String>,
+    pub items: Option<u32>,
+}
+
+/// Equal for paths through the same variables. One that starts with another lies within that.
+pub type Identity<'v> = Vec<(StepKind, Option<&'v str>, Option<&'v str>)>;
+
+impl Variable {
+    /// As far as the container.
+    pub fn to_container(&self) -> &[Link] {
+        &self.links[..=self.container]
+    }
+
+    /// `None` if nothing on the way to the container has a name but a module.
+    pub fn identity(&self) -> Option<Identity<'_>> {
+        let links = self.to_container();
+        let last = links.iter().rposition(|link| link.name.is_some() && link.kind != StepKind::Module)?;
+        let parts = links[..=last].iter().map(|link| match &link.name {
+            Some(name) => (link.kind, Some(name.as_str()), link.function.as_deref()),
+            None => (link.kind, None, link.type_name.as_deref()),
+        });
+        Some(parts.collect())
+    }
+}
+
+/// What a source had at one search.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    pub objects: u64,
+    pub garbage: u64,
+}
+
+#[derive(Default)]
+pub struct Variables {
+    /// By the index of the source.
+    pub of: HashMap<usize, Arc<Variable>>,
+    /// For the sources that had any garbage.
+    pub garbage: HashMap<usize, Census>,
+    /// The bytes of garbage at the last search that looked for it.
+    pub waiting: Vec<(Memory, u64)>,
+    /// When searches went through all objects.
+    pub whole: Vec<u64>,
+    pub timed_out: bool,
+}
+
+/// `sources` has the index of each site's source.
+pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
+    let mut variables = Variables::default();
+    // A search in mid-run saw what teardown freed, and a later one saw more of what it didn't.
+    let (mut fullest, mut counted) =
+        (HashMap::<u32, &Holding>::default(), HashMap::<u32, &Holding>::default());
+    for (search, holdings) in &trace.searches {
+        variables.timed_out |= search.flags & Search::TIMED_OUT != 0;
+        for holding in holdings {
+            if holding.path != 0 && fullest.get(&holding.site).is_none_or(|best| best.held <= holding.held) {
+                fullest.insert(holding.site, holding);
+            }
+            let is_complete = search.flags == Search::WHOLE || holding.held == holding.objects;
+            if is_complete
+                && counted.get(&holding.site).is_none_or(|before| before.objects / 2 <= holding.objects)
+            {
+                counted.insert(holding.site, holding);
+            }
+        }
+    }
+    let whole = || trace.searches.iter().filter(|(search, _)| search.flags == Search::WHOLE);
+    variables.whole = whole().map(|(search, _)| search.time).collect();
+    variables.waiting = whole().next_back().map_or_else(Vec::new, |(_, holdings)| waiting(trace, holdings));
+
+    let mut fullest: Vec<&Holding> = fullest.into_values().collect();
+    fullest.sort_by_key(|holding| (holding.held, holding.site));
+    let mut known = HashMap::default();
+    // The first few blocks of many are still in the variables that work on them.
+    let most = |site| trace.history(site).peak().map_or(0, |peak| peak.objects);
+    let weight = |site| trace.site(site).map_or(1, Site::weight);
+    fullest.retain(|holding| {
+        holding.held >= FEWEST_BLOCKS || most(holding.site) <= 2 * FEWEST_BLOCKS * weight(holding.site)
+    });
+    for holding in fullest {
+        let key = (holding.path, holding.held >= FEWEST_BLOCKS * weight(holding.site));
+        let found = known.entry(key).or_insert_with(|| variable(trace, key.0, key.1).map(Arc::new));
+        if let Some((source, found)) = sources.get(holding.site).zip(found.clone()) {
+            variables.of.insert(source as usize, found);
+        }
+    }
+    for holding in counted.into_values() {
+        if let Some(source) = sources.get(holding.site) {
+            let Census { objects, garbage } = variables.garbage.entry(source as usize).or_default();
+            *objects = objects.saturating_add(holding.objects);
+            *garbage = garbage.saturating_add(holding.garbage_objects);
+        }
+    }
+    variables.garbage.retain(|_, census| census.garbage != 0);
+    variables
+}
+
+fn waiting(trace: &Trace, holdings: &[Holding]) -> Vec<(Memory, u64)> {
+    let mut sums = std::collections::BTreeMap::<Memory, u64>::new();
+    for holding in holdings.iter().filter(|holding| holding.garbage_bytes != 0) {
+        if let Some(memory) = trace.site(holding.site).and_then(|site| Memory::from_code(site.memory)) {
+            let sum = sums.entry(memory).or_default();
+            *sum = sum.saturating_add(holding.garbage_bytes);
+        }
+    }
+    sums.into_iter().collect()
+}
+
+fn variable(trace: &Trace, path: u32, of_several: bool) -> Option<Variable> {
+    let (shared, steps) = trace.holder_paths.get(&path)?;
+    let text = |id| trace.name(id).map(String::from);
+    let link = |step: &Step| Link {
+        kind: StepKind::from_code(step.kind).unwrap_or(StepKind::Item),
+        name: text(step.name),
+        type_name: trace.name(step.type_name).and_then(|name| name.rsplit('.').next()).map(String::from),
+        function: text(step.function),
+        file: text(step.file),
+        items: Some(step.items).filter(|&items| items != Step::NO_ITEMS),
+    };
+    let (mut links, shared): (Vec<Link>, _) = (steps.iter().map(link).collect(), *shared as usize);
+    let is_forked = of_several && (1..links.len()).contains(&shared);
+    let longest = links
+        .iter()
+        .enumerate()
+        .rev()
+        .filter(|(_, link)| link.items > Some(1))
+        .max_by_key(|(_, link)| link.items);
+    let mut container = match longest {
+        _ if is_forked => shared - 1,
+        Some((index, _)) => index,
+        None => links.len().checked_sub(1)?,
+    };
+    // In a linked list it is the head that keeps them.
+    while let Some(index) =
+        (1..links.len()).find(|&index| links[index] == links[index - 1] && links[index].name.is_some())
+    {
+        links.remove(index);
+        container = container.min(index - 1);
+    }
+    Some(Variable { links, container })
+}

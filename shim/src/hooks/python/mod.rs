@@ -1,0 +1,4 @@
+//! The hooks that are particular to CPython.
+
+pub mod allocator;
+mod finalization;

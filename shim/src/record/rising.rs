@@ -1,0 +1,164 @@
+//! Notices memory that has doubled, so that its holder can be looked for while it is still there.
+//!
+//! This gives no verdict. It only chooses the moments at which a search is worth its time.
+
+use super::{Image, Recorder};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use gpuleak_format::{Amount, Memory, Site};
+
+/// Sizes here are in units of this many bytes. A host block counts as one more.
+const UNIT: u64 = 128;
+/// Less from one site is no leak. Eight handles make as much.
+const LEAST_OF_A_SITE: u32 = (32 << 10) / UNIT as u32;
+/// A rise of all sites together is worth a search at the end from the first size on, and at once from the second.
+const LEAST_IN_ALL: [u64; 2] = [(1 << 20) / UNIT, (8 << 20) / UNIT];
+/// Growth takes so many new highs, or the second number if they are this large in all.
+const LEAST_HIGHS: [u8; 2] = [6, 3];
+const LARGE: u32 = (32 << 20) / UNIT as u32;
+
+/// A site that calls for a search.
+#[derive(Clone, Copy)]
+pub struct Riser {
+    pub site: u32,
+    pub size: u32,
+}
+
+impl Riser {
+    /// Larger for a larger size, and 0 for none.
+    fn to_word(self) -> u64 {
+        u64::from(self.size) << 32 | u64::from(self.site)
+    }
+
+    fn from_word(word: u64) -> Option<Riser> {
+        (word != 0).then_some(Riser { site: word as u32, size: (word >> 32) as u32 })
+    }
+}
+
+/// One site's part. Zeros are its first value.
+pub struct Level {
+    size: u32,
+    high: u32,
+    /// Its size at the latest search, whose number is `search`.
+    searched: u32,
+    search: u8,
+    highs: u8,
+}
+
+/// What one checkpoint found.
+#[derive(Default)]
+pub struct Rise {
+    change: i64,
+    /// The largest site that has doubled, and the one that gained the most, as [`Riser`]s.
+    doubled: u64,
+    steepest: u64,
+}
+
+#[derive(Default)]
+pub struct Rising {
+    total: AtomicU64,
+    /// The total after the latest import, and at the latest search or import.
+    base: AtomicU64,
+    searched: AtomicU64,
+    searches: AtomicU32,
+    /// A [`Riser`] since the latest search.
+    wanted: AtomicU64,
+    /// The site of the latest of those that was no import's.
+    confirmed: AtomicU32,
+    /// How many sites there were when that was last asked, and since when.
+    sites: AtomicU32,
+    sites_since: AtomicU64,
+    /// The nanoseconds that searches have taken in mid-run: those from the user's variables, and the whole ones.
+    pub spent: [AtomicU64; 2],
+    /// The size of the largest [`Riser`] that one was made for.
+    pub largest: AtomicU32,
+}
+
+impl Rising {
+    /// For a site whose total has changed.
+    pub(super) fn update(&self, level: &mut Level, site: &Site, now: Amount, rise: &mut Rise) {
+        let search = self.searches.load(Relaxed) as u8;
+        if core::mem::replace(&mut level.search, search) != search {
+            level.searched = level.size;
+        }
+        let each = if site.memory == Memory::Host as u16 { 1 } else { u64::from(LEAST_OF_A_SITE) / 8 };
+        let size = (now.bytes.saturating_mul(site.weight()) / UNIT)
+            .saturating_add(now.objects * site.weight() * each);
+        let size = u32::try_from(size).unwrap_or(u32::MAX);
+        let change = i64::from(size) - i64::from(core::mem::replace(&mut level.size, size));
+        rise.change += change;
+        rise.steepest = rise.steepest.max(Riser { site: site.id, size: change.max(0) as u32 }.to_word());
+        if size > level.high {
+            (level.high, level.highs) = (size, level.highs.saturating_add(1));
+            // A few samples of small objects are a matter of chance.
+            let least = if site.weight() > 1 { 8 * LEAST_OF_A_SITE } else { LEAST_OF_A_SITE };
+            if level.highs >= LEAST_HIGHS[usize::from(size >= LARGE)]
+                && size >= least
+                && size / 2 >= level.searched
+            {
+                rise.doubled = rise.doubled.max(Riser { site: site.id, size }.to_word());
+            }
+        }
+    }
+
+    /// Ends a checkpoint.
+    pub(super) fn settle(&self, rise: Rise) {
+        let total = self.total.load(Relaxed).saturating_add_signed(rise.change);
+        self.total.store(total, Relaxed);
+        // A leak can be spread over many sites, none of which rises twice.
+        let searched = self.searched.load(Relaxed);
+        let step = searched.saturating_sub(self.base.load(Relaxed));
+        match rise.doubled {
+            0 if total < searched + step.max(LEAST_IN_ALL[1]) => {}
+            0 => _ = self.wanted.fetch_max(rise.steepest, Relaxed),
+            doubled => _ = self.wanted.fetch_max(doubled, Relaxed),
+        }
+    }
+
+    /// A module may do all its work while it is imported. That is a loop, which makes no new sites.
+    #[cold]
+    fn meets_new_code(&self, image: &Image) -> bool {
+        const SETTLING: u64 = 20_000_000;
+        let now = image.trace.now();
+        if self.sites.swap(image.sites.end(), Relaxed) != image.sites.end() {
+            self.sites_since.store(now, Relaxed);
+        }
+        now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING
+    }
+
+    /// The site that rose last, if any did outside an import.
+    pub fn latest(&self) -> Option<u32> {
+        Some(self.confirmed.load(Relaxed)).filter(|&site| site != 0)
+    }
+
+    /// Whether there is anything that a search could explain.
+    pub fn has_risen(&self) -> bool {
+        self.latest().is_some() || self.total.load(Relaxed) >= self.base.load(Relaxed) + LEAST_IN_ALL[0]
+    }
+
+    /// Call this as a search starts.
+    pub fn note_search(&self) {
+        self.wanted.store(0, Relaxed);
+        self.searches.fetch_add(1, Relaxed);
+        self.searched.store(self.total.load(Relaxed), Relaxed);
+    }
+}
+
+impl Recorder {
+    /// A site that has risen since the latest search, unless that was an import's doing.
+    #[inline(always)]
+    pub fn riser(&self) -> Option<Riser> {
+        let (image, rising) = (self.image, &self.image.checkpoints.rising);
+        if self.python.as_ref().is_some_and(|reader| reader.is_importing) && rising.meets_new_code(image) {
+            rising.wanted.store(0, Relaxed);
+            for mark in [&rising.base, &rising.searched] {
+                mark.store(rising.total.load(Relaxed), Relaxed);
+            }
+            return None;
+        }
+        let riser = Riser::from_word(rising.wanted.load(Relaxed))?;
+        if rising.confirmed.load(Relaxed) != riser.site {
+            rising.confirmed.store(riser.site, Relaxed);
+        }
+        Some(riser)
+    }
+}

@@ -1,10 +1,11 @@
 # Many stacks, with several ways to allocate, are one finding at the script's line.
+# pythons: all
 # run: clean
 # run: keep
 # expect: growing in=handle at=keep bytes>=4000000
 # findings: 1
 # text: @ python handle .*one_line\.py:\d+\n
-# text: \.\.\. \d+ interpreter frames folded
+# text: held by: __main__\.history
 # text: growing: .* beneath this line
 import copy
 import sys

@@ -17,8 +17,9 @@
 # run: PYTHONMALLOC=malloc addresses
 # run: losses
 # run: log
-# expect: growing memory=mapped bytes>=8MiB
+# expect: growing memory=host estimated=true bytes>=8MiB
 # expect: maybe growing memory=host
+# findings: 1
 # run: environment
 import ctypes
 import importlib

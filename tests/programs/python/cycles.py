@@ -1,0 +1,38 @@
+# A cycle that awaits the collector is no leak. One that a variable or a forgotten reference holds is.
+# pythons: all
+# run: dropped
+# text: (?s)\b\d+\.\d MiB of host memory waited in reference cycles.*gc\.collect\(\) would free it
+# run: collected_at_last
+# run: kept
+# expect: growing at=canvas bytes>=10MiB
+# expect: maybe growing
+# text: held by: __main__\.FIGURES \(list, 60 items\) → Figure\.canvas \(bytearray\)
+# run: unreleased
+# expect: growing at=canvas bytes>=10MiB
+# expect: maybe growing
+# text: held by: no Python variable
+import ctypes
+import gc
+import sys
+import time
+
+FIGURES = []
+
+
+class Figure:
+    def __init__(self):
+        self.artists = [{"figure": self} for _ in range(200)]
+        self.redraw = lambda: self
+        self.canvas = bytearray(200_000)  # @canvas
+
+
+gc.disable()
+for _ in range(60):
+    figure = Figure()
+    time.sleep(0.005)
+    if sys.argv[1] == "kept":
+        FIGURES.append(figure)
+    if sys.argv[1] == "unreleased":
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(figure))
+if sys.argv[1] == "collected_at_last":
+    gc.collect()

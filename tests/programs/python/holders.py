@@ -1,0 +1,217 @@
+# Each run keeps 200 buffers in another way. The report names the variable, in one finding.
+# pythons: all
+# json: no
+# result: leaks
+# findings: 1
+# run: module_variable
+# text: (?m)held by: __main__\.KEPT \(list, 200 items\) → bytearray$
+# run: class_attribute
+# text: (?m)held by: __main__\.Registry\.instances \(list, 200 items\) → bytearray$
+# run: instance_attribute
+# text: (?m)held by: __main__\.SERVER\.answers \(dict, 200 items\) → bytearray$
+# run: slot
+# text: (?m)held by: __main__\.SLOTTED\.history \(deque, 200 items\) → bytearray$
+# run: closure
+# text: (?m)held by: __main__\.handler \(function\) → seen in its closure \(list, 200 items\) → bytearray$
+# run: frame
+# text: (?m)held by: batches in frame\(\) \(list, \d+ items\) → bytearray$
+# run: thread_frame
+# text: (?m)held by: batches in frame\(\) \(list, \d+ items\) → bytearray$
+# run: thread_local
+# text: (?m)held by: __main__\.STATE\.buffers \(list, 200 items\) → bytearray$
+# run: context_variable
+# text: (?m)held by: (__main__\.TRAIL \(ContextVar\)|a thread's state → Context → .*) → list \(200 items\) → bytearray$
+# run: cache
+# text: (?m)held by: __main__\.cached \(_lru_cache_wrapper\) → dict \(200 items\) → bytearray$
+# run: logging_handler
+# text: (?m)held by: logging\.root\.handlers .* → BufferingHandler\.buffer \(list, \d+ items\) → LogRecord\.args
+# run: exception
+# text: (?m)held by: __main__\.ERRORS \(list, 200 items\) → ValueError → .* → payload in fail\(\)
+# run: task
+# text: (?m)held by: __main__\.TASKS \(set, \d+ items\) → Task → .*request in wait_for_ever\(\)
+# run: unreleased
+# text: (?m)held by: no Python variable .*Py_DECREF.* → list \(1 item\) → bytearray$
+# run: TOKEN=hunter2 secret_attributes
+# text: (?m)held by: __main__\.STORE \(Server\) → list \(200 items\) → bytearray$
+# run: address
+# text: (?m)held by: __main__\.ADDRESSES \(list, 200 items\) → int$
+# run: chain
+# text: (?m)held by: __main__\.NEWEST\.previous \(Node\)
+import asyncio
+import collections
+import contextvars
+import ctypes
+import functools
+import logging
+import logging.handlers
+import os
+import sys
+import threading
+import time
+
+STEPS = 200
+
+
+def make():
+    time.sleep(0.001)
+    return bytearray(50_000)
+
+
+def repeat(step):
+    for number in range(STEPS):
+        step(number)
+
+
+def module_variable():
+    global KEPT
+    KEPT = []
+    repeat(lambda _: KEPT.append(make()))
+
+
+class Registry:
+    instances = []  # noqa: RUF012
+
+
+def class_attribute():
+    repeat(lambda _: Registry.instances.append(make()))
+
+
+class Server:
+    def __init__(self):
+        self.port = 80
+        self.answers = {}
+
+
+class Slotted:
+    __slots__ = ("history", "port")
+
+
+def instance_attribute():
+    global SERVER
+    SERVER = Server()
+    repeat(lambda number: SERVER.answers.update({f"secret-{number}": make()}))
+
+
+def slot():
+    global SLOTTED
+    SLOTTED = Slotted()
+    SLOTTED.history = collections.deque()
+    repeat(lambda _: SLOTTED.history.append(make()))
+
+
+def closure():
+    global handler
+    seen = []
+
+    def handler(_):
+        seen.append(make())
+
+    repeat(handler)
+
+
+def frame():
+    batches = []
+    for _ in range(STEPS):
+        batches.append(make())
+
+
+def thread_frame():
+    thread = threading.Thread(target=frame)
+    thread.start()
+    thread.join()
+
+
+def thread_local():
+    global STATE
+    STATE = threading.local()
+    STATE.buffers = []
+    repeat(lambda _: STATE.buffers.append(make()))
+
+
+def context_variable():
+    global TRAIL
+    TRAIL = contextvars.ContextVar("trail")
+    TRAIL.set([])
+    repeat(lambda _: TRAIL.get().append(make()))
+
+
+@functools.cache
+def cached(_):
+    return make()
+
+
+def cache():
+    repeat(cached)
+
+
+def logging_handler():
+    logging.getLogger().addHandler(logging.handlers.BufferingHandler(10**6))
+    repeat(lambda _: logging.warning("got %s", make()))
+
+
+def fail(_):
+    payload = make()
+    raise ValueError(len(payload))
+
+
+def exception():
+    global ERRORS
+    ERRORS = []
+    for number in range(STEPS):
+        try:
+            fail(number)
+        except ValueError as error:
+            ERRORS.append(error)
+
+
+TASKS = set()
+
+
+async def wait_for_ever():
+    request = make()
+    await asyncio.Event().wait()
+    return request
+
+
+async def serve():
+    for _ in range(STEPS):
+        TASKS.add(asyncio.create_task(wait_for_ever()))
+        await asyncio.sleep(0)
+
+
+def task():
+    asyncio.new_event_loop().run_until_complete(serve())
+
+
+def unreleased():
+    repeat(lambda _: ctypes.pythonapi.Py_IncRef(ctypes.py_object([make()])))
+
+
+def secret_attributes():
+    global STORE
+    STORE = Server()
+    setattr(STORE, os.environ.get("TOKEN", "x"), [])
+    repeat(lambda _: getattr(STORE, os.environ.get("TOKEN", "x")).append(make()))
+
+
+def address():
+    global ADDRESSES
+    ADDRESSES = []
+    libc = ctypes.CDLL(None)
+    libc.malloc.restype = ctypes.c_void_p
+    repeat(lambda _: (time.sleep(0.001), ADDRESSES.append(libc.malloc(50_000))))
+
+
+class Node:
+    def __init__(self, previous):
+        self.previous, self.payload = previous, make()
+
+
+def chain():
+    global NEWEST
+    NEWEST = None
+    for _ in range(STEPS):
+        NEWEST = Node(NEWEST)
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,61 @@
+# Objects that CPython's own allocator serves show their line, with no setting.
+# pythons: all
+# run: records
+# expect: growing at=record estimated=true bytes>=2MiB bytes<=8MiB
+# expect: maybe growing
+# findings: 1
+# text: held by: __main__\.AUDIT \(list, 20,000 items\)
+# text: about .* \(estimated from a sample\)
+# run: bounded
+# run: integers
+# expect: growing at=integer estimated=true bytes>=2MiB bytes<=5MiB
+# expect: maybe growing
+# findings: 1
+# text: held by: no Python variable
+# run: released
+# run: many_lines
+# expect: growing
+# findings: 1
+# text: held by: __main__\.AUDIT
+# text: from \d+ lines:
+# run: traced
+# expect: maybe lost in=tracemalloc
+import collections
+import ctypes
+import sys
+import tracemalloc
+
+mode = sys.argv[1]
+AUDIT = collections.deque(maxlen=100) if mode == "bounded" else []
+ctypes.pythonapi.PyLong_FromSsize_t.restype = ctypes.c_void_p
+ctypes.pythonapi.Py_DecRef.argtypes = [ctypes.c_void_p]
+
+
+def work():
+    return sum(len(str(number)) for number in range(20))
+
+
+if mode in ("records", "bounded"):
+    for request in range(20_000):
+        AUDIT.append([f"request {request} of the day", b"x" * (100 + request % 2)])  # @record
+        work()
+if mode in ("integers", "released"):
+    for box in range(100_000):
+        width = ctypes.pythonapi.PyLong_FromSsize_t(100_000 + box)  # @integer
+        if mode == "released":
+            ctypes.pythonapi.Py_DecRef(width)
+if mode == "many_lines":
+    for test in range(400):
+        exec(compile("AUDIT.extend(str(n) * 20 for n in range(100, 200))", f"test_{test}.py", "exec"))
+        for _ in range(50):
+            work()
+if mode == "traced":
+    # It wraps the same allocators, and puts them back.
+    tracemalloc.start()
+    texts = [str(number) * 3 for number in range(5000)]
+    assert tracemalloc.get_traced_memory()[0] > 250_000
+    tracemalloc.stop()
+    del texts
+    for _ in range(20_000):
+        work()
+    assert sys.getallocatedblocks() > 1000

@@ -30,10 +30,10 @@ pub struct Options {
 #[group(id = "symbols")]
 pub struct Symbols {
     /// A copy of the traced machine's file system, in which to find its programs and libraries
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Symbols")]
     sysroot: Option<PathBuf>,
     /// A folder of debug files, or of copies of programs and libraries; may be repeated
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", help_heading = "Symbols")]
     debug_dir: Vec<PathBuf>,
 }
 

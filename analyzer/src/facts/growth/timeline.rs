@@ -8,7 +8,7 @@ use crate::facts::thresholds::{LONG_TIME, LOOP_MARKS, Thresholds};
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
     pub end: u64,
-    /// When Python began its finalization, or CUDA its shutdown.
+    /// When Python began its finalization, or CUDA its shutdown, or a request was refused that the process failed of.
     pub end_of_work: Option<u64>,
     pub exited: bool,
     pub clock: Clock,
@@ -64,10 +64,14 @@ impl Timeline {
         })
     }
 
-    /// The mean time from one mark to the next, in seconds.
+    /// The mean time from one mark to the next, in seconds. A scan is no step of the program.
     pub fn seconds_per_mark(&self) -> Option<f64> {
-        let [first, .., last] = &self.marks[..] else { return None };
-        let intervals = last.number.checked_sub(first.number).filter(|&intervals| intervals != 0)?;
+        let mut steps = self.marks.iter().filter(|mark| !mark.scanned);
+        let (first, last) = (steps.next()?, steps.next_back()?);
+        let between = |mark: &&Mark| mark.scanned && (first.number..last.number).contains(&mark.number);
+        let scans = self.marks.iter().filter(between).count() as u64;
+        let intervals =
+            last.number.checked_sub(first.number)?.checked_sub(scans).filter(|&count| count != 0)?;
         Some(last.time.saturating_sub(first.time) as f64 / 1e9 / intervals as f64)
     }
 

@@ -55,7 +55,7 @@ enum Command {
     Diff(diff::Arguments),
     /// Print suppression rules for the leaks in traces
     Suppress(suppress::Arguments),
-    /// Take a labelled checkpoint in a running traced process
+    /// Take a labelled checkpoint in a running traced process and its descendants
     Mark(mark::Arguments),
     /// Watch the totals and the fastest-growing stacks of running processes
     Top(top::Arguments),

@@ -1,5 +1,6 @@
 //! Running processes. This asks one for a mark, through the mailbox in its trace's header.
 
+pub mod family;
 pub mod outliving;
 pub mod screen;
 mod wake;

@@ -7,11 +7,10 @@ use std::path::PathBuf;
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::Header;
-use procfs_core::process::Stat;
 
+use crate::live::family::with_descendants;
 use crate::live::{Error, trace_of};
 use crate::read::{Cause, Unreadable, read_header, start_ticks_of, traces_in};
-use crate::util::proc;
 
 /// A process's run, machine, namespace and pid.
 type ProcessId = (u64, [u8; 64], u64, u64, u32);
@@ -76,17 +75,4 @@ impl Targets {
 
 fn process_id(header: &Header, pid: u32) -> ProcessId {
     (header.run, header.host, header.boot, header.pid_namespace, pid)
-}
-
-fn with_descendants(pid: i32) -> Vec<i32> {
-    let mut children = HashMap::<i32, Vec<i32>>::default();
-    for stat in proc::ids("").filter_map(|pid| proc::read::<Stat>(format!("{pid}/stat")).ok()) {
-        children.entry(stat.ppid).or_default().push(stat.pid);
-    }
-    let (mut found, mut next) = (vec![pid], 0);
-    while let Some(parent) = found.get(next) {
-        found.extend(children.remove(parent).unwrap_or_default());
-        next += 1;
-    }
-    found
 }

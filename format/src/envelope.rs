@@ -45,6 +45,11 @@ codes! {
         Search = 25,
         /// [`HolderPath`](crate::HolderPath), then [`Step`](crate::Step)s.
         HolderPath = 26,
+        Refusal = 32,
+        OomKill = 33,
+        /// An [`Amount`](crate::Amount) for each site whose blocks a scan found to take at least twice their
+        /// size: what so many took beyond it. A later one for the same site replaces it.
+        Overheads = 34,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }
@@ -62,6 +67,7 @@ impl Tag {
                 | Tag::Device
                 | Tag::Cost
                 | Tag::Shortage
+                | Tag::Refusal
                 | Tag::Launch
                 | Tag::Pending
         )

@@ -94,6 +94,8 @@ impl Header {
     pub const SHUT_DOWN: u32 = 16;
     /// It called `exec` right after its latest [`ScanKind::Exec`](crate::ScanKind) scan, and the call has not returned.
     pub const REPLACED: u32 = 32;
+    /// It was refused host memory after recording had stopped, so no [`Failure`](crate::Failure) says so.
+    pub const REFUSED_AFTER_STOP: u32 = 256;
 }
 
 impl Tick {

@@ -99,7 +99,8 @@ impl Site {
     /// Memory of another owner, seen from here: registered host memory, or an IPC mapping. It has
     /// the size of what it refers to, and takes none itself.
     pub const VIEW: u32 = 1 << 8;
-    /// No allocation but a measured figure, named by `api`, with no stack: `resident`, `malloc-free`, `input`.
+    /// No allocation but a measured figure, named by `api`, with no stack: `resident`, `malloc-free`, `input`,
+    /// `overhead`, `untouched`, `inherited`, `copied`.
     pub const GAUGE: u32 = 1 << 9;
     /// Its blocks were drawn at random, one in [`Site::SAMPLING`], so its totals stand for that many times more.
     pub const SAMPLED: u32 = 1 << 10;

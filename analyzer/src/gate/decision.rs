@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use super::baseline::{Baseline, LeakDifference};
 use super::evidence::{self, Launched};
 use super::{Filter, Policy, Tally};
-use crate::report::{Failure, Finding, Group, Process, Report};
+use crate::report::{Exhaustion, Failure, Finding, Group, Process, Report};
 
 /// What the traces show, whatever the policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,8 @@ pub struct Decision {
     pub outcome: Outcome,
     /// Why the evidence is incomplete, a sentence each. There can be leaks as well.
     pub all_doubts: Vec<String>,
-    pub out_of_memory: bool,
+    /// The index of the process that ran out of memory, if one did.
+    pub ran_out: Option<usize>,
 
     // The rest depends on the policy.
     pub status: Status,
@@ -141,7 +142,7 @@ impl Decision {
         Decision {
             outcome,
             all_doubts,
-            out_of_memory: evidence::ran_out_of_memory(report),
+            ran_out: evidence::ran_out_of_memory(report),
             status,
             doubts,
             failed,
@@ -151,6 +152,11 @@ impl Decision {
             other_groups,
             failures,
         }
+    }
+
+    pub fn exhaustion<'r>(&self, report: &'r Report) -> Option<(&'r Process, &'r Exhaustion)> {
+        let process = &report.processes[self.ran_out?];
+        Some((process, process.exhaustion.as_ref()?))
     }
 
     /// The groups that fail though they are no leaks.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use gpuleak_format::{FailureKind, Header, Stop};
+use gpuleak_format::{Header, Stop};
 
 use super::{Filter, ranks, untraced};
-use crate::report::{Ended, Failure, Process, Report};
+use crate::report::{Ended, Process, Report};
 
 /// The program that this command started, as its parent saw it end.
 #[derive(Clone, Copy)]
@@ -55,14 +55,21 @@ pub(super) fn traced_failure(report: &Report) -> Option<String> {
     failures.min_by_key(|&(ended, _)| ended == TERMINATED).map(|(_, how)| how)
 }
 
-/// Whether a request was refused for good, and its process or a main program then failed.
-pub(super) fn ran_out_of_memory(report: &Report) -> bool {
-    let is_final = |each: &Failure| each.kind == FailureKind::OutOfMemory && each.recovered < each.calls;
-    let went_on =
-        |process: &Process| matches!(process.ended, Ended::Exit { status: 0 } | Ended::Exec | Ended::Running);
-    let mut refused =
-        report.processes.iter().filter(|process| process.failures.iter().any(is_final)).peekable();
-    refused.peek().is_some() && traced_failure(report).is_some() || refused.any(|process| !went_on(process))
+/// The index of a process that ran out of memory, if it or a main program then failed. Where one
+/// failure brings on others, the first is the one to read.
+pub(super) fn ran_out_of_memory(report: &Report) -> Option<usize> {
+    let ended_well = |process: &Process| {
+        matches!(process.ended, Ended::Exit { status: 0 } | Ended::Exec | Ended::Running)
+            || process.shut_down()
+    };
+    let main_failed = traced_failure(report).is_some();
+    let counts = |process: &Process| process.exhaustion.is_some() && (main_failed || !ended_well(process));
+    let failed = report.processes.iter().enumerate().filter(|(_, process)| counts(process));
+    let latest_run = report.subject().map(|main| main.run);
+    let order = |process: &Process| {
+        (Some(process.run) != latest_run, process.header.started.saturating_add(process.timeline.end))
+    };
+    failed.min_by_key(|(_, process)| order(process)).map(|(index, _)| index)
 }
 
 const NOTHING_TRACED: &str = "Nothing was traced. A static or setuid program ignores LD_PRELOAD, and a \

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use gpuleak_format::{FailureKind, Site};
 
 use super::Judge;
+use super::exhaustion::{limit, pool_space};
 use super::verdict::verdict;
 use crate::facts::image::{Call, FailedCall, Holder, Shortage};
 use crate::facts::owner::{Owner, origin};
@@ -17,7 +18,7 @@ use crate::report::{Failure, Group, OutOfMemory, ShortageCause, Verdict};
 const ADDRESS_SPACE: u64 = 1 << 47;
 
 impl Judge<'_> {
-    pub(super) fn failures(&self, failed: &[FailedCall]) -> Vec<Failure> {
+    pub(super) fn failures(&self, failed: &[FailedCall], groups: &[Group]) -> Vec<Failure> {
         let mut merged: Vec<FailedCall> = Vec::new();
         let mut indexes = HashMap::default();
         for failure in failed.iter().filter(|failure| !self.is_false_mismatch(failure)) {
@@ -34,13 +35,13 @@ impl Judge<'_> {
             same.bytes = same.bytes.max(failure.bytes);
             let time = |failure: &FailedCall| failure.shortage.as_ref().map(|shortage| shortage.time);
             if time(failure) > time(same) {
-                same.shortage = failure.shortage.clone();
+                (same.shortage, same.went_on) = (failure.shortage.clone(), failure.went_on);
             }
         }
         merged.sort_by_key(|failure| {
             (failure.recovered == failure.calls, failure.kind, Reverse(failure.bytes))
         });
-        merged.iter().map(|failure| self.failure(failure)).collect()
+        merged.iter().map(|failure| self.failure(failure, groups)).collect()
     }
 
     /// A C++ library that is linked in statically calls `malloc` and `free` from its own operators.
@@ -63,11 +64,16 @@ impl Judge<'_> {
                 || failure.origin.as_ref().is_some_and(|origin| made_by(origin, "operator new")))
     }
 
-    fn failure(&self, failed: &FailedCall) -> Failure {
+    fn failure(&self, failed: &FailedCall, groups: &[Group]) -> Failure {
         let (api, location) = self.called(&failed.call, true);
         let shortage = failed.shortage.as_ref();
         let out_of_memory = (failed.kind == FailureKind::OutOfMemory).then(|| OutOfMemory {
             cause: cause(failed.bytes, shortage),
+            story: self.story(failed, location, groups),
+            time: shortage.map(|shortage| shortage.time),
+            went_on: failed.went_on,
+            limit: shortage.and_then(limit),
+            pool: shortage.and_then(pool_space),
             total: shortage.and_then(|shortage| shortage.total),
             free: shortage.and_then(|shortage| shortage.free),
             own: shortage.and_then(|shortage| shortage.own),
@@ -109,6 +115,9 @@ fn cause(largest: u64, shortage: Option<&Shortage>) -> ShortageCause {
     let total = shortage.and_then(|shortage| shortage.total);
     if largest > total.unwrap_or(ADDRESS_SPACE) {
         return ShortageCause::Impossible;
+    }
+    if shortage.and_then(limit).is_some() {
+        return ShortageCause::Limit;
     }
     let Some(&Shortage { requested, total: Some(total), free: Some(free), own, .. }) = shortage else {
         return ShortageCause::Unknown;

@@ -56,8 +56,15 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
         lines[number].push(piece);
     }
     let mut findings: Vec<Finding> = lines.into_iter().flat_map(by_verdict).filter_map(finding).collect();
-    findings
-        .sort_by_key(|finding| (Reverse(finding.weight()), Reverse(finding.total.objects), finding.verdict));
+    findings.sort_by_cached_key(|finding| {
+        let overheads =
+            finding.groups.iter().map(|&(process, group)| processes[process].groups[group].overhead);
+        (
+            Reverse(overheads.fold(finding.weight(), u64::saturating_add)),
+            Reverse(finding.total.objects),
+            finding.verdict,
+        )
+    });
     for (index, finding) in findings.iter().enumerate() {
         for &(process, group) in &finding.groups {
             processes[process].groups[group].finding = Some(index);

@@ -65,6 +65,7 @@ fn absorb(sum: &mut Group, group: Group) {
         sum.holder = group.holder;
     }
     sum.total += group.total;
+    sum.overhead = sum.overhead.saturating_add(group.overhead);
     sum.estimated |= group.estimated;
     if let Some((sum, trend)) = sum.trend.as_mut().zip(group.trend) {
         sum.add(&trend);

@@ -1,6 +1,7 @@
 //! From facts to verdicts, and from verdicts to findings. `verdict.rs` decides every verdict.
 
 mod api;
+mod exhaustion;
 mod failures;
 mod faults;
 mod findings;
@@ -28,7 +29,7 @@ pub use identify::identify;
 pub use ranks::jobs;
 
 use crate::facts::growth::Rule;
-use crate::facts::image::{Call, Source};
+use crate::facts::image::{Call, Image};
 use crate::facts::owner::context::Contexts;
 use crate::facts::owner::traits::TraitTable;
 use crate::facts::owner::{Origin, Ownership, user_line};
@@ -84,7 +85,7 @@ impl Judge<'_> {
         pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships);
         self.leave_objects_out_of_arenas(&mut image.sources);
         let mut paths = Paths::new(self, &image);
-        let (mut groups, parts) = self.groups(&image.sources, &ownerships, growing, &mut paths);
+        let (mut groups, parts) = self.groups(&image, &ownerships, growing, &mut paths);
         let (parts, left_behind) = objects::exempt_code_left_behind(parts, &mut groups, self.knowledge);
         let mut objects = objects::leaked_objects(&parts, &mut groups);
         if !self.suppressions.is_empty() {
@@ -92,7 +93,9 @@ impl Judge<'_> {
             suppressed::suppress(&mut groups, &image.sources, &mut matcher);
             objects.iter_mut().for_each(|each| each.groups.retain(|&group| groups[group].verdict.is_leak()));
         }
+        let failures = self.failures(&image.failures, &groups);
         let process = Process {
+            exhaustion: self.exhaustion(&image, &failures, &groups),
             ended,
             run: image.header.run,
             job: None,
@@ -104,7 +107,7 @@ impl Judge<'_> {
             holders: paths.holders,
             resident,
             pools,
-            failures: self.failures(&image.failures),
+            failures,
             devices: image.devices.iter().map(|(record, model)| Device::new(record, model.clone())).collect(),
             notes: [
                 notes::notes(&image, ended, &self.thresholds),
@@ -117,6 +120,7 @@ impl Judge<'_> {
             timeline: image.timeline,
             trace: image.path,
             header: image.header,
+            outline: image.command.clone(),
             command: image.command,
             whole_command: image.whole_command,
             biases: image.biases,
@@ -127,7 +131,7 @@ impl Judge<'_> {
     /// The groups in their final order, and the leaked ones that are parts of libraries' objects.
     fn groups(
         &self,
-        sources: &[Source],
+        Image { sources, overheads, .. }: &Image,
         ownerships: &[Ownership],
         growing: &Growing,
         paths: &mut Paths,
@@ -142,7 +146,8 @@ impl Judge<'_> {
             for Share { verdict, total, exemption } in verdict::shares(index, source, ownership, growing) {
                 let group = Group {
                     exemption: exemption.map(|rule| rule.name.as_str().into()),
-                    cost: cost(source, total),
+                    cost: share(source.cost, total),
+                    overhead: share(overheads.get(&index).copied(), total).unwrap_or(0),
                     holder: matches!(verdict, Verdict::Growing | Verdict::Reachable)
                         .then(|| paths.holder(index, growth))
                         .flatten(),
@@ -179,6 +184,7 @@ impl Judge<'_> {
             view,
             estimated: call.is(Site::SAMPLED),
             cost: None,
+            overhead: 0,
             device,
             context,
             location,
@@ -207,8 +213,8 @@ impl Judge<'_> {
     }
 }
 
-/// What `total` of the source's handles take on the card.
-fn cost(source: &Source, total: Total) -> Option<u64> {
-    let measured = source.cost?;
+/// The bytes that fall to the objects of `total`, at the rate that was `measured`.
+fn share(measured: Option<Total>, total: Total) -> Option<u64> {
+    let measured = measured?;
     (u128::from(measured.bytes) * u128::from(total.objects) / u128::from(measured.objects)).try_into().ok()
 }

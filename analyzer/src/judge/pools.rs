@@ -76,7 +76,7 @@ fn history(sources: &[&Source]) -> History {
     History::sum(sources.iter().map(|source| &source.history))
 }
 
-fn advice(name: &str, memory: Memory, knowledge: &Knowledge) -> Option<String> {
+pub fn advice(name: &str, memory: Memory, knowledge: &Knowledge) -> Option<String> {
     let kinds = [Some(memory), (memory == Memory::Mapped).then_some(Memory::Host)];
     let named = || knowledge.pools.iter().filter(|pool| pool.name == name);
     let mut texts = kinds

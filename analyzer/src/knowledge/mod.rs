@@ -107,6 +107,8 @@ pub struct Pool {
     pub bookkeeping_apis: Patterns,
     /// By kind of memory. The kinds that are here are those that the pool reserves.
     pub advice: HashMap<String, String>,
+    /// The setting that helps when it has enough free, but in no one block.
+    pub against_fragmentation: Option<String>,
     /// It comes from a project's configuration, so its code may be the user's.
     #[serde(skip)]
     pub configured: bool,

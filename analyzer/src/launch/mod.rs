@@ -1,8 +1,10 @@
 //! Runs a program under the shim.
 
+mod append;
 mod cache;
 pub mod folder;
 mod library;
+mod oom_kills;
 mod resident;
 mod signals;
 
@@ -18,9 +20,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use gpuleak_format::{Disclosure, FOLLOW_VARIABLE, HOLDERS_VARIABLE, Header, RUN_VARIABLE, State};
+use gpuleak_format::{Disclosure, FOLLOW_VARIABLE, HOLDERS_VARIABLE, Header, RUN_VARIABLE, State, Tag};
+use zerocopy::IntoBytes;
 
 pub use library::{LibraryError, carry, preload_path, stale_library};
+use oom_kills::OomKills;
 use resident::Watch;
 use signals::Signals;
 
@@ -92,17 +96,23 @@ pub fn run(
     let mut command = Command::new(program);
     // SAFETY: the process has one thread, so the child may allocate and change its environment.
     unsafe { command.args(arguments).pre_exec(prepare) };
+    let mut kills = OomKills::watch();
     let mut child =
         command.spawn().map_err(|error| LaunchError::Program { program: program.into(), error })?;
     let mut watch = Watch::new(child.id());
-    let status = signals
-        .wait(&mut child, &mut watch)
-        .map_err(|error| LaunchError::System("wait for the program", error))?;
+    let look = || {
+        watch.look();
+        kills.iter_mut().for_each(OomKills::look_if_due);
+        watch.interval
+    };
+    let status =
+        signals.wait(&mut child, look).map_err(|error| LaunchError::System("wait for the program", error))?;
     let ended = match status.signal() {
         Some(number) => Ended::Signal { number },
         None => Ended::Exit { status: status.code().unwrap_or(0) },
     };
 
+    kills.iter_mut().for_each(OomKills::look);
     outliving::check(|| running_in(&folder, &earlier, id));
 
     let mut run = Run {
@@ -114,7 +124,7 @@ pub fn run(
         shares_folder: !earlier.is_empty(),
     };
     match created.and_then(|()| traces_in(&run.folder)) {
-        Ok(files) => run.collect(files, &earlier, child.id(), &watch),
+        Ok(files) => run.collect(files, &earlier, child.id(), &watch, kills),
         Err(error) => {
             run.unreadable.push(Unreadable { path: run.folder.clone(), cause: Cause::NoFolder(error) })
         }
@@ -134,18 +144,37 @@ fn running_in(folder: &Path, earlier: &HashSet<PathBuf>, run: u64) -> BTreeSet<i
 }
 
 impl Run {
-    fn collect(&mut self, files: Vec<PathBuf>, earlier: &HashSet<PathBuf>, pid: u32, watch: &Watch) {
-        let mut main_images = Vec::new();
+    fn collect(
+        &mut self,
+        files: Vec<PathBuf>,
+        earlier: &HashSet<PathBuf>,
+        pid: u32,
+        watch: &Watch,
+        kills: Option<OomKills>,
+    ) {
+        let (mut main_images, mut silent) = (Vec::new(), Vec::new());
         for path in files {
             match read_header(&path) {
                 Ok(header) if header.run == self.id => {
                     if header.flags & Header::MAIN != 0 && header.pid == pid {
                         main_images.push((header.started, path.clone()));
                     }
+                    let is_killed =
+                        header.pid != pid || self.ended == Ended::Signal { number: libc::SIGKILL };
+                    if is_killed && ended_without_a_word(&header) {
+                        silent.push((header, path.clone()));
+                    }
                     self.files.push(path);
                 }
                 Err(cause) if !earlier.contains(&path) => self.unreadable.push(Unreadable { path, cause }),
                 _ => self.shares_folder = true,
+            }
+        }
+        if let Some(kills) = kills {
+            for (header, path) in kills.victims(silent, pid) {
+                // Without these the kill reads as any other.
+                let _ = append::append(&path, Tag::OomKill, kills.record().as_bytes());
+                let _ = (header.pid != pid).then(|| set_signal(&path, libc::SIGKILL));
             }
         }
         let Some((started, path)) = main_images.into_iter().max() else { return };
@@ -158,6 +187,12 @@ impl Run {
     }
 }
 
+fn ended_without_a_word(header: &Header) -> bool {
+    header.state == State::Recording as u32
+        && header.flags & Header::REPLACED == 0
+        && Liveness::of(header) == Liveness::Dead
+}
+
 fn record_signal(path: &Path, number: i32, started: u64) -> io::Result<()> {
     if read_header(path).is_ok_and(|header| header.state == State::Signal as u32 && header.status == number) {
         return Ok(());
@@ -168,6 +203,11 @@ fn record_signal(path: &Path, number: i32, started: u64) -> io::Result<()> {
         SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| (now.as_nanos() as u64).saturating_sub(started));
     let latest = read_header(path).map_or(0, |header| header.checkpoint_time).max(lived);
     file.write_all_at(&latest.to_le_bytes(), offset_of!(Header, checkpoint_time) as u64)?;
+    set_signal(path, number)
+}
+
+fn set_signal(path: &Path, number: i32) -> io::Result<()> {
+    let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
     file.write_all_at(&number.to_le_bytes(), offset_of!(Header, status) as u64)?;
     file.write_all_at(&(State::Signal as u32).to_le_bytes(), offset_of!(Header, state) as u64)
 }

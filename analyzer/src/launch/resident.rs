@@ -1,17 +1,15 @@
 //! Watches the main program's resident memory from outside. The shim can do so only while the program
 //! allocates, and one that fills a reserve may never do that.
 
-use std::fs::OpenOptions;
 use std::io;
-use std::mem::offset_of;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use gpuleak_format::{Envelope, Header, Resident, Tag};
+use gpuleak_format::{Header, Resident, Tag};
 use procfs_core::process::StatM;
 use zerocopy::IntoBytes;
 
+use super::append::append;
 use crate::read::read_header;
 use crate::util::proc;
 
@@ -45,17 +43,13 @@ impl Watch {
 
     /// Adds the readings to the trace of an image that has ended, if they saw a large rise.
     pub fn append_to(&self, path: &Path) -> io::Result<()> {
-        let Ok(Header { started, end, .. }) = read_header(path) else { return Ok(()) };
+        let Ok(Header { started, .. }) = read_header(path) else { return Ok(()) };
         let since_start =
             |reading: &Resident| Some(Resident { time: reading.time.checked_sub(started)?, ..*reading });
         let readings: Vec<Resident> = self.readings.iter().filter_map(since_start).collect();
         if readings.iter().all(|reading| reading.bytes < Resident::LARGE_RISE) {
             return Ok(());
         }
-        let envelope = Envelope::of(Tag::Residents, readings.as_bytes()).to_word();
-        let record = [envelope.as_bytes(), readings.as_bytes()].concat();
-        let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
-        file.write_all_at(&record, end)?;
-        file.write_all_at((end + record.len() as u64).as_bytes(), offset_of!(Header, end) as u64)
+        append(path, Tag::Residents, readings.as_bytes())
     }
 }

@@ -7,10 +7,9 @@ use std::mem::zeroed;
 use std::process::{Child, ExitStatus};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t};
-
-use super::Watch;
 
 /// A terminal sends these to the program as well.
 const FROM_TERMINAL: [c_int; 2] = [SIGINT, SIGQUIT];
@@ -51,14 +50,15 @@ impl Signals {
     }
 
     /// Passes signals on until the child ends. After that, a new Ctrl-C ends the launcher.
-    pub fn wait(&self, child: &mut Child, watch: &mut Watch) -> io::Result<ExitStatus> {
+    /// `look` runs meanwhile, and says how soon it wants to run again.
+    pub fn wait(&self, child: &mut Child, mut look: impl FnMut() -> Duration) -> io::Result<ExitStatus> {
         let pid = child.id() as libc::pid_t;
         let status = loop {
             if let Some(status) = child.try_wait()? {
                 break status;
             }
-            watch.look();
-            let (tv_sec, tv_nsec) = (watch.interval.as_secs() as _, watch.interval.subsec_nanos().into());
+            let interval = look();
+            let (tv_sec, tv_nsec) = (interval.as_secs() as _, interval.subsec_nanos().into());
             // SAFETY: the set is initialised, and the kernel fills `info`, for which zeros are valid.
             // `kill` takes no pointer, and the pid is still the child's, as it has not been reaped.
             unsafe {

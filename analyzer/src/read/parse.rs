@@ -59,6 +59,9 @@ pub fn parse(
         marks: None,
         failures: Vec::new(),
         shortages: Vec::new(),
+        refusals: Vec::new(),
+        oom_kill: None,
+        overheads: HashMap::default(),
         costs: Vec::new(),
         devices: Vec::new(),
         notes: Vec::new(),
@@ -142,6 +145,11 @@ impl Parser {
             }
             Tag::Failure => trace.failures.push(first(payload)?),
             Tag::Shortage => trace.shortages.push(first(payload)?),
+            Tag::Refusal => trace.refusals.push(first(payload)?),
+            Tag::OomKill => trace.oom_kill = Some(first(payload)?),
+            Tag::Overheads => trace.overheads.extend(
+                each(payload).map(|Amount { site, bytes, objects }| (site, Total { bytes, objects })),
+            ),
             Tag::Cost => trace.costs.push(first(payload)?),
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),

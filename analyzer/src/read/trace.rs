@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Holding, Launch, Marks, Note, Point, Resident, Scan, ScanKind,
-    Search, Shortage, Site, Step, Tick,
+    Cost, Device, Failure, Finding, Header, Holding, Launch, Marks, Note, OomKill, Point, Refusal, Resident,
+    Scan, ScanKind, Search, Shortage, Site, Step, Tick,
 };
 
 use super::{CommandLine, History, IdMap, Liveness, Observation, PythonCode, StackTable};
@@ -40,6 +40,10 @@ pub struct Trace {
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
     pub shortages: Vec<Shortage>,
+    pub refusals: Vec<Refusal>,
+    pub oom_kill: Option<OomKill>,
+    /// What so many of a site's blocks took beyond their size, at the latest scan that found it large.
+    pub overheads: HashMap<u64, Total>,
     pub costs: Vec<Cost>,
     pub devices: Vec<Device>,
     pub notes: Vec<Note>,

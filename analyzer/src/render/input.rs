@@ -53,9 +53,9 @@ impl<'a> Input<'a> {
 
     /// What a reader has to know beside the headline, a line each.
     pub fn reasons(&self) -> Vec<String> {
-        let Decision { failed, doubts, out_of_memory, .. } = self.decision;
+        let Decision { failed, doubts, .. } = self.decision;
         let mut lines: Vec<String> = failed.iter().map(|failed| format!("{failed}.")).collect();
-        lines.extend(out_of_memory.then(|| "The program ran out of memory.".into()));
+        lines.extend(super::exhaustion::lines(self.report, self.decision));
         lines.extend(doubts.iter().map(|doubt| format!("Incomplete evidence: {doubt}")));
         lines.extend(self.report.several_runs());
         lines.extend(outliers(self.report));

@@ -52,6 +52,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
         ("Holders", Part::Held(decision)),
         ("Pools", Part::Pools),
         ("Devices", Part::Devices),
+        ("Host memory", Part::Resident),
         ("Suppressions", Part::Suppressions),
         ("Notes", Part::Notes),
     ] {

@@ -5,6 +5,7 @@ mod compact;
 mod decision;
 mod diff;
 mod entry;
+mod exhaustion;
 mod folded;
 mod frames;
 mod held;

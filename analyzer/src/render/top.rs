@@ -88,6 +88,7 @@ impl View<'_> {
         }
         add("on card", &|process| process.on_cards.map(size));
         add("resident", &|process| process.resident.map(size));
+        add("copied", &|process| process.copied.map(size));
         columns.retain(|(name, cells)| *name == "rising" || cells.iter().any(Option::is_some));
         let mut rows = vec![columns.iter().map(|(name, _)| name.to_string()).collect()];
         for index in 0..shown.len() {

@@ -41,6 +41,12 @@ pub fn amount(amount: Amount) -> String {
     }
 }
 
+/// What blocks really take, if that is much more than the `bytes` that were asked for.
+pub fn real_cost(bytes: u64, overhead: u64) -> Option<String> {
+    const WORTH_A_WORD: u64 = 256 << 10;
+    (overhead >= WORTH_A_WORD.max(bytes / 2)).then(|| size(bytes.saturating_add(overhead)))
+}
+
 /// Such as `host, device`.
 pub fn memories(kinds: impl IntoIterator<Item = Memory>) -> String {
     BTreeSet::from_iter(kinds).into_iter().map(memory_name).collect::<Vec<_>>().join(", ")

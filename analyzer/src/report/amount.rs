@@ -5,6 +5,7 @@ use std::iter::Sum;
 use gpuleak_format::Memory;
 
 use super::{Finding, Group, Report};
+use crate::util::total::saturating_sum;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Amount {
@@ -62,6 +63,11 @@ impl Finding {
 impl Report {
     pub fn amount(&self, finding: &Finding) -> Amount {
         finding.amount_of(self.members(finding).map(|(_, group)| group))
+    }
+
+    /// What a finding's blocks take beyond their size.
+    pub fn overhead(&self, finding: &Finding) -> u64 {
+        saturating_sum(self.members(finding).map(|(_, group)| group.overhead))
     }
 
     pub fn leaked(&self) -> Amount {

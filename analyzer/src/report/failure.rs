@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use gpuleak_format::{FailureKind, Memory};
 
-use super::{Group, Location};
+use super::{Group, Limit, Location, PoolSpace, Story};
 
 #[derive(Clone, Debug)]
 pub struct Failure {
@@ -28,6 +28,14 @@ pub struct Failure {
 #[derive(Clone, Debug)]
 pub struct OutOfMemory {
     pub cause: ShortageCause,
+    pub story: Option<Story>,
+    /// Of the latest refusal.
+    pub time: Option<u64>,
+    /// Whether the process went on with its work after that.
+    pub went_on: bool,
+    pub limit: Option<Limit>,
+    /// The pool that refused, or else the one with most room.
+    pub pool: Option<PoolSpace>,
     pub total: Option<u64>,
     pub free: Option<u64>,
     pub own: Option<u64>,

@@ -71,6 +71,8 @@ pub struct Group {
     pub estimated: bool,
     /// What these handles take on the card, where that was measured.
     pub cost: Option<u64>,
+    /// What its host blocks take beyond their size, if that at least doubles it. It is in no total.
+    pub overhead: u64,
     pub device: Option<u16>,
     pub context: Option<u32>,
     pub location: Location,

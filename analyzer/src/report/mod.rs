@@ -2,6 +2,7 @@
 
 mod amount;
 mod device;
+mod exhaustion;
 mod failure;
 mod forecast;
 mod group;
@@ -15,6 +16,7 @@ mod untraced;
 
 pub use amount::Amount;
 pub use device::Device;
+pub use exhaustion::{Event, Exhaustion, Limit, PoolSpace, Story};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
 pub use group::{Finding, Group, Location, Pool, Verdict, are_headers};
 pub use holder::{Holder, HolderId, Holders};

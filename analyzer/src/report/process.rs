@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gpuleak_format::{Header, State};
 
-use super::{Device, Ended, Failure, Group, Holders, Pool, Resident};
+use super::{Device, Ended, Exhaustion, Failure, Group, Holders, Pool, Resident};
 use crate::facts::growth::Timeline;
 use crate::knowledge::Launching;
 use crate::symbolize::stacks::Biases;
@@ -14,6 +14,8 @@ pub struct Process {
     pub header: Header,
     /// What may be shown. It has no arguments before [`Report::show_arguments`](super::Report::show_arguments).
     pub command: Vec<String>,
+    /// Always without its arguments.
+    pub outline: Vec<String>,
     /// If it was recorded. It is for patterns to match, and for no output.
     pub whole_command: Option<Vec<String>>,
     pub ended: Ended,
@@ -36,6 +38,8 @@ pub struct Process {
     pub resident: Option<Resident>,
     pub pools: Vec<Pool>,
     pub failures: Vec<Failure>,
+    /// The gate says whether the run failed of it.
+    pub exhaustion: Option<Exhaustion>,
     pub devices: Vec<Device>,
     /// What was not seen, a sentence each.
     pub notes: Vec<String>,

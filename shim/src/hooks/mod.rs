@@ -12,6 +12,9 @@ mod start;
 use crate::arch::Registers;
 use crate::process::{self, finish, image};
 use crate::record::{self, Entered, Image};
+use crate::trace::field;
+use core::sync::atomic::Ordering::Relaxed;
+use gpuleak_format::Header;
 
 /// The calling thread's recorder, or `None` if nothing is being recorded.
 #[inline(always)]
@@ -30,6 +33,15 @@ fn enter() -> Option<Entered> {
 /// The current image, started if need be, while it is recording.
 fn recording() -> Option<&'static Image> {
     image::recording(&pools::LIBRARIES)
+}
+
+/// For a request that was refused where nothing is recorded. Under a limit, recording can stop first.
+#[cold]
+#[inline(never)]
+fn refused_unrecorded() {
+    if let Some(image) = image::own().filter(|image| image.trace.is_stopped()) {
+        field!(image.trace.header, flags).fetch_or(Header::REFUSED_AFTER_STOP, Relaxed);
+    }
 }
 
 #[inline(always)]

@@ -1,23 +1,23 @@
-//! Calls that went wrong, and how memory stood when one was refused.
+//! Calls that went wrong, and who held the memory when one was refused.
 
+use super::refusals::Shortages;
 use super::{Image, Kind, Recorder, Stamp};
 use crate::arch::Entry;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
-use crate::sys::procfs;
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
-use gpuleak_format::{Amount, Failure, FailureKind, Memory, SHORTAGE_HOLDERS, Shortage, Site, Tag, UNKNOWN};
+use gpuleak_format::{Amount, Failure, FailureKind, Memory, SHORTAGE_HOLDERS, Site, Tag};
 use zerocopy::{FromZeros, IntoBytes};
 
 pub struct Failures {
     records: Map<Live<Failure>>,
-    shortages: Map<Live<Shortage>>,
+    pub(super) shortages: Shortages,
 }
 
 impl Failures {
     pub fn new() -> Option<Self> {
-        Some(Failures { records: Map::new(6)?, shortages: Map::new(4)? })
+        Some(Failures { records: Map::new(6)?, shortages: Shortages::new()? })
     }
 }
 
@@ -46,20 +46,20 @@ impl FailureRecord {
     pub fn withdraw(self) {
         field!(self.0, calls).fetch_sub(1, Relaxed);
     }
-}
 
-/// A thread's latest refused request, in case it frees something and tries again.
-#[derive(Clone, Copy)]
-pub struct Refusal {
-    record: FailureRecord,
-    bytes: u64,
-    freed_since: bool,
+    pub(super) fn count_recovery(self) {
+        field!(self.0, recovered).fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn withdraw_recovery(self) {
+        field!(self.0, recovered).fetch_sub(1, Relaxed);
+    }
 }
 
 /// The largest of the amounts offered to it, largest first.
 pub struct Holders {
-    largest: [Amount; SHORTAGE_HOLDERS],
-    pool_free: u64,
+    pub(super) largest: [Amount; SHORTAGE_HOLDERS],
+    pub(super) pool_free: u64,
 }
 
 impl Holders {
@@ -90,33 +90,8 @@ impl Image {
         Some(FailureRecord(record))
     }
 
-    /// Notes how things stand as a request fails. `measure` gives the total, free and own bytes and
-    /// the holders. It is slow, so a site that keeps failing is measured ten times a second.
-    pub fn shortage(
-        &self,
-        site: Stamp,
-        requested: u64,
-        measure: impl FnOnce() -> ([u64; 3], Holders),
-    ) -> Option<()> {
-        let site = u64::from(site.site());
-        let add = || self.trace.append_live(Tag::Shortage, site.as_bytes());
-        let record = *self.failures.shortages.get_or_add(Key::of([site]), add)?;
-        let (time, last) = (self.trace.now(), field!(record, time).load(Relaxed));
-        if last == 0
-            || time.saturating_sub(last) > 100_000_000
-            || requested > field!(record, requested).load(Relaxed)
-        {
-            let ([total, free, own], Holders { largest: holders, pool_free }) = measure();
-            record.store(&Shortage { site, time, requested, total, free, own, pool_free, holders });
-        }
-        Some(())
-    }
-
-    /// The machine's side of a shortage.
-    pub fn measure_host(&self) -> ([u64; 3], Holders) {
-        let (total, free) = procfs::machine_memory().unwrap_or((UNKNOWN, UNKNOWN));
-        let holders = self.holders(|site| !is_on_card(site));
-        ([total, free, procfs::resident_bytes().unwrap_or(UNKNOWN)], holders)
+    pub(super) fn host_holders(&self) -> Holders {
+        self.holders(|site| !is_on_card(site))
     }
 
     /// The sites that hold most of a GPU's memory.
@@ -155,32 +130,5 @@ impl Recorder {
     #[inline(never)]
     pub fn fail_at(&mut self, entry: &Entry, kind: &Kind, fault: Fault) -> Option<FailureRecord> {
         with_room(|| self.image.fail(self.site(entry, kind)?, fault))
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub fn host_refused(&mut self, site: Stamp, bytes: usize) {
-        with_room(|| {
-            self.image.fail(site, Fault::out_of_memory(bytes as u64));
-            self.image.shortage(site, bytes as u64, || self.image.measure_host())
-        });
-    }
-
-    pub fn gpu_refused(&mut self, record: FailureRecord, bytes: u64) {
-        self.last_refusal = Some(Refusal { record, bytes, freed_since: false });
-    }
-
-    pub fn gpu_freed(&mut self) {
-        if let Some(refusal) = &mut self.last_refusal {
-            refusal.freed_since = true;
-        }
-    }
-
-    pub fn gpu_granted(&mut self, bytes: u64) {
-        if let Some(refusal) =
-            self.last_refusal.take().filter(|refusal| refusal.freed_since && refusal.bytes == bytes)
-        {
-            field!(refusal.record.0, recovered).fetch_add(1, Relaxed);
-        }
     }
 }

@@ -82,7 +82,7 @@ impl Image {
             failures: Failures::new()?,
             checkpoints: Checkpoints::new(),
             registry: registry::SharedRegistry::inherit(parent.map(|parent| parent.registry))?,
-            gauges: Gauges::default(),
+            gauges: Gauges::new(parent.is_some()),
             answering: TryLock::new(()),
             stopping_or_exec: TryLock::new(()),
             recorders: RecorderSlots::new(),

@@ -48,7 +48,7 @@ pub struct Recorder {
     pub shares: Shares,
     pub(super) pace: Pace,
     pub(super) sampler: Sampler,
-    pub(super) last_refusal: Option<super::failures::Refusal>,
+    pub(super) attempts: super::refusals::Attempts,
 }
 
 pub struct Entered {
@@ -105,7 +105,7 @@ impl RecorderSlot {
             shares: Shares::new(image),
             pace: Pace::new(),
             sampler: Sampler::new(image.trace.settings.mode),
-            last_refusal: None,
+            attempts: Default::default(),
         };
         Some(SPARSE.put(RecorderSlot {
             valid_for: NEW.into(),

@@ -7,6 +7,7 @@
 mod areas;
 mod cpython;
 mod findings;
+mod footprint;
 mod graph;
 mod holders;
 pub mod last;
@@ -24,11 +25,12 @@ mod world;
 
 use crate::arch::{Registers, on_stack};
 use crate::record::registry::{Object, Registry, Space};
-use crate::record::{Gauge, Image, Recorder};
+use crate::record::{Gauge, Image, Recorder, reading_all_tables};
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
 use crate::sys::signal::{Mask, bit};
 use findings::{Holders, Unconfirmed};
+use footprint::Footprint;
 use gpuleak_format::ScanKind;
 use graph::{Graph, Mark};
 use holders::Extent;
@@ -67,7 +69,7 @@ fn scan_all(
     kind: ScanKind,
     finish: fn(&Image, World),
 ) -> Option<()> {
-    let malloc_free = stopped(
+    let (malloc_free, footprint) = stopped(
         recorder,
         registers,
         kind,
@@ -76,7 +78,7 @@ fn scan_all(
             let result = mark(image, registry, &world).and_then(|marked| {
                 findings::write(image, registry, &marked.graph, &marked.holders, &world, kind, 0)?
                     .confirm(image)?;
-                marked.malloc_free
+                Some(marked.measure(image, registry))
             });
             if let Some(extent) = Extent::with_scan(image, kind) {
                 holders::search(image, registry, extent);
@@ -85,7 +87,11 @@ fn scan_all(
             result
         },
     )?;
-    recorder.set_gauge(Gauge::MallocFree, malloc_free)
+    if let Some(Footprint { overhead, untouched }) = footprint {
+        recorder.set_gauge(Gauge::Overhead, overhead)?;
+        recorder.set_gauge(Gauge::Untouched, untouched)?;
+    }
+    recorder.set_gauge(Gauge::MallocFree, malloc_free?)
 }
 
 /// Finds which of a CUDA context's objects are lost, before it takes them all along.
@@ -141,9 +147,11 @@ fn stopped<T>(
         let _mask = Some(Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)))).filter(Mask::is_changed)?;
         let (mut scan, mut result) = (Some(scan), None);
         let mut stop_and_scan = || {
-            let world = World::stop(image, registers, !matches!(kind, ScanKind::Exit | ScanKind::Signal));
+            let goes_on = !matches!(kind, ScanKind::Exit | ScanKind::Signal);
+            let world = World::stop(image, registers, goes_on);
             // The others went on freeing things until they stopped.
-            result = world.and_then(|world| scan.take()?(image, locked.up_to_date()?, world));
+            let run = || result = world.and_then(|world| scan.take()?(image, locked.up_to_date()?, world));
+            if goes_on && kind != ScanKind::Exec { reading_all_tables(run) } else { run() }
         };
         // SAFETY: only the thread that has the registry uses this stack.
         image
@@ -157,7 +165,22 @@ fn stopped<T>(
 struct Marked {
     graph: Graph,
     holders: Holders,
-    malloc_free: Option<u64>,
+    areas: areas::Areas,
+    reader: Reader,
+}
+
+impl Marked {
+    /// What `malloc` holds free, and what the blocks take.
+    fn measure(self, image: &Image, registry: &Registry) -> (Option<u64>, Option<Footprint>) {
+        let Marked { graph, areas, mut reader, .. } = self;
+        if !reader.knows_pages() {
+            return (None, None);
+        }
+        let mut heaps = Scratch::new();
+        let listed = heaps.extend(areas.glibc_heaps(&reader)).filter(|()| image.real.allocator.is_glibc);
+        let malloc_free = listed.map(|()| malloc_free::free_in(&heaps, &graph, &mut reader));
+        (malloc_free, footprint::measure(image, registry, &graph, &areas, &mut reader))
+    }
 }
 
 fn mark(image: &Image, registry: &Registry, world: &World) -> Option<Marked> {
@@ -167,9 +190,5 @@ fn mark(image: &Image, registry: &Registry, world: &World) -> Option<Marked> {
     let mut graph = Graph::new(image, registry, |mapping| areas.has(mapping))?;
     let roots = roots::find(image, registry, world, &graph, &areas, &reader)?;
     let holders = Marking::new(image, registry, &mut graph, &mut reader)?.run(&roots, world)?;
-    let mut heaps = Scratch::new();
-    heaps.extend(areas.glibc_heaps(&reader))?;
-    let measurable = image.real.allocator.is_glibc && reader.knows_pages();
-    let malloc_free = measurable.then(|| malloc_free::free_in(&heaps, &graph, &mut reader));
-    Some(Marked { graph, holders, malloc_free })
+    Some(Marked { graph, holders, areas, reader })
 }

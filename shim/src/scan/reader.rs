@@ -91,8 +91,9 @@ impl Reader {
 
     pub fn resident_bytes(&mut self, range: Range<usize>) -> usize {
         let pages = range.start / PAGE..range.end.div_ceil(PAGE);
-        let mut bytes = 0;
-        for first in pages.clone().step_by(PAGE_WORDS) {
+        let (mut bytes, mut first) = (0, pages.start);
+        while first < pages.end {
+            let before = bytes;
             let entries = self.buffer.get_mut(..(pages.end - first).min(PAGE_WORDS)).unwrap_or_default();
             if self
                 .pagemap
@@ -103,6 +104,12 @@ impl Reader {
                 bytes += present
                     .map(|(page, _)| range.end.min((page + 1) * PAGE) - range.start.max(page * PAGE))
                     .sum::<usize>();
+            }
+            first += PAGE_WORDS;
+            let rest = first * PAGE..pages.end * PAGE;
+            if bytes == before && rest.len() > VAST {
+                let used = self.pagemap.as_ref().and_then(|file| file.first_used_page(rest));
+                first = used.map_or(first, |used| first.max(used / PAGE));
             }
         }
         bytes

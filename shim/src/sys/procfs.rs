@@ -85,6 +85,35 @@ pub fn address_space() -> Option<u64> {
     memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 0)
 }
 
+/// What counts towards `RLIMIT_DATA`, and the first thread's stack.
+pub fn data_bytes() -> Option<u64> {
+    memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 5)
+}
+
+pub fn minor_faults() -> Option<u64> {
+    number(stat_field(c"/proc/self/stat", 10, &mut [0; 256])?, 10)
+}
+
+/// The anonymous memory in private mappings that another process has too, as after a fork. A mapping is
+/// left out if `is_ignored` holds for its start.
+#[inline(never)]
+pub fn shared_anonymous_bytes(is_ignored: impl Fn(usize) -> bool) -> Option<u64> {
+    let (mut sum, mut counts, mut shared) = (0, false, 0);
+    each_line(c"/proc/thread-self/smaps", &mut [0; 4096], |line| {
+        let field = |name: &[u8]| Some(number(words(line.strip_prefix(name)?).next()?, 10)? << 10);
+        if let Some(bytes) = field(b"Shared_Dirty:") {
+            shared = bytes;
+        } else if let Some(anonymous) = field(b"Anonymous:").filter(|_| counts) {
+            // A file's page can be dirty too.
+            sum += anonymous.min(shared);
+        } else if !line.first().is_some_and(u8::is_ascii_uppercase) {
+            counts =
+                parse_area(line).is_some_and(|area| area.access[3] == b'p' && !is_ignored(area.range.start));
+        }
+    })?;
+    Some(sum)
+}
+
 pub fn resident_bytes() -> Option<u64> {
     memory_field(read(c"/proc/thread-self/statm", &mut [0; 128])?, 1)
 }

@@ -6,8 +6,8 @@
 // expect: processes resident.malloc_free>=50MiB resident.unexplained<=8MiB resident.trend=null
 // text: malloc_trim
 // run: untouched
-// expect: processes resident.traced>=100MiB resident.unexplained<=-90MiB resident.advice=null
-// text: never touched
+// expect: processes resident.traced>=100MiB resident.untouched>=90MiB resident.unexplained<=2MiB resident.advice=null
+// text: of it not resident
 #include <sys/mman.h>
 #include <sys/syscall.h>
 

@@ -20,7 +20,7 @@
 // run: DOUBLE_CAPACITY_MIB=1024 out-of-memory
 // needs: double
 // expect: failures kind=out-of-memory at=request pool_free=63MiB holders.at=kept holders.verdict=unknown
-// text: Pools held 63.0 MiB of that free
+// text: then: reserved 64.0 MiB, in use 1.0 MiB, free 63.0 MiB
 #include <stdint.h>
 
 #include <map>

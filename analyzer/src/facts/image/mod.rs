@@ -11,6 +11,7 @@ mod sources;
 mod timeline;
 mod usage;
 mod variables;
+mod went_on;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -18,7 +19,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use gpuleak_format::{Device, Header, Launch, Memory, NoteKind, Scan, Site};
 
-pub use failures::{FailedCall, Holder, Shortage};
+pub use failures::{FailedCall, Holder, OomKill, Shortage};
 pub use referrers::{NEAREST_HOLDERS, Referrer, Referrers};
 pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SOURCES_A_TASK, Source};
@@ -29,6 +30,7 @@ use crate::facts::growth::Timeline;
 use crate::read::{Liveness, Trace};
 use crate::symbolize::Symbolizer;
 use crate::symbolize::stacks::{Biases, Importer, Stack, Stacks};
+use crate::util::total::Total;
 
 /// One process image: a process from its start or `exec` to its end or next `exec`.
 pub struct Image {
@@ -50,6 +52,9 @@ pub struct Image {
     pub has_python_objects: bool,
     pub resident: Readings,
     pub failures: Vec<FailedCall>,
+    pub oom_kill: Option<OomKill>,
+    /// By the index of a source whose blocks take far more than their size: what so many took beyond it.
+    pub overheads: HashMap<usize, Total>,
     /// The latest reading of each, with the name of its model.
     pub devices: Vec<(Device, Option<String>)>,
     pub notes: Vec<(Option<NoteKind>, Option<String>)>,
@@ -77,6 +82,10 @@ impl Call {
         self.flags & flags != 0
     }
 
+    pub fn is_on_card(&self) -> bool {
+        matches!(self.memory, Memory::Device | Memory::Managed | Memory::Handle)
+    }
+
     pub fn takes_host_memory(&self) -> bool {
         matches!(self.memory, Memory::Host | Memory::Mapped)
     }
@@ -89,7 +98,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         || sources::gather(&mut calls, &outline),
         || (timeline::complete(trace, &outline), resident::readings(trace, &outline)),
     );
-    let failures = failures::gather(&mut calls);
+    let failures = failures::gather(&mut calls, &outline.clock);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
     devices.sort_by_key(|device| (device.ordinal, std::cmp::Reverse(device.time)));
@@ -107,6 +116,8 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         referrers: referrers::referrers(trace, &by_site),
         variables: variables::variables(trace, &by_site),
         has_python_objects: trace.has_python_objects(),
+        oom_kill: trace.oom_kill.map(failures::oom_kill),
+        overheads: resident::overheads(trace, &by_site),
         resident,
         timeline,
         sources,

@@ -1,9 +1,11 @@
 //! Resident memory beside the traced total.
 
-use gpuleak_format::{Memory, Resident, ScanKind, Site};
+use foldhash::HashMap;
+use gpuleak_format::{Header, Memory, Resident, ScanKind, Site};
 
 use crate::facts::growth::Timeline;
-use crate::read::Trace;
+use crate::read::{IdMap, Trace};
+use crate::util::total::Total;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
@@ -17,8 +19,17 @@ pub struct Reading {
 pub struct Readings {
     /// In order. It is empty if the shim took none.
     pub all: Vec<Reading>,
+    /// The time that the other figures are of. For a forked Python that is the end of its work, since
+    /// finalization drops what it inherited, and writes to the rest.
+    pub time: u64,
     /// What `malloc` holds free, if that was measured near the end.
     pub malloc_free: Option<u64>,
+    /// Likewise, what the traced blocks take beyond their size, and how much of them is not resident.
+    pub overhead: Option<u64>,
+    pub untouched: Option<u64>,
+    /// In a forked child, the resident memory that came from its parent, and the part that has been copied.
+    pub inherited: Option<u64>,
+    pub copied: Option<u64>,
 }
 
 pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
@@ -60,10 +71,29 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
     let stale_after = (timeline.end / 16).max(1_000_000_000);
     let fresh =
         scan.is_some_and(|scan| trace.header.checkpoint_time.saturating_sub(scan.scan.time) <= stale_after);
-    Readings {
-        all: all.collect(),
-        malloc_free: gauge("malloc-free").filter(|_| fresh).map(|(_, bytes)| bytes),
+    let is_forked_python = trace.header.flags & Header::FORKED != 0
+        && trace.scans.iter().any(|scan| scan.kind == ScanKind::EndOfWork);
+    let end_of_work = Some(trace.header.end_of_work).filter(|_| is_forked_python);
+    let value = |name, time: Option<u64>| {
+        let (site, latest) = gauge(name)?;
+        Some(time.map_or(latest, |time| trace.history(site).at(time).bytes))
+    };
+    // What that moment's scan measured is at the last checkpoint, which comes before the scan at exit.
+    let [malloc_free, overhead, untouched] = ["malloc-free", "overhead", "untouched"]
+        .map(|name| value(name, end_of_work.map(|_| timeline.end)).filter(|_| fresh));
+    let [inherited, copied] = ["inherited", "copied"].map(|name| value(name, end_of_work));
+    let time = end_of_work.unwrap_or(timeline.end);
+    Readings { all: all.collect(), time, malloc_free, overhead, untouched, inherited, copied }
+}
+
+pub(super) fn overheads(trace: &Trace, sources: &IdMap) -> HashMap<usize, Total> {
+    let mut overheads = HashMap::<usize, Total>::default();
+    for (&site, &overhead) in trace.overheads.iter().filter(|(_, overhead)| overhead.objects != 0) {
+        if let Some(source) = site.try_into().ok().and_then(|site| sources.get(site)) {
+            *overheads.entry(source as usize).or_default() += overhead;
+        }
     }
+    overheads
 }
 
 /// The launcher's readings of each large rise that the shim saw only the ends of.

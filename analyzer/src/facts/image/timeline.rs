@@ -4,6 +4,7 @@ use foldhash::HashMap;
 use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
 
 use super::Image;
+use super::went_on::fatal_refusal;
 use crate::facts::growth::{Clock, Curve, Mark, Step, Timeline};
 use crate::read::{Liveness, Trace, padded_text};
 
@@ -15,11 +16,13 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
     // Checkpoints come only with allocations, but a process that makes none is level.
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
     let marks = marks(trace);
+    let clock = Clock::new(trace.ticks.iter().copied().chain([header.tick]));
+    let ends = [Some(header.end_of_work), fatal_refusal(trace, &clock)];
     Timeline {
         end: if running { trace.read_at.saturating_sub(header.started).max(latest) } else { latest },
-        end_of_work: Some(header.end_of_work).filter(|&time| time != 0),
+        end_of_work: ends.into_iter().flatten().filter(|&time| time != 0).min(),
         exited,
-        clock: Clock::new(trace.ticks.iter().copied().chain([header.tick])),
+        clock,
         mark_clock: Clock::of_marks(&marks),
         marks,
         ..Timeline::default()

@@ -95,8 +95,10 @@ impl Watched {
         for &(id, total) in self.movement.latest() {
             let Some(site) = follower.sites.get(id) else { continue };
             if site.flags & Site::GAUGE != 0 {
-                if follower.names.get(&site.api).is_some_and(|name| name == "resident") {
-                    snapshot.resident = Some(total.bytes);
+                match follower.names.get(&site.api).map(String::as_str) {
+                    Some("resident") => snapshot.resident = Some(total.bytes),
+                    Some("copied") => snapshot.copied = Some(total.bytes),
+                    _ => {}
                 }
             } else if site.flags & Site::POOL_BLOCK != 0 {
                 let bytes = in_use.entry((site.pool, site.memory)).or_default();

@@ -17,6 +17,8 @@ pub struct Snapshot {
     /// A pool counts with its reserve.
     pub totals: BTreeMap<Memory, Total>,
     pub resident: Option<u64>,
+    /// The inherited pages that a forked worker has copied.
+    pub copied: Option<u64>,
     pub on_cards: Option<u64>,
     pub pools: BTreeMap<(Arc<str>, Memory), Reserve>,
     /// By the user's line.

@@ -25,6 +25,7 @@ pub fn finding(report: &Report, finding: &Finding) -> Value {
         "objects": finding.total.objects,
         "handles": report.amount(finding).handles,
         "cost": finding.cost,
+        "overhead": report.overhead(finding),
         "at": finding.location.frame(&report.stacks).as_ref().map(line),
         "caller_count": callers.len(),
         "callers": callers.iter().take(listed).map(caller).collect::<Vec<_>>(),

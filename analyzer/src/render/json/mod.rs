@@ -1,5 +1,6 @@
 //! The JSON report. It is written as it is made: whole stacks of 100,000 groups run to gigabytes.
 
+mod exhaustion;
 mod findings;
 mod growth;
 mod ranks;
@@ -30,7 +31,8 @@ pub fn write(report: &Report, decision: &Decision, out: &mut dyn Write) -> io::R
         "reasons": decision.all_doubts,
         "notes": report.symbol_problems,
         "held": report.held(),
-        "out_of_memory": decision.out_of_memory,
+        "out_of_memory": decision.ran_out.is_some(),
+        "ran_out": exhaustion::exhaustion(report, decision),
     }))?;
     json.list("findings", &report.findings, |json, each| json.value(&findings::finding(report, each)))?;
     json.list("jobs", &report.jobs, |json, job| json.value(&ranks::job(job)))?;
@@ -58,6 +60,7 @@ struct GroupFields<'a> {
     device: Option<u16>,
     context: Option<u32>,
     cost: Option<u64>,
+    overhead: u64,
     view: bool,
     finding: Option<usize>,
     suppression: Option<usize>,
@@ -187,6 +190,7 @@ impl Writer<'_> {
             device: group.device,
             context: group.context,
             cost: group.cost,
+            overhead: group.overhead,
             view: group.view,
             finding: group.finding,
             suppression: group.suppression,
@@ -210,6 +214,10 @@ impl Writer<'_> {
             "error": failure.error.as_deref(),
             "recovered": failure.recovered,
             "cause": shortage.and_then(|shortage| shortage.cause.name()),
+            "story": shortage.and_then(|shortage| Some(shortage.story.as_ref()?.name())),
+            "went_on": shortage.map(|shortage| shortage.went_on),
+            "limit": shortage.and_then(|shortage| shortage.limit).map(exhaustion::limit),
+            "pool_space": shortage.and_then(|shortage| shortage.pool.as_ref()).map(exhaustion::pool),
             "total": shortage.and_then(|shortage| shortage.total),
             "free": shortage.and_then(|shortage| shortage.free),
             "own": shortage.and_then(|shortage| shortage.own),

@@ -7,6 +7,7 @@ use gpuleak_format::{FailureKind, Memory};
 
 use super::leaks::describe;
 use super::{Page, in_processes, merge_by};
+use crate::render::exhaustion::limit_words;
 use crate::render::words::{count, size, size_if_known};
 use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
 use crate::util::total::saturating_sum;
@@ -107,20 +108,33 @@ impl Page<'_> {
             }
             ShortageCause::ThisProcess => format!("  Cause: this process had filled the {place}."),
             ShortageCause::OtherProcesses => format!("  Cause: other processes had filled the {place}."),
-            ShortageCause::Limit => "  Cause: enough was free, so a limit or fragmentation stood in the way.".into(),
+            ShortageCause::Limit => match shortage.limit {
+                Some(limit) => format!("  Cause: with {} taken, it reached {}.", size(limit.used), limit_words(limit)),
+                None => "  Cause: enough was free, so a limit or fragmentation stood in the way.".into(),
+            },
             ShortageCause::Unknown => "  Cause: unknown, as the figures of that moment are missing.".into(),
         })?;
         if shortage.total.or(shortage.free).is_some() {
             let [total, free, own] = [shortage.total, shortage.free, shortage.own].map(size_if_known);
             self.line(format!("  The {place} then: total {total}, free {free}, this process {own}."))?;
         }
-        if let Some(free) = shortage.pool_free.filter(|&free| free != 0) {
+        if let Some(pool) = &shortage.pool {
+            let [reserved, in_use, free, largest] =
+                [pool.reserved, pool.in_use, pool.free(), pool.largest_free].map(size);
+            self.line(format!(
+                "  {} then: reserved {reserved}, in use {in_use}, free {free}, largest free block {largest}.",
+                pool.name
+            ))?;
+        } else if let Some(free) = shortage.pool_free.filter(|&free| free != 0) {
             let enough = if free >= failure.bytes {
                 ", which is more than was asked for: release it, or look for fragmentation"
             } else {
                 ""
             };
             self.line(format!("  Pools held {} of that free{enough}.", size(free)))?;
+        }
+        if shortage.went_on && failure.recovered < failure.calls {
+            self.line("  The program went on with its work after this.")?;
         }
         if !shortage.holders.is_empty() {
             self.line("  The largest holders then:")?;

@@ -9,7 +9,7 @@ use gpuleak_format::Memory;
 use super::stack::path;
 use super::{Kind, Page, in_processes, merge_by};
 use crate::render::callers::{callers, has_several_lines};
-use crate::render::words::{amount, count, memories, size};
+use crate::render::words::{amount, count, memories, real_cost, size};
 use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
 use crate::util::total::{Total, saturating_sum};
 
@@ -39,7 +39,9 @@ impl Page<'_> {
             let ranks = Some(self.report.ranks_of(finding)).filter(|ranks| !ranks.is_empty());
             let ranks = ranks.map_or_else(String::new, |ranks| format!(", in {}", ranks.named()));
             let (verdict, place) = (finding.verdict.name(), self.brief(finding.location));
-            self.line(format!("  {weight:>first$}  {verdict:8} {kind:second$} {place}{ranks}"))?;
+            let taken = real_cost(finding.weight(), self.report.overhead(finding));
+            let taken = taken.map_or_else(String::new, |cost| format!(", taking {cost}"));
+            self.line(format!("  {weight:>first$}  {verdict:8} {kind:second$} {place}{ranks}{taken}"))?;
         }
         Ok(())
     }
@@ -150,6 +152,9 @@ pub(super) fn describe(groups: &[&Group]) -> String {
     let cost = saturating_sum(groups.iter().filter_map(|group| group.cost));
     if cost != 0 {
         text += &format!(", taking {} on the card", size(cost));
+    }
+    if let Some(cost) = real_cost(total.bytes, saturating_sum(groups.iter().map(|group| group.overhead))) {
+        text += &format!(", taking {cost} with headers and whole pages");
     }
     if let Some(pool) = &first.pool {
         text += &format!(", pool: {pool}");

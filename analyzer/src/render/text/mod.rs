@@ -15,6 +15,7 @@ mod stack;
 mod summary;
 mod suppressions;
 mod traceback;
+mod workers;
 
 use std::io::{self, Write};
 

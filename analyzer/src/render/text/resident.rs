@@ -3,16 +3,14 @@
 use std::cmp::Reverse;
 use std::io;
 
-use gpuleak_format::Header;
-
 use super::{Page, in_processes};
 use crate::render::words::{size, size_if_known, sparkline};
 use crate::report::{Ended, Process, Resident};
 
 const TABLES: usize = 4;
 const BRIEF_TABLES: usize = 1;
-/// A smaller remainder is the program's data and stacks, and needs no word.
-const WORTH_A_WORD: u64 = 16 << 20;
+/// Smaller corrections get no row.
+const WORTH_A_ROW: u64 = 1 << 20;
 
 impl Page<'_> {
     /// For the main program or a job's lowest rank, and for any other process that has something to say.
@@ -40,7 +38,8 @@ impl Page<'_> {
             self.resident_table(process, resident)?;
             self.resident_remarks(resident)?;
         }
-        self.more(tables.len(), shown, "resident memory table")
+        self.more(tables.len(), shown, "resident memory table")?;
+        self.workers()
     }
 
     fn resident_table(&mut self, process: &Process, resident: &Resident) -> io::Result<()> {
@@ -51,30 +50,30 @@ impl Page<'_> {
             return self.heading(format!("{title} resident {bytes}, peak {peak}, traced {traced}"));
         }
         self.heading(title)?;
-        let unexplained = resident.unexplained();
-        let sign = if unexplained < 0 { "-" } else { "" };
-        self.table(&[
-            vec!["resident".into(), size(resident.bytes), format!("peak {}", size(resident.peak))],
-            vec!["  traced".into(), size(resident.traced)],
-            vec!["  malloc holds free".into(), size_if_known(resident.malloc_free)],
-            vec!["  unexplained".into(), format!("{sign}{}", size(unexplained.unsigned_abs()))],
-        ])?;
-        if unexplained < 0 {
-            self.line(
-                "  More was traced than is resident: pages that were never touched, as in thread stacks and",
-            )?;
-            self.line("  reserves, take no memory. They can hide as much that was not traced.")?;
-        } else if unexplained.unsigned_abs() >= WORTH_A_WORD && process.header.flags & Header::FORKED != 0 {
-            self.line("  What the process inherited at fork counts as unexplained.")?;
-        }
-        Ok(())
+        let row = |name: &str, figure: String| vec![format!("  {name}"), figure];
+        let large =
+            |name, bytes: Option<u64>| Some(row(name, size(bytes.filter(|&bytes| bytes >= WORTH_A_ROW)?)));
+        let rows = [
+            Some(vec!["resident".into(), size(resident.bytes), format!("peak {}", size(resident.peak))]),
+            large("inherited", resident.inherited),
+            large("  of it copied", resident.copied),
+            Some(row("traced", size(resident.traced))),
+            large("  of it not resident", Some(resident.untouched())),
+            large("headers and whole pages", resident.overhead),
+            Some(row("malloc holds free", size_if_known(resident.malloc_free))),
+            Some(row("unexplained", size(resident.unexplained()))),
+        ];
+        self.table(&rows.into_iter().flatten().collect::<Vec<_>>())
     }
 
     fn resident_remarks(&mut self, resident: &Resident) -> io::Result<()> {
         if let Some(rise) = &resident.rise {
             let (rate, line) = (size(rise.bytes_per_second as u64), sparkline(&rise.history));
             self.line(format!("  Resident memory outgrows the traced total by {rate} a second  {line}"))?;
-            self.line("  That is memory from a raw system call, fragmentation, or a reserve that is coming into use.")?;
+            self.line(match resident.overhead.is_some_and(|bytes| bytes > resident.bytes / 4) {
+                true => "  Blocks take more than their size: a small one has a header, and a large one that realloc shrank keeps a page.",
+                false => "  That is memory from a raw system call, fragmentation, or a reserve that is coming into use.",
+            })?;
         }
         resident.advice().map_or(Ok(()), |advice| self.line(format!("  {advice}")))
     }

@@ -8,7 +8,8 @@ use gpuleak_format::Memory;
 use super::ranks::job_summary;
 use super::{Kind, Page, merge_by, whose};
 use crate::gate::{Decision, Outcome};
-use crate::render::words::{amount, count, shorten, size};
+use crate::render::exhaustion;
+use crate::render::words::{amount, count, real_cost, shorten, size};
 use crate::report::{Failure, Report, Verdict, failure_name, memory_name};
 use crate::util::total::{Total, saturating_sum};
 
@@ -23,10 +24,13 @@ impl Page<'_> {
             Outcome::Clean => "no leaks".into(),
             Outcome::Inconclusive => "inconclusive".into(),
             Outcome::Leaks => {
-                format!("{}, {}", count(report.findings.len() as u64, "leak"), amount(report.leaked()))
+                let overhead = saturating_sum(report.findings.iter().map(|finding| report.overhead(finding)));
+                let taken = real_cost(report.leaked().weight(), overhead)
+                    .map_or_else(String::new, |cost| format!(" taking {cost}"));
+                format!("{}, {}{taken}", count(report.findings.len() as u64, "leak"), amount(report.leaked()))
             }
         };
-        if decision.out_of_memory {
+        if decision.ran_out.is_some() {
             answer += ", out of memory";
         }
         let main = report.subject();
@@ -46,11 +50,14 @@ impl Page<'_> {
             _ => String::new(),
         };
         let kind = match decision.outcome {
-            Outcome::Clean if !decision.out_of_memory => Kind::Good,
+            Outcome::Clean if decision.ran_out.is_none() => Kind::Good,
             Outcome::Inconclusive => Kind::Doubtful,
             _ => Kind::Bad,
         };
         self.put(kind, format!("gpuleak: {answer}{subject}{held}"))?;
+        for line in exhaustion::lines(report, decision) {
+            self.line(format!("  {line}"))?;
+        }
 
         let runs: BTreeSet<u64> = report.processes.iter().map(|process| process.run).collect();
         if let Some(main) = main.filter(|_| runs.len() > 1) {

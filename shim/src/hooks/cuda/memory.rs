@@ -4,12 +4,12 @@ use super::contexts::{self, Context};
 use super::dispatch::{INVALID_VALUE, OUT_OF_MEMORY, Request, SHUT_DOWN};
 use super::driver::{self, Attribute};
 use super::hook::{Effect, Role};
-use super::{cards, meter, shutdown};
+use super::{meter, shutdown, standing_of};
 use crate::hooks;
 use crate::loader::Library;
 use crate::record::registry::{Change, Object, Space};
 use crate::record::{Fault, Kind, Stamp};
-use gpuleak_format::{FailureKind, Memory, Site, UNKNOWN};
+use gpuleak_format::{FailureKind, Memory, Site};
 
 /// Records a new object. `describe` adds what is particular to it.
 pub fn add(
@@ -140,9 +140,6 @@ pub fn refused(request: &Request, kind: Kind, bytes: u64) -> Option<()> {
     drop(recorder);
     image.shortage(site, bytes, || match kind.memory {
         Memory::Pinned => image.measure_host(),
-        _ => {
-            let card = u32::try_from(kind.device).ok().and_then(cards::get);
-            (card.map_or([UNKNOWN; 3], cards::Card::shortage), image.holders_of(kind.device))
-        }
+        _ => standing_of(image, kind.device, None),
     })
 }

@@ -23,10 +23,11 @@ mod memory;
 mod meter;
 mod nvml;
 mod pools;
+mod shortage;
 mod shutdown;
 mod table;
 mod virtual_memory;
 
 pub use cards::at_mark;
-
+pub use shortage::standing_of;
 pub use shutdown::before_exit_scan;

@@ -56,7 +56,11 @@ pub fn allocate(
 ) -> Result<usize, i32> {
     let Some(mut recorder) = hooks::enter() else {
         rarely();
-        return real::get().map_or(Err(libc::ENOMEM), request);
+        return real::get().map_or(Err(libc::ENOMEM), request).inspect_err(|&error| {
+            if error == libc::ENOMEM {
+                hooks::refused_unrecorded();
+            }
+        });
     };
     let real = recorder.real;
     let stamp = recorder.host_site(&call.entry, api, size);
@@ -197,8 +201,14 @@ fn reallocate(call: &Call, api: HostApi, size: usize) -> usize {
     }
     match hooks::enter() {
         Some(mut recorder) => resize(&mut recorder, call, api, size),
-        // SAFETY: the program's own call, passed on.
-        None => real::get().map_or(0, |real| unsafe { (real.realloc)(call.reread(0), size) }),
+        None => {
+            // SAFETY: the program's own call, passed on.
+            let address = real::get().map_or(0, |real| unsafe { (real.realloc)(call.reread(0), size) });
+            if address == 0 && size != 0 {
+                hooks::refused_unrecorded();
+            }
+            address
+        }
     }
 }
 
@@ -215,8 +225,8 @@ fn resize(recorder: &mut Recorder, call: &Call, api: HostApi, size: usize) -> us
             // A size of 0 has freed the block.
             (0, ..) if size == 0 => {}
             (0, Some(_), _) => {
-                recorder.request_refused(&call.entry, api, size);
                 known.iter().for_each(|block| recorder.allocated(block));
+                recorder.request_refused(&call.entry, api, size);
             }
             (_, Some(stamp), _) => {
                 if let Ok(Block { size: kept, slack: false, .. }) = known {

@@ -92,6 +92,8 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
             }),
         }
         hooks::python::allocator::after_mapping(recorder.image, call.entry.return_address, length);
+    } else if address == FAILED && anonymous && sys::errno() == libc::ENOMEM {
+        hooks::refused_unrecorded();
     }
     Outcome::give(address)
 }

@@ -10,13 +10,13 @@ mod vtable;
 use crate::arch::{Entry, Passage};
 use crate::hooks;
 use crate::loader::Library;
-use crate::record::Kind;
 use crate::record::local::local;
 use crate::record::registry::{self, Change, Object, PoolStep, Space};
+use crate::record::{Fault, Kind, Limit, Standing};
 use crate::trace::Trace;
 use crate::unwind::modules::PoolLibraries;
 use core::ffi::c_int;
-use gpuleak_format::Site;
+use gpuleak_format::{LimitKind, PoolSpace, Site, UNKNOWN};
 
 /// The pools that have to know their library. One that only exports hooks needs no entry.
 const POOLS: &[Pool] = &[onnxruntime::POOL, pytorch::POOL];
@@ -96,6 +96,7 @@ extern "C" fn on_exception(_version: c_int, actions: c_int) -> c_int {
 pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<()> {
     let mut recorder = hooks::enter().filter(|_| address != 0)?;
     let stamp = recorder.site(entry, &kind.with(Site::POOL_BLOCK))?;
+    recorder.forget_attempts();
     // Another pool takes it for its reserve, and that one's records own no block.
     let for_pool = local().pool.get().is_some_and(|taker| identity(taker) != identity(kind.pool));
     let stamp = if for_pool { stamp.exempt() } else { stamp };
@@ -104,6 +105,26 @@ pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<(
         Object { link: identity(kind.pool), ..Object::new(address, bytes as u64, stamp) },
     );
     Some(())
+}
+
+/// Records that a pool on a GPU has given up on a request. The other figures are the pool's own.
+#[cold]
+#[inline(never)]
+pub fn refuse(entry: &Entry, kind: Kind, bytes: u64, [in_use, reserved]: [u64; 2]) -> Option<()> {
+    let mut recorder = hooks::enter()?;
+    let (image, site) = (recorder.image, recorder.site(entry, &kind)?);
+    let asked_driver = recorder.withdraw_attempts();
+    let error: &[u8] = if asked_driver { b"CUDA_ERROR_OUT_OF_MEMORY" } else { b"" };
+    image.fail(site, Fault { error, ..Fault::out_of_memory(bytes) })?;
+    drop(recorder);
+    image.shortage(site, bytes, || {
+        let standing = hooks::cuda::standing_of(image, kind.device, Some(identity(kind.pool)));
+        Standing {
+            limit: (!asked_driver).then_some(Limit { kind: LimitKind::Pool, bytes: UNKNOWN, used: reserved }),
+            pool: standing.pool.map(|space| PoolSpace { in_use, reserved, ..space }),
+            ..standing
+        }
+    })
 }
 
 /// Call this before the pool can hand the block out again.

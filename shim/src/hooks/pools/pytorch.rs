@@ -13,23 +13,37 @@ pub(super) const POOL: Pool = Pool { library: Some(b"libc10_cuda"), on_first_sig
 static NAME: &[u8] = b"PyTorch CUDA caching allocator";
 const CUDA: u8 = 1;
 
-// c10::reportMemoryUsageToProfiler(void *block, int64_t change, size_t allocated, size_t reserved, Device)
-export! { _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE => on_report; }
+export! {
+    // c10::reportMemoryUsageToProfiler(void *block, int64_t change, size_t allocated, size_t reserved, Device)
+    _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE => on_report;
+    // c10::reportOutOfMemoryToProfiler(int64_t size, size_t allocated, size_t reserved, Device)
+    _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE => on_out_of_memory;
+}
+
+/// The CPU allocator has no pool, and reports what `malloc` has shown already.
+#[inline(always)]
+fn kind_on(device: usize) -> Option<Kind> {
+    let [device_type, index, ..] = device.to_le_bytes();
+    let kind = Kind::new(b"CUDACachingAllocator::allocate", Memory::Device);
+    (device_type == CUDA).then_some(Kind { pool: NAME, device: index.into(), ..kind })
+}
 
 extern "C" fn on_report(call: &Call) -> Outcome {
-    let (block, change, [device_type, index, ..]) =
-        (call.arg(0), call.arg(1) as isize, call.arg(4).to_le_bytes());
-    // The CPU allocator has no pool, and reports what `malloc` has shown already.
-    if device_type == CUDA {
-        let kind = Kind {
-            pool: NAME,
-            device: index.into(),
-            ..Kind::new(b"CUDACachingAllocator::allocate", Memory::Device)
-        };
+    let (block, change) = (call.arg(0), call.arg(1) as isize);
+    if let Some(kind) = kind_on(call.arg(4)) {
         match change {
             1.. => super::take(&call.entry, kind, block, change as usize),
             _ => super::give_back(NAME, block),
         };
     }
     original::jump(call, c_name!(_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE))
+}
+
+/// The allocator has released its unused segments and tried again, and is about to throw.
+extern "C" fn on_out_of_memory(call: &Call) -> Outcome {
+    let [bytes, in_use, reserved] = [0, 1, 2].map(|index| call.arg(index) as u64);
+    if let Some(kind) = kind_on(call.arg(3)) {
+        super::refuse(&call.entry, kind, bytes, [in_use, reserved]);
+    }
+    original::jump(call, c_name!(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE))
 }

@@ -8,6 +8,7 @@
 
 mod graphs;
 mod mappings;
+mod pool_space;
 mod pools;
 mod shared;
 mod threads;

@@ -36,6 +36,7 @@ const NEEDS: &[(&str, &str)] = &[
     ("node", "has node"),
     ("old_glibc", r#"test -x "$TEST_GLIBC/bin/patchelf""#),
     ("openmpi", "has mpirun.openmpi && echo '#include <mpi.h>' | mpicc.openmpi -xc -E /dev/stdin"),
+    ("promtool", "has promtool"),
     ("qemu", "has qemu-x86_64"),
     ("root", "test $(id -u) = 0"),
     ("sarif", r#"test -f "$GPULEAK_REPORT_SCHEMAS/sarif.json" && "$TEST_PYTHON" -c 'import jsonschema'"#),

@@ -30,6 +30,10 @@ fn examples(command: &str) -> &'static [Example] {
                 "Make a profile for pprof; folded suits flame graph tools",
                 "gpuleak report gpuleak-out --format pprof -o leaks.pb.gz",
             ),
+            (
+                "Give a service's figures to node_exporter",
+                "gpuleak report traces --format prometheus -o /var/lib/prometheus/node-exporter/gpuleak.prom",
+            ),
         ],
         "check" => &[
             ("Fail if a program leaks", "gpuleak check -- ./stress-test"),
@@ -52,7 +56,7 @@ fn examples(command: &str) -> &'static [Example] {
             &[("Suppress the report's second leak", "gpuleak suppress gpuleak-out --leak 2 >> leaks.supp")]
         }
         "mark" => &[
-            ("End the warm-up of process 4242", "gpuleak mark 4242 warm"),
+            ("End the warm-up of server 4242 and its workers", "gpuleak mark 4242 warm"),
             ("Check a service for lost blocks while it runs", "gpuleak mark --scan 4242"),
         ],
         "top" => &[

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -23,7 +23,7 @@ pub const BINARY: &str = "a pprof profile is binary, and is not written to a ter
 #[group(id = "files")]
 pub struct Options {
     /// Also write the report to a file, such as junit=leaks.xml; may be repeated
-    /// [formats: text, json, junit, sarif, markdown, pprof, folded, html]
+    /// [formats: text, json, junit, sarif, markdown, pprof, folded, html, prometheus]
     #[arg(long, value_name = "FORMAT=FILE", value_parser = OsStringValueParser::new().try_map(destination))]
     write: Vec<(Format, PathBuf)>,
 }
@@ -72,7 +72,8 @@ impl Options {
             let style = Style::new(*format, all);
             style.prepare(report, decision, symbolizer);
             Style::prepare_failing(report, decision, symbolizer);
-            written &= write_whole(path, |out| style.write(report, decision, out)).map_err(say).is_ok();
+            written &=
+                write_report(path, *format, |out| style.write(report, decision, out)).map_err(say).is_ok();
         }
         written
     }
@@ -105,6 +106,30 @@ fn probe(path: &Path) -> io::Result<()> {
             Ok(())
         }
     }
+}
+
+/// A collector may read metrics at any moment, so their file is replaced in one step.
+pub fn write_report(
+    path: &Path,
+    format: Format,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<(), String> {
+    let target = path.canonicalize().unwrap_or_else(|_| path.into());
+    let is_stream = path.starts_with("/dev") && !path.starts_with("/dev/shm") || path.starts_with("/proc");
+    if format != Format::Prometheus || is_stream || target.exists() && !target.is_file() {
+        return write_whole(path, write);
+    }
+    let replace = || {
+        // The collector is another user, so the file gets the usual permissions, not a temporary file's.
+        let usual = fs::Permissions::from_mode(0o666);
+        let file =
+            tempfile::Builder::new().permissions(usual).tempfile_in(target.parent().unwrap_or(&target))?;
+        let mut out = io::BufWriter::new(file);
+        write(&mut out)?;
+        out.into_inner()?.persist(&target)?;
+        Ok(())
+    };
+    replace().map_err(|error: io::Error| format!("cannot write to {}: {error}", path.display()))
 }
 
 /// Half a report could pass for a whole one with fewer leaks, so none is left.

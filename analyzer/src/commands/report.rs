@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use super::UNUSABLE;
-use super::files::{BINARY, refuse_unfit, write_whole};
+use super::files::{BINARY, refuse_unfit, write_report};
 use super::output::{complain, say, to_stdout, wants_colour};
 use crate::analysis::{Settings, analyze};
 use crate::gate::Decision;
@@ -84,7 +84,7 @@ pub fn report(arguments: Arguments) -> u8 {
     style.caveat(&report, &decision).into_iter().for_each(say);
     let write = |out: &mut dyn Write| style.write(&report, &decision, out);
     let written = match &arguments.output {
-        Some(path) => write_whole(path, write),
+        Some(path) => write_report(path, arguments.format, write),
         None => to_stdout(write),
     };
     written.map_or_else(complain, |()| if report.unreadable.is_empty() { 0 } else { UNUSABLE })

@@ -16,6 +16,7 @@ mod json;
 mod junit;
 mod markdown;
 mod pprof;
+mod prometheus;
 mod sarif;
 mod source;
 mod text;
@@ -53,6 +54,8 @@ pub enum Format {
     Folded,
     /// One page, with a timeline and a flame graph
     Html,
+    /// Metrics, for node_exporter's text-file collector
+    Prometheus,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -74,7 +77,7 @@ impl Style {
         let every_stack = match self.format {
             Format::Json | Format::Pprof => true,
             Format::Text | Format::Folded => self.all,
-            Format::Junit | Format::Sarif | Format::Markdown | Format::Html => false,
+            Format::Junit | Format::Sarif | Format::Markdown | Format::Html | Format::Prometheus => false,
         };
         let shown: Vec<_> = if every_stack {
             report.groups().map(|(_, group)| group.location.stack.node).collect()
@@ -109,6 +112,7 @@ impl Style {
             Format::Pprof => pprof::write(&input, out),
             Format::Folded => folded::write(&input, out),
             Format::Html => html::write(&input, out),
+            Format::Prometheus => prometheus::write(&input, out),
         }
     }
 

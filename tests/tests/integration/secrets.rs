@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 
 const SECRET: &str = "hunter2";
 const ARGUMENTS: [&str; 2] = ["--api-key=hunter2", "hunter2"];
-const FORMATS: [&str; 8] = ["text", "json", "junit", "sarif", "markdown", "pprof", "folded", "html"];
+const FORMATS: [&str; 9] =
+    ["text", "json", "junit", "sarif", "markdown", "pprof", "folded", "html", "prometheus"];
 const PACK_PREAMBLE_BYTES: usize = 40;
 
 /// It loses a block. With `title`, it first writes its next argument over its own name, and forks.

@@ -3,6 +3,7 @@
 mod browser;
 mod gate;
 mod hostile;
+mod metrics;
 mod page;
 mod profiles;
 mod readers;

@@ -45,6 +45,10 @@ codes! {
         Search = 25,
         /// [`HolderPath`](crate::HolderPath), then [`Step`](crate::Step)s.
         HolderPath = 26,
+        Peak = 27,
+        PeakShare = 28,
+        SavedTally = 29,
+        FailureTime = 30,
         Refusal = 32,
         OomKill = 33,
         /// An [`Amount`](crate::Amount) for each site whose blocks a scan found to take at least twice their
@@ -69,6 +73,9 @@ impl Tag {
                 | Tag::Shortage
                 | Tag::Refusal
                 | Tag::Launch
+                | Tag::Peak
+                | Tag::PeakShare
+                | Tag::SavedTally
                 | Tag::Pending
         )
     }

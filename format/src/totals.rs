@@ -12,8 +12,8 @@ plain! {
     /// in a running process a sum can be for an instant.
     pub struct Tally {
         pub first_site: u32,
-        /// It means nothing, and may have any value.
-        pub unused: u32,
+        /// Pairs it with its [`SavedTally`](crate::SavedTally). Without one it means nothing, and may have any value.
+        pub recorder: u32,
         pub shares: [Share; TALLY_SITES],
     }
 

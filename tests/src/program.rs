@@ -106,15 +106,16 @@ impl Traced {
     }
 
     pub fn text(&self) -> String {
-        self.report("text")
+        self.report(&[])
     }
 
+    /// With every group.
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.report("json")).expect("a JSON report")
+        serde_json::from_str(&self.report(&["--format=json", "--all"])).expect("a JSON report")
     }
 
-    fn report(&self, format: &str) -> String {
-        let report = finish(gpuleak().arg("report").arg(self.folder()).args(["--format", format]));
+    fn report(&self, options: &[&str]) -> String {
+        let report = finish(gpuleak().arg("report").arg(self.folder()).args(options));
         assert!(report.status.success(), "no report: {}\nof: {:?}", report.stderr, self.ended);
         report.stdout
     }

@@ -16,7 +16,7 @@ use crate::analysis::{Settings, analyze};
 use crate::gate::baseline::Baseline;
 use crate::gate::{Decision, Status};
 use crate::read::Cause;
-use crate::render::{Format, Style, beyond_baseline, summary};
+use crate::render::{Format, Style, beyond_baseline, peaks_over_budget, summary};
 use crate::report::Report;
 use crate::symbolize::Symbolizer;
 
@@ -133,6 +133,7 @@ fn conclude(
         return UNUSABLE;
     }
     beyond_baseline(decision).into_iter().for_each(say);
+    peaks_over_budget(decision, report).into_iter().for_each(say);
     say(format!("check {}", summary(decision, report)));
     match decision.status {
         Status::Passed if written => CLEAN,

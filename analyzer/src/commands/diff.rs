@@ -9,7 +9,7 @@ use crate::analysis::Settings;
 use crate::gate::Filter;
 use crate::gate::baseline::{Baseline, differences, is_baseline};
 use crate::gate::doubts;
-use crate::render::{diff_json, diff_text};
+use crate::render::{Peaks, diff_json, diff_text};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -25,7 +25,7 @@ pub struct Arguments {
     new: PathBuf,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// In text, also show the leaks that are the same
+    /// In text, also show the leaks and the peaks that are the same
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -37,6 +37,8 @@ pub struct Arguments {
 #[derive(Default)]
 struct Side {
     leaks: Baseline,
+    /// A baseline has none, and neither has an older trace.
+    peaks: Option<Peaks>,
     /// Why it may mislead, a sentence each.
     notes: Vec<String>,
     lost_names: bool,
@@ -58,9 +60,10 @@ fn compare(arguments: &Arguments) -> Result<(), Box<dyn Error>> {
         old.leaks.forget_names_lost_in(&new.leaks);
     }
     let (differences, notes) = (differences(&old.leaks, &new.leaks), [old.notes, new.notes].concat());
+    let peaks = old.peaks.zip(new.peaks).map(|(old, new)| old.differences(&new));
     Ok(to_stdout(|out| match arguments.format {
-        Format::Text => diff_text(&differences, &notes, arguments.all, out),
-        Format::Json => diff_json(&differences, &notes, out),
+        Format::Text => diff_text(&differences, peaks.as_deref(), &notes, arguments.all, out),
+        Format::Json => diff_json(&differences, peaks.as_deref(), &notes, out),
     })?)
 }
 
@@ -68,12 +71,14 @@ fn read(path: &Path, settings: &Settings, filter: &Filter) -> Result<Side, Box<d
     if is_baseline(path) {
         return Ok(Side { leaks: Baseline::read(path)?, ..Side::default() });
     }
-    let report = read_whole(&[path.into()], &Default::default(), &settings.symbolizer(), settings)?;
+    let symbolizer = settings.symbolizer();
+    let mut report = read_whole(&[path.into()], &Default::default(), &symbolizer, settings)?;
     let notes = doubts(&report, filter).into_iter().chain(filter.notes(&report)).chain(report.several_runs());
     let notes = notes.chain(report.symbol_problems.iter().cloned());
     Ok(Side {
         leaks: Baseline::of(&report, |process| filter.counts(process)),
         notes: notes.map(|note| format!("{}: {note}", path.display())).collect(),
         lost_names: !report.symbol_problems.is_empty(),
+        peaks: Peaks::of(&mut report, filter, &symbolizer),
     })
 }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use crate::gate::baseline::Baseline;
-use crate::gate::{Budget, Decision, FailOn, Filter, Launched, Policy};
+use crate::gate::{Budget, Decision, FailOn, Filter, Launched, PeakBudget, Policy};
 use crate::report::Report;
 use crate::util::units::percent;
 
 type Budgets = Vec<Budget>;
+type PeakBudgets = Vec<PeakBudget>;
 
 /// What a run is checked against.
 #[derive(Default)]
@@ -32,6 +33,9 @@ pub struct Options {
     /// How much of a kind of memory may leak, such as device=10MiB or handle=4; may be repeated
     #[arg(long, value_name = "KIND=SIZE", value_parser = Budget::list)]
     budget: Vec<Budgets>,
+    /// How high a peak may be in any process, such as device=20GiB, host=2GiB or pool=16GiB; may be repeated
+    #[arg(long, value_name = "KIND=SIZE", value_parser = PeakBudget::list)]
+    peak_budget: Vec<PeakBudgets>,
     /// Fail only on leaks that are new or larger than in this file, which `gpuleak baseline` writes
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
@@ -57,6 +61,7 @@ impl Options {
         Policy {
             fail_on: either(&self.fail_on, configured.fail_on),
             budgets: [&configured.budgets[..], &self.budget.concat()].concat(),
+            peak_budgets: [&configured.peak_budgets[..], &self.peak_budget.concat()].concat(),
             baseline: self.baseline.clone().or(configured.baseline),
             tolerance: self.tolerance.or(configured.tolerance),
             filter: self.processes.over(configured.filter),

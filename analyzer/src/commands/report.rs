@@ -26,7 +26,7 @@ pub struct Arguments {
     /// Write the report to FILE, not to stdout
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Fold nothing away: every group in text and folded stacks, every finding in html and junit
+    /// Fold nothing away: every group in text, json and folded stacks, every finding in html and junit
     #[arg(long)]
     all: bool,
     #[command(flatten)]

@@ -28,18 +28,8 @@ impl Budget {
         Ok(Budget { memory, limit })
     }
 
-    /// Reads `host=1k,device=2MiB`. A comma before a digit is within a number, and that is refused as a whole.
     pub fn list(text: &str) -> Result<Vec<Budget>, String> {
-        let is_in_number = |at: usize| text[at + 1..].trim_start().starts_with(|c: char| c.is_ascii_digit());
-        let ends = text.match_indices(',').map(|(at, _)| at).filter(|&at| !is_in_number(at));
-        let (mut budgets, mut start) = (Vec::new(), 0);
-        for end in ends.chain([text.len()]) {
-            let (kind, limit) =
-                text[start..end].split_once('=').ok_or("a budget is KIND=SIZE, such as device=10MiB")?;
-            budgets.push(Budget::new(kind, limit)?);
-            start = end + 1;
-        }
-        Ok(budgets)
+        list(text, Budget::new)
     }
 
     /// What a budget counts of `total`.
@@ -51,4 +41,18 @@ impl Budget {
     pub fn allows(self, total: Total) -> bool {
         self.limit > 0 && Budget::amount(self.memory, total) <= self.limit
     }
+}
+
+/// Reads `host=1k,device=2MiB`. A comma before a digit is within a number, and that is refused as a whole.
+pub(super) fn list<T>(text: &str, new: fn(&str, &str) -> Result<T, String>) -> Result<Vec<T>, String> {
+    let is_in_number = |at: usize| text[at + 1..].trim_start().starts_with(|c: char| c.is_ascii_digit());
+    let ends = text.match_indices(',').map(|(at, _)| at).filter(|&at| !is_in_number(at));
+    let (mut budgets, mut start) = (Vec::new(), 0);
+    for end in ends.chain([text.len()]) {
+        let (kind, limit) =
+            text[start..end].split_once('=').ok_or("a budget is KIND=SIZE, such as device=10MiB")?;
+        budgets.push(new(kind, limit)?);
+        start = end + 1;
+    }
+    Ok(budgets)
 }

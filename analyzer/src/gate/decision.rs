@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::baseline::{Baseline, LeakDifference};
 use super::evidence::{self, Launched};
-use super::{Filter, Policy, Tally};
+use super::{Filter, PeakCheck, Policy, Tally, peak_budget};
 use crate::report::{Exhaustion, Failure, Finding, Group, Process, Report};
 
 /// What the traces show, whatever the policy.
@@ -72,6 +72,8 @@ pub struct Decision {
     pub failed: Option<String>,
     /// What counts against the run, for each kind of memory.
     pub tallies: Vec<Tally>,
+    /// One for each budget that applies to a peak.
+    pub peaks: Vec<PeakCheck>,
     /// The findings that a baseline doesn't accept, with the parts that it doesn't. The largest excess comes first.
     pub changes: Vec<LeakDifference>,
     /// For each of the report's findings.
@@ -128,13 +130,16 @@ impl Decision {
             () if !all_doubts.is_empty() => Outcome::Inconclusive,
             () => Outcome::Clean,
         };
-        let doubts = evidence::doubts(report, &policy.filter);
+        let (peaks, doubts_of_peaks) = peak_budget::check(report, policy);
+        let doubts = [evidence::doubts(report, &policy.filter), doubts_of_peaks].concat();
         let failed = match launched {
             Some(launched) => evidence::launch_failure(launched, report),
             None => evidence::traced_failure(report),
         };
         let status = match () {
-            () if !over.is_empty() || !failures.is_empty() => Status::Failed,
+            () if !over.is_empty() || !failures.is_empty() || peaks.iter().any(PeakCheck::is_over) => {
+                Status::Failed
+            }
             () if failed.is_some() => Status::ProgramFailed,
             () if !doubts.is_empty() => Status::Inconclusive,
             () => Status::Passed,
@@ -148,6 +153,7 @@ impl Decision {
             failed,
             leaks: report.findings.iter().map(effect).collect(),
             tallies: tallies.iter().map(|&(tally, _)| tally).collect(),
+            peaks,
             changes,
             other_groups,
             failures,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use gpuleak_format::Memory;
 
-use super::{Budget, FailOn, Filter};
+use super::{Budget, FailOn, Filter, PeakBudget};
 use crate::gate::baseline::{Baseline, Change, Key, LeakDifference, Observed, differences};
 use crate::report::{Ended, Failure, Group, Process, Report, Verdict};
 use crate::util::total::Total;
@@ -20,6 +20,8 @@ pub struct Policy {
     pub fail_on: Vec<FailOn>,
     /// Of two for one kind of memory, the later holds.
     pub budgets: Vec<Budget>,
+    /// Likewise.
+    pub peak_budgets: Vec<PeakBudget>,
     pub filter: Filter,
     pub baseline: Option<PathBuf>,
     /// The part by which a leak may exceed the baseline.

@@ -93,6 +93,7 @@ impl Judge<'_> {
             calls: failed.calls,
             bytes: failed.bytes,
             recovered: failed.recovered,
+            time: shortage.map(|shortage| shortage.time).or(failed.time),
             location,
             origin: failed.origin.as_ref().map(|origin| self.called(origin, true)),
             out_of_memory,

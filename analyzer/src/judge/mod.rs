@@ -11,6 +11,7 @@ mod holders;
 mod identify;
 mod notes;
 mod objects;
+mod peaks;
 mod pools;
 mod python;
 mod ranks;
@@ -80,7 +81,8 @@ impl Judge<'_> {
         let ProcessFacts { mut image, ended, ref growing, ownerships } = facts;
         let (knowledge, rule) =
             (self.knowledge, Rule { thresholds: self.thresholds, timeline: &image.timeline });
-        let pools = pools::pools(&image, &ownerships, knowledge, &rule);
+        let mut pools = pools::pools(&image, &ownerships, knowledge, &rule);
+        peaks::raise_reserves(&mut pools, &image.peaks);
         let resident = resident::resident(&image, &rule);
         pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships);
         self.leave_objects_out_of_arenas(&mut image.sources);
@@ -117,6 +119,7 @@ impl Judge<'_> {
                 Vec::from_iter(self.brief_growth(&image, growing)),
             ]
             .concat(),
+            peaks: image.peaks.into_iter().map(|peak| self.peak(peak)).collect(),
             timeline: image.timeline,
             trace: image.path,
             header: image.header,

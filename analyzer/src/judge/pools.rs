@@ -128,7 +128,7 @@ fn sum(shares: &[&mut u64]) -> u64 {
 }
 
 /// Takes `bytes` from the shares, in proportion. Returns what they could not give.
-fn take_evenly(shares: &mut [&mut u64], mut bytes: u64) -> u64 {
+pub(super) fn take_evenly(shares: &mut [&mut u64], mut bytes: u64) -> u64 {
     let mut rest = sum(shares);
     for share in shares.iter_mut().filter(|share| ***share != 0) {
         let part = u128::from(bytes) * u128::from(**share) / u128::from(rest.max(**share));

@@ -13,6 +13,7 @@ mod liveness;
 mod meter;
 mod pack;
 mod parse;
+mod peaks;
 mod points;
 mod python_code;
 mod records;

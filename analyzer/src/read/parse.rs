@@ -8,6 +8,7 @@ use gpuleak_format::*;
 use zerocopy::FromBytes;
 
 use super::pack::Encoder;
+use super::peaks::PeakRecords;
 use super::records::Source;
 use super::stack_table::StackList;
 use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Trace, points};
@@ -23,6 +24,7 @@ struct Parser {
     changing: bool,
     stacks: StackList,
     shares: HashMap<u32, Share>,
+    peaks: PeakRecords,
     /// By scan, until its last record.
     findings: HashMap<u64, Vec<Finding>>,
 }
@@ -58,6 +60,8 @@ pub fn parse(
         residents: Vec::new(),
         marks: None,
         failures: Vec::new(),
+        failure_times: Vec::new(),
+        peaks: Vec::new(),
         shortages: Vec::new(),
         refusals: Vec::new(),
         oom_kill: None,
@@ -69,8 +73,8 @@ pub fn parse(
         searches: Vec::new(),
         holder_paths: HashMap::default(),
     };
-    let (stacks, shares, findings) = Default::default();
-    let mut parser = Parser { trace, changing, stacks, shares, findings };
+    let (stacks, shares, peaks, findings) = Default::default();
+    let mut parser = Parser { trace, changing, stacks, shares, peaks, findings };
     while let Some(record) = records.next()? {
         if let Some(copy) = copy.as_mut().filter(|_| record.tag != Tag::Command) {
             copy.add(&record);
@@ -144,6 +148,10 @@ impl Parser {
                 trace.points.extend(points.iter().chain(peak).map(|point| (series.site, *point)));
             }
             Tag::Failure => trace.failures.push(first(payload)?),
+            Tag::FailureTime => trace.failure_times.push(first(payload)?),
+            Tag::Peak => self.peaks.peaks.push(first(payload)?),
+            Tag::PeakShare => self.peaks.shares.push(first(payload)?),
+            Tag::SavedTally => self.peaks.take_saved(&first(payload)?),
             Tag::Shortage => trace.shortages.push(first(payload)?),
             Tag::Refusal => trace.refusals.push(first(payload)?),
             Tag::OomKill => trace.oom_kill = Some(first(payload)?),
@@ -209,6 +217,7 @@ impl Parser {
     }
 
     fn take_tally(&mut self, tally: &Tally) {
+        self.peaks.take_tally(tally);
         for (site, share) in (tally.first_site..=u32::MAX).zip(&tally.shares) {
             if share.bytes != 0 || share.objects != 0 {
                 let sum = self.shares.entry(site).or_insert(Share { bytes: 0, objects: 0 });
@@ -249,6 +258,7 @@ impl Parser {
         });
         trace.tallies = totals.filter(|(_, total)| !total.is_empty()).collect();
         trace.failures.retain(|failure| failure.calls != 0);
+        trace.peaks = self.peaks.finish();
         scale_samples(&mut trace);
         if !self.changing {
             check_references(&trace)?;
@@ -283,6 +293,9 @@ fn scale_samples(trace: &mut Trace) {
     for holding in trace.searches.iter_mut().flat_map(|(_, holdings)| holdings) {
         let Holding { site, objects, held, garbage_objects, garbage_bytes, .. } = holding;
         scale(*site, &mut [objects, held, garbage_objects, garbage_bytes]);
+    }
+    for (site, total) in trace.peaks.iter_mut().flat_map(|peak| &mut peak.totals) {
+        scale(*site, &mut [&mut total.bytes, &mut total.objects]);
     }
     for holder in trace.shortages.iter_mut().flat_map(|shortage| &mut shortage.holders) {
         scale(holder.site as u32, &mut [&mut holder.bytes, &mut holder.objects]);

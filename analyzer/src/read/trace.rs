@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use foldhash::HashMap;
 use gpuleak_format::{
-    Cost, Device, Failure, Finding, Header, Holding, Launch, Marks, Note, OomKill, Point, Refusal, Resident,
-    Scan, ScanKind, Search, Shortage, Site, Step, Tick,
+    Cost, Device, Failure, FailureTime, Finding, Header, Holding, Launch, Marks, Note, OomKill, Point,
+    Refusal, Resident, Scan, ScanKind, Search, Shortage, Site, Step, Tick,
 };
 
+use super::peaks::Peak;
 use super::{CommandLine, History, IdMap, Liveness, Observation, PythonCode, StackTable};
 use crate::util::total::Total;
 
@@ -39,6 +40,9 @@ pub struct Trace {
     pub residents: Vec<Resident>,
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,
+    pub failure_times: Vec<FailureTime>,
+    /// A trace from before peaks were recorded has none.
+    pub peaks: Vec<Peak>,
     pub shortages: Vec<Shortage>,
     pub refusals: Vec<Refusal>,
     pub oom_kill: Option<OomKill>,

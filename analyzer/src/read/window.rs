@@ -94,6 +94,7 @@ impl Window {
         trace.searches.iter_mut().for_each(|(search, _)| (search.time, search.pause) = (end, 0));
         (trace.points, trace.tallies, trace.failures) = (points, tallies, self.failures().collect());
         trace.index();
+        trace.peaks.clear();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
         (trace.header.checkpoint_time, trace.header.end_of_work) = (end, 0);
         (trace.ticks, trace.header.tick) = Default::default();

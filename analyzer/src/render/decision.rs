@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use gpuleak_format::Memory;
 
-use super::diff;
 use super::words::{count, size};
-use crate::gate::{Allowance, Budget, Decision, Effect, Status, Tally};
+use super::{diff, peaks};
+use crate::gate::{Allowance, Budget, Decision, Effect, PeakCheck, Status, Tally};
 use crate::report::{Report, failure_name, memory_name};
 
 const CHANGES: usize = 20;
@@ -40,6 +40,22 @@ pub fn beyond_baseline(Decision { changes, .. }: &Decision) -> Vec<String> {
     lines
 }
 
+/// A line for each peak that is over its budget, with the line that held most of it.
+pub fn peaks_over_budget(decision: &Decision, report: &Report) -> Vec<String> {
+    let line = |check: &PeakCheck| {
+        let (process, peak) = check.peak(report);
+        let [bytes, limit] = sizes(peak.bytes, check.budget.limit);
+        let rows = peaks::rows(report, process, peak);
+        let largest = rows.first().map(|(line, bytes)| format!("; {} at {line}", size(*bytes)));
+        let (name, process) = (peaks::name(&peak.scope), process.label());
+        format!(
+            "{name}: peak {bytes} in {process}, over the budget of {limit}{}",
+            largest.unwrap_or_default()
+        )
+    };
+    decision.peaks.iter().filter(|check| check.is_over()).map(line).collect()
+}
+
 pub fn reason(allowance: Allowance) -> &'static str {
     match allowance {
         Allowance::WithinBudget => "within the budget",
@@ -67,6 +83,7 @@ fn breaches(decision: &Decision, report: &Report) -> String {
     parts.extend(others.iter().map(|(noun, &number)| count(number, noun)));
     let over = decision.tallies.iter().filter(|tally| !tally.is_within_budget());
     parts.extend(over.filter_map(|tally| against_budget(tally, "over")));
+    parts.extend(decision.peaks.iter().filter(|check| check.is_over()).map(against_peak_budget));
     parts.join("; ")
 }
 
@@ -77,6 +94,7 @@ fn allowances(decision: &Decision, report: &Report) -> String {
         leaks => format!("{} allowed", count(leaks as u64, "leak")),
     }];
     parts.extend(decision.tallies.iter().filter_map(|tally| against_budget(tally, "within")));
+    parts.extend(decision.peaks.iter().map(against_peak_budget));
     parts.join("; ")
 }
 
@@ -84,10 +102,22 @@ fn against_budget(tally: &Tally, relation: &str) -> Option<String> {
     let (amount, limit) = (Budget::amount(tally.memory, tally.total), tally.budget?.limit);
     let [amount, limit] = match tally.memory {
         Memory::Handle => [amount, limit].map(|each| each.to_string()),
-        _ if amount != limit && size(amount) == size(limit) => {
-            [amount, limit].map(|each| format!("{each} B"))
-        }
-        _ => [amount, limit].map(size),
+        _ => sizes(amount, limit),
     };
     Some(format!("{}: {amount} is {relation} the budget of {limit}", memory_name(tally.memory)))
+}
+
+fn against_peak_budget(check: &PeakCheck) -> String {
+    let [bytes, limit] = sizes(check.bytes, check.budget.limit);
+    let relation = if check.is_over() { "over" } else { "within" };
+    format!(
+        "{} peak: {bytes} is {relation} the budget of {limit}",
+        check.budget.memory.map_or("pool", memory_name)
+    )
+}
+
+/// In bytes, where they would round alike.
+fn sizes(amount: u64, limit: u64) -> [String; 2] {
+    let rounds_alike = amount != limit && size(amount) == size(limit);
+    [amount, limit].map(|each| if rounds_alike { format!("{each} B") } else { size(each) })
 }

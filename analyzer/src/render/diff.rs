@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use gpuleak_format::Memory;
 use serde_json::json;
 
+use super::diff_peaks::PeakDifference;
 use super::json::encode;
 use super::words::{count, printable, size};
 use crate::gate::baseline::{Change, Difference, LeakDifference};
@@ -17,6 +18,7 @@ const PARTS: usize = 10;
 /// Leaks that are the same are only counted, unless `all` is set.
 pub fn diff_text(
     differences: &[LeakDifference],
+    peaks: Option<&[PeakDifference]>,
     notes: &[String],
     all: bool,
     out: &mut dyn Write,
@@ -47,10 +49,15 @@ pub fn diff_text(
             )?;
         }
     }
-    Ok(())
+    peaks.into_iter().flatten().try_for_each(|peak| peak.write(all, out))
 }
 
-pub fn diff_json(differences: &[LeakDifference], notes: &[String], out: &mut dyn Write) -> io::Result<()> {
+pub fn diff_json(
+    differences: &[LeakDifference],
+    peaks: Option<&[PeakDifference]>,
+    notes: &[String],
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut parts: Vec<_> = differences
         .iter()
         .enumerate()
@@ -73,7 +80,9 @@ pub fn diff_json(differences: &[LeakDifference], notes: &[String], out: &mut dyn
     let finding = |leak: &LeakDifference| json!({ "change": leak.change.name(), "seen_at": leak.seen_at });
     let findings: Vec<_> = differences.iter().map(finding).collect();
     let leaks: Vec<_> = parts.into_iter().map(part).collect();
-    let diff = json!({ "schema": SCHEMA, "notes": notes, "findings": findings, "leaks": leaks });
+    let peaks = peaks.map(|peaks| peaks.iter().map(PeakDifference::json).collect::<Vec<_>>());
+    let diff =
+        json!({ "schema": SCHEMA, "notes": notes, "findings": findings, "leaks": leaks, "peaks": peaks });
     writeln!(out, "{}", encode(&diff)?)
 }
 

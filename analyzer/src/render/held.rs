@@ -26,12 +26,14 @@ pub enum List {
     Reachable,
 }
 
+type Member<'r> = (&'r Process, &'r Group);
+
 pub struct Holding<'r> {
     /// Of the largest member. It begins at the user's line.
     pub location: Location,
     pub amount: Amount,
     /// The largest is first.
-    pub members: Vec<(&'r Process, &'r Group)>,
+    pub members: Vec<Member<'r>>,
 }
 
 impl List {
@@ -58,44 +60,51 @@ impl List {
 
     /// The largest first.
     pub fn holdings(self, report: &Report) -> Vec<Holding<'_>> {
-        let line = |each: &Holding| each.location.frame(&report.stacks).map(|frame| Line::of(&frame));
-        let merge = |same: Vec<_>| {
-            let mut same = same.into_iter();
-            let mut sum: Holding = same.next()?;
-            sum.members.extend(same.flat_map(|each| each.members));
-            Some(Holding { amount: Amount::of(sum.members.iter().map(|(_, group)| *group)), ..sum })
-        };
-        largest_first(merge_by(self.by_address(report), line).into_iter().filter_map(merge).collect())
+        holdings(report, report.groups().filter(|(process, group)| self.has(process, group)))
     }
 
-    /// The stacks that need their lines before the list is shown. Python's have them already.
     pub fn stacks(self, report: &Report) -> Vec<Node> {
-        let is_native =
-            |location: &Location| location.frame(&report.stacks).is_some_and(|at| !at.place.python);
-        let locations = self.by_address(report).into_iter().map(|holding| holding.location);
-        locations.filter(is_native).map(|location| location.stack.node).collect()
+        stacks(report, report.groups().filter(|(process, group)| self.has(process, group)))
     }
+}
 
-    fn by_address(self, report: &Report) -> Vec<Holding<'_>> {
-        let mut finder = Finder { stacks: &report.stacks, relevances: HashMap::default() };
-        let members = report.groups().filter(|(process, group)| self.has(process, group));
-        let placed = members.map(|member| (finder.users_place(member.1.location), member));
-        let holding = |mut same: Vec<(Option<(Node, PlaceId)>, (_, _))>| {
-            let size = |group: &Group| Reverse(Amount::of([group]).magnitude());
-            let largest = (0..same.len()).min_by_key(|&index| size(same[index].1.1))?;
-            same.swap(0, largest);
-            let ((node, place), (_, group)) = (same[0].0?, same[0].1);
-            let mut location = Location { hidden: 0, user: None, ..group.location };
-            location.stack.node = node;
-            location.user = report.stacks.frames_at(place).position(|frame| !is_standard(&frame));
-            let members: Vec<_> = same.into_iter().map(|(_, member)| member).collect();
-            Some(Holding { location, amount: Amount::of(members.iter().map(|(_, group)| *group)), members })
-        };
-        let by_place = merge_by(placed, |(at, _)| at.map(|(_, place)| place));
-        let mut holdings = largest_first(by_place.into_iter().filter_map(holding).collect());
-        holdings.truncate(ADDRESSES);
-        holdings
-    }
+/// The lines that hold most of `members`, the largest first.
+pub fn holdings<'r>(report: &'r Report, members: impl Iterator<Item = Member<'r>>) -> Vec<Holding<'r>> {
+    let line = |each: &Holding| each.location.frame(&report.stacks).map(|frame| Line::of(&frame));
+    let merge = |same: Vec<_>| {
+        let mut same = same.into_iter();
+        let mut sum: Holding = same.next()?;
+        sum.members.extend(same.flat_map(|each| each.members));
+        Some(Holding { amount: Amount::of(sum.members.iter().map(|(_, group)| *group)), ..sum })
+    };
+    largest_first(merge_by(by_address(report, members), line).into_iter().filter_map(merge).collect())
+}
+
+/// The stacks that need their lines before those holdings are shown. Python's have them already.
+pub fn stacks<'r>(report: &'r Report, members: impl Iterator<Item = Member<'r>>) -> Vec<Node> {
+    let is_native = |location: &Location| location.frame(&report.stacks).is_some_and(|at| !at.place.python);
+    let locations = by_address(report, members).into_iter().map(|holding| holding.location);
+    locations.filter(is_native).map(|location| location.stack.node).collect()
+}
+
+fn by_address<'r>(report: &'r Report, members: impl Iterator<Item = Member<'r>>) -> Vec<Holding<'r>> {
+    let mut finder = Finder { stacks: &report.stacks, relevances: HashMap::default() };
+    let placed = members.map(|member| (finder.users_place(member.1.location), member));
+    let holding = |mut same: Vec<(Option<(Node, PlaceId)>, (_, _))>| {
+        let size = |group: &Group| Reverse(Amount::of([group]).magnitude());
+        let largest = (0..same.len()).min_by_key(|&index| size(same[index].1.1))?;
+        same.swap(0, largest);
+        let ((node, place), (_, group)) = (same[0].0?, same[0].1);
+        let mut location = Location { hidden: 0, user: None, ..group.location };
+        location.stack.node = node;
+        location.user = report.stacks.frames_at(place).position(|frame| !is_standard(&frame));
+        let members: Vec<_> = same.into_iter().map(|(_, member)| member).collect();
+        Some(Holding { location, amount: Amount::of(members.iter().map(|(_, group)| *group)), members })
+    };
+    let by_place = merge_by(placed, |(at, _)| at.map(|(_, place)| place));
+    let mut holdings = largest_first(by_place.into_iter().filter_map(holding).collect());
+    holdings.truncate(ADDRESSES);
+    holdings
 }
 
 fn largest_first(mut holdings: Vec<Holding>) -> Vec<Holding> {

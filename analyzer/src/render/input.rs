@@ -1,6 +1,6 @@
 //! What a format is written from.
 
-use super::decision::{beyond_baseline, headline};
+use super::decision::{beyond_baseline, headline, peaks_over_budget};
 use super::text::{job_summary, outliers};
 use super::words::{amount, count, shorten, size};
 use crate::gate::Decision;
@@ -60,6 +60,7 @@ impl<'a> Input<'a> {
         lines.extend(self.report.several_runs());
         lines.extend(outliers(self.report));
         lines.extend(beyond_baseline(self.decision));
+        lines.extend(peaks_over_budget(self.decision, self.report));
         lines
     }
 }

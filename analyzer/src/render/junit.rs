@@ -6,7 +6,7 @@ use std::time::Duration;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::Input;
-use super::decision::reason;
+use super::decision::{peaks_over_budget, reason};
 use super::entry::{Entry, entries, stable_names};
 use super::text::{Part, excerpt};
 use super::words::{count, printable};
@@ -24,6 +24,14 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
         let message = format!("{} (--all lists them)", count(rest.len() as u64, "more result"));
         suite.add_test_case(case("gpuleak", "the other results", status(first, &message, &message)));
     }
+    let peaks = peaks_over_budget(decision, report);
+    if !peaks.is_empty() {
+        suite.add_test_case(case(
+            "gpuleak",
+            "the peak",
+            unsuccessful(NonSuccessKind::Failure, "peak", &peaks),
+        ));
+    }
     if let Some(failed) = &decision.failed {
         suite.add_test_case(case(
             "gpuleak",
@@ -36,8 +44,15 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     } else if decision.status == Status::Passed {
         suite.add_test_case(case("gpuleak", "the check for leaks", TestCaseStatus::success()));
     }
-    let parts = [Part::Headline(decision), Part::Held(decision), Part::Pools, Part::Devices, Part::Notes]
-        .map(|part| excerpt(report, part));
+    let parts = [
+        Part::Headline(decision),
+        Part::Held(decision),
+        Part::Peaks,
+        Part::Pools,
+        Part::Devices,
+        Part::Notes,
+    ]
+    .map(|part| excerpt(report, part));
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     suite.set_system_out(xml(&parts.join("\n\n")));
     let longest = report.processes.iter().map(|process| process.timeline.end).max();
@@ -63,10 +78,14 @@ fn status(entry: &Entry, message: &str, text: &str) -> TestCaseStatus {
     status
 }
 
-/// `lines` is not empty.
 fn error(kind: &str, lines: &[String]) -> TestCaseStatus {
+    unsuccessful(NonSuccessKind::Error, kind, lines)
+}
+
+/// `lines` is not empty.
+fn unsuccessful(how: NonSuccessKind, kind: &str, lines: &[String]) -> TestCaseStatus {
     let lines: Vec<_> = lines.iter().map(|line| printable(line)).collect();
-    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    let mut status = TestCaseStatus::non_success(how);
     status
         .set_type(kind)
         .set_message(xml(&format!("{kind}: {}", lines[0])))

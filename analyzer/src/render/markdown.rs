@@ -50,6 +50,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     list("The largest stacks that had no check for lost blocks", &suspects(report), out)?;
     for (title, part) in [
         ("Holders", Part::Held(decision)),
+        ("Peaks", Part::Peaks),
         ("Pools", Part::Pools),
         ("Devices", Part::Devices),
         ("Host memory", Part::Resident),

@@ -4,6 +4,7 @@ mod callers;
 mod compact;
 mod decision;
 mod diff;
+mod diff_peaks;
 mod entry;
 mod exhaustion;
 mod folded;
@@ -15,6 +16,7 @@ mod input;
 mod json;
 mod junit;
 mod markdown;
+mod peaks;
 mod pprof;
 mod prometheus;
 mod sarif;
@@ -25,8 +27,9 @@ mod words;
 
 use std::io::{self, Write};
 
-pub use decision::{beyond_baseline, headline, summary};
+pub use decision::{beyond_baseline, headline, peaks_over_budget, summary};
 pub use diff::{diff_json, diff_text};
+pub use diff_peaks::Peaks;
 pub use text::brief;
 pub use top::View as TopView;
 pub use words::{count, printable, size};
@@ -40,7 +43,7 @@ use input::Input;
 pub enum Format {
     /// For a terminal
     Text,
-    /// Every group, with its whole stack
+    /// The leaks, the peaks and the largest other groups, with whole stacks
     Json,
     /// A test for each leak, for a CI server
     Junit,
@@ -52,6 +55,8 @@ pub enum Format {
     Pprof,
     /// The leaks' stacks, for flame graph tools
     Folded,
+    /// The stacks that held each peak, likewise
+    FoldedPeak,
     /// One page, with a timeline and a flame graph
     Html,
     /// Metrics, for node_exporter's text-file collector
@@ -75,11 +80,17 @@ impl Style {
     /// Finds the lines of the stacks that will be shown. Leaks and failures have theirs already.
     pub fn prepare(self, report: &mut Report, decision: &Decision, symbolizer: &Symbolizer) {
         let every_stack = match self.format {
-            Format::Json | Format::Pprof => true,
+            Format::Pprof => true,
             Format::Text | Format::Folded => self.all,
-            Format::Junit | Format::Sarif | Format::Markdown | Format::Html | Format::Prometheus => false,
+            Format::Json
+            | Format::FoldedPeak
+            | Format::Junit
+            | Format::Sarif
+            | Format::Markdown
+            | Format::Html
+            | Format::Prometheus => false,
         };
-        let shown: Vec<_> = if every_stack {
+        let mut shown: Vec<_> = if every_stack {
             report.groups().map(|(_, group)| group.location.stack.node).collect()
         } else {
             let outcome = decision.outcome;
@@ -91,6 +102,19 @@ impl Style {
             }
             shown
         };
+        let mut at_peaks = peaks::highest(report);
+        at_peaks.extend(decision.peaks.iter().map(|check| check.peak(report)));
+        shown.extend(peaks::stacks(report, &at_peaks));
+        match self.format {
+            Format::Json => shown.extend(json::stacks(report, self.all)),
+            Format::Html => shown.extend(html::stacks(report)),
+            Format::Pprof | Format::FoldedPeak => {
+                let groups =
+                    report.processes.iter().flat_map(|each| &each.peaks).flat_map(|peak| &peak.groups);
+                shown.extend(groups.map(|group| group.location.stack.node));
+            }
+            _ => {}
+        }
         report.stacks.find_lines(shown, symbolizer);
     }
 
@@ -105,12 +129,13 @@ impl Style {
         let input = Input { report, decision, all: self.all };
         match self.format {
             Format::Text => text::write(&input, self.colour, out),
-            Format::Json => json::write(report, decision, out),
+            Format::Json => json::write(&input, out),
             Format::Junit => junit::write(&input, out),
             Format::Sarif => sarif::write(&input, out),
             Format::Markdown => markdown::write(&input, out),
             Format::Pprof => pprof::write(&input, out),
             Format::Folded => folded::write(&input, out),
+            Format::FoldedPeak => folded::write_peaks(&input, out),
             Format::Html => html::write(&input, out),
             Format::Prometheus => prometheus::write(&input, out),
         }
@@ -122,6 +147,9 @@ impl Style {
             (Format::Folded | Format::Pprof, Some(doubt)) => Some(format!("inconclusive: {doubt}")),
             (Format::Folded, None) if folded::groups(report, self.all).next().is_none() => {
                 Some("there are no leaks, and so no stacks to fold; --all folds every group".into())
+            }
+            (Format::FoldedPeak, _) if report.processes.iter().any(|process| process.peaks.is_empty()) => {
+                Some("a trace is from a version that recorded no peaks".into())
             }
             _ => None,
         }

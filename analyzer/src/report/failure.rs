@@ -18,6 +18,8 @@ pub struct Failure {
     pub bytes: u64,
     /// How many succeeded when they were made again, after frees.
     pub recovered: u64,
+    /// When the last of them ran out of memory, or else when the first was made.
+    pub time: Option<u64>,
     pub location: Location,
     /// For a free, the API and the place that had allocated the block.
     pub origin: Option<(Option<Arc<str>>, Location)>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use gpuleak_format::{Header, State};
 
-use super::{Device, Ended, Exhaustion, Failure, Group, Holders, Pool, Resident};
+use super::{Device, Ended, Exhaustion, Failure, Group, Holders, Peak, Pool, Resident};
 use crate::facts::growth::Timeline;
 use crate::knowledge::Launching;
 use crate::symbolize::stacks::Biases;
@@ -36,6 +36,8 @@ pub struct Process {
     pub groups: Vec<Group>,
     pub holders: Holders,
     pub resident: Option<Resident>,
+    /// In the order of their scopes. Only a trace from before peaks were recorded has none.
+    pub peaks: Vec<Peak>,
     pub pools: Vec<Pool>,
     pub failures: Vec<Failure>,
     /// The gate says whether the run failed of it.

@@ -7,7 +7,7 @@ use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
 use crate::trace::{Live, field};
 use core::sync::atomic::Ordering::*;
-use gpuleak_format::{Amount, Failure, FailureKind, Memory, SHORTAGE_HOLDERS, Site, Tag};
+use gpuleak_format::{Amount, Failure, FailureKind, FailureTime, Memory, SHORTAGE_HOLDERS, Site, Tag};
 use zerocopy::{FromZeros, IntoBytes};
 
 pub struct Failures {
@@ -82,7 +82,11 @@ impl Image {
     pub fn fail(&self, site: Stamp, fault: Fault) -> Option<FailureRecord> {
         let origin = Some(fault.origin.site()).filter(|&origin| origin >= self.sites.first).unwrap_or(0);
         let head = [fault.kind as u32, site.site(), origin, self.trace.name(fault.error)?];
-        let add = || self.trace.append_live(Tag::Failure, head.as_bytes());
+        let add = || {
+            let first = FailureTime { kind: fault.kind as u32, site: site.site(), time: self.trace.now() };
+            self.trace.append(Tag::FailureTime, &[first.as_bytes()])?;
+            self.trace.append_live(Tag::Failure, head.as_bytes())
+        };
         let record =
             *self.trace.or_stop(self.failures.records.get_or_add(Key::of(head.map(u64::from)), add))?;
         field!(record, bytes).fetch_max(fault.bytes, Relaxed);

@@ -84,7 +84,7 @@ impl Recorder {
         };
         let stamp = self.image.site(Stack::default(), 0, &Kind::new(name, Memory::Host).with(Site::GAUGE))?;
         let before = self.image.gauges.values[gauge as usize].swap(bytes, Relaxed);
-        self.shares.add(stamp, bytes as i64 - before as i64, 0);
+        self.shares.add_to_tally(stamp, bytes as i64 - before as i64, 0);
         Some(())
     }
 

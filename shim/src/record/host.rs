@@ -135,7 +135,7 @@ impl Recorder {
             self.displace(place);
         }
         place.set(block);
-        self.shares.add(block.stamp, block.size as i64, 1);
+        self.shares.add_heap_block(block.stamp, block.size, 1);
     }
 
     /// The block's free bypassed the hooks, or the allocator made this very call to itself.
@@ -143,7 +143,7 @@ impl Recorder {
     #[inline(never)]
     fn displace(&mut self, place: Place) {
         let stale = place.block();
-        self.shares.add(stale.stamp, -(stale.size as i64), -1);
+        self.shares.add_heap_block(stale.stamp, stale.size, -1);
     }
 
     /// Takes a block out of the table, before the allocator can give its address to another thread.
@@ -161,7 +161,7 @@ impl Recorder {
             self.vacate(block.address, block.address + block.size);
         }
         place.free();
-        self.shares.add(block.stamp, -(block.size as i64), -1);
+        self.shares.add_heap_block(block.stamp, block.size, -1);
         if block.family != api.family() {
             self.mismatch(entry, api, block.stamp, block.size, block.family);
         }

@@ -5,6 +5,7 @@ use super::Recorder;
 use super::checkpoint::Checkpoints;
 use super::failures::Failures;
 use super::gauges::Gauges;
+use super::peak::HeapPeak;
 use super::recorder::RecorderSlots;
 use super::sites::Sites;
 use super::totals::Totals;
@@ -37,6 +38,7 @@ pub struct Image {
     pub supervisor: &'static Supervisor,
     pub sites: Sites,
     pub totals: Totals,
+    pub(super) heap_peak: HeapPeak,
     pub failures: Failures,
     pub checkpoints: Checkpoints,
     pub(super) gauges: Gauges,
@@ -78,6 +80,7 @@ impl Image {
             unwinder: Unwinder::new(trace, parent.is_some(), pools)?,
             supervisor,
             totals: Totals::new()?,
+            heap_peak: HeapPeak::new(trace)?,
             sites,
             failures: Failures::new()?,
             checkpoints: Checkpoints::new(),

@@ -8,6 +8,7 @@ mod host;
 mod image;
 mod inherited;
 pub mod local;
+mod peak;
 mod recorder;
 mod refusals;
 pub mod registry;

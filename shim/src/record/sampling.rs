@@ -10,6 +10,9 @@ use crate::settings::Mode;
 use crate::unwind::modules::Role;
 use gpuleak_format::Site;
 
+/// In [`Mode::Sampled`], smaller blocks are drawn at random.
+pub const SAMPLED_BELOW: usize = 16 << 10;
+
 pub struct Sampler {
     /// Blocks of at least this size always get a stack.
     exact_from: usize,
@@ -27,7 +30,7 @@ impl Sampler {
     pub fn new(mode: Mode) -> Self {
         match mode {
             Mode::Full => Sampler { exact_from: 0, random: 0 },
-            Mode::Sampled => Sampler { exact_from: 16 << 10, random: crate::sys::ticks::ticks() | 1 },
+            Mode::Sampled => Sampler { exact_from: SAMPLED_BELOW, random: crate::sys::ticks::ticks() | 1 },
             // A pool's chunk takes the stack of the block that it is in.
             Mode::Gpu => Sampler { exact_from: 1 << 20, random: 0 },
         }

@@ -1,16 +1,19 @@
 //! Each site's outstanding bytes and objects, kept in the file as one share for each recorder.
 
 use super::checkpoint::BYTES_A_LOOK;
+use super::peak::{Balance, Ledger};
+use super::sampling::SAMPLED_BELOW;
 use super::{Image, Stamp};
 use crate::arch::{add_pair, prefetch, rarely};
+use crate::settings::Mode;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::cache::Cache;
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
-use crate::trace::Live;
-use core::sync::atomic::{AtomicBool, Ordering::*};
-use gpuleak_format::{Amount, Site, TALLY_SITES, Tag, Tally};
+use crate::trace::{Live, field};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
+use gpuleak_format::{Amount, SavedTally, Site, TALLY_SITES, Tag, Tally};
 use zerocopy::IntoBytes;
 
 /// All recorders' tallies for one range of sites.
@@ -27,6 +30,38 @@ pub struct SiteRange {
 struct TrackedTally {
     tally: Live<Tally>,
     changed: AtomicBool,
+    saved: Live<SavedTally>,
+    /// The number in `saved`, without a visit to its page.
+    saved_for: AtomicU64,
+}
+
+impl TrackedTally {
+    #[inline(always)]
+    fn add(&self, image: &Image, index: usize, bytes: i64, objects: i64) {
+        if self.saved_for.load(Relaxed) != image.heap_peak.number() {
+            self.save(image);
+        }
+        // SAFETY: the share lies in the tally, which only this recorder writes.
+        unsafe {
+            let share = &raw mut (*self.tally.as_ptr()).shares[index % TALLY_SITES];
+            add_pair(share.cast(), bytes, objects);
+            // A loop meets its sites in the order of their ids.
+            prefetch(share as usize + 64);
+        }
+        self.changed.store(true, Release);
+    }
+
+    /// It has not changed since the latest peak of host memory, and is about to.
+    #[cold]
+    #[inline(never)]
+    fn save(&self, image: &Image) {
+        let number = image.heap_peak.number();
+        // SAFETY: they are two records that are mapped for good, and that only this recorder writes.
+        unsafe { self.tally.as_ptr().copy_to_nonoverlapping(&raw mut (*self.saved.as_ptr()).tally, 1) };
+        field!(self.saved, number).store(number, Release);
+        self.saved_for.store(number, Relaxed);
+        compiler_fence(SeqCst);
+    }
 }
 
 pub struct Totals {
@@ -96,34 +131,70 @@ pub struct Shares {
     tallies: &'static mut [Option<&'static TrackedTally>],
     /// Spares the recorder a search of the shared table of sites, which an import makes very large.
     pub stamps: Cache<Stamp>,
+    recorder: u32,
+    balance: Balance,
+    /// A smaller heap block that has a site was drawn at random.
+    sampled_below: usize,
+    /// The registry's, while this recorder makes a change there.
+    pub(super) ledger: Option<&'static mut Ledger>,
 }
 
 impl Shares {
     pub fn new(image: &'static Image) -> Self {
-        Shares { image, first_site: image.sites.first, tallies: &mut [], stamps: Cache::new() }
+        Shares {
+            image,
+            first_site: image.sites.first,
+            tallies: &mut [],
+            stamps: Cache::new(),
+            recorder: image.heap_peak.add_recorder(),
+            balance: Balance::default(),
+            sampled_below: if matches!(image.trace.settings.mode, Mode::Sampled) { SAMPLED_BELOW } else { 0 },
+            ledger: None,
+        }
     }
 
-    /// Changes a site's total. One that is inherited or uncounted has none.
-    #[inline(always)]
+    /// Changes a site's total, as a step of a change to the registry.
     pub fn add(&mut self, stamp: Stamp, bytes: i64, objects: i64) {
-        let Some(index) = stamp.site().checked_sub(self.first_site).map(|index| index as usize) else {
-            return;
-        };
-        let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
-        if let Some(TrackedTally { tally, changed }) = tally.or_else(|| self.open(index / TALLY_SITES)) {
-            // SAFETY: the share lies in the tally, which only this recorder writes.
-            unsafe {
-                let share = &raw mut (*tally.as_ptr()).shares[index % TALLY_SITES];
-                add_pair(share.cast(), bytes, objects);
-                // A loop meets its sites in the order of their ids.
-                prefetch(share as usize + 64);
-            }
-            changed.store(true, Release);
-            if bytes.unsigned_abs() >= BYTES_A_LOOK as u64 && objects != 0 {
-                rarely();
-                self.image.checkpoints.count_large(bytes);
-            }
+        self.add_to_tally(stamp, bytes, objects);
+        if let Some(ledger) = &mut self.ledger {
+            self.image.trace.or_stop(ledger.post(self.image, stamp, bytes, objects));
         }
+    }
+
+    /// Changes a site's total, and no peak.
+    pub fn add_to_tally(&mut self, stamp: Stamp, bytes: i64, objects: i64) {
+        let Some((tally, index)) = self.find(stamp) else { return };
+        tally.add(self.image, index, bytes, objects);
+        if bytes.unsigned_abs() >= BYTES_A_LOOK as u64 && objects != 0 {
+            self.image.checkpoints.count_large(bytes);
+        }
+    }
+
+    /// `objects` is 1 for a block that comes, and -1 for one that goes.
+    #[inline(always)]
+    pub fn add_heap_block(&mut self, stamp: Stamp, size: usize, objects: i64) {
+        let Some((tally, index)) = self.find(stamp) else { return };
+        let bytes = size as i64 * objects;
+        let mut weighted = bytes;
+        if size < self.sampled_below {
+            rarely();
+            weighted *= Site::SAMPLING as i64;
+        }
+        if objects < 0 {
+            self.balance.change(self.image, weighted);
+        }
+        tally.add(self.image, index, bytes, objects);
+        if objects > 0 {
+            self.balance.change(self.image, weighted);
+        }
+    }
+
+    /// A site's tally, and its index there. One that is inherited or uncounted has none.
+    #[inline(always)]
+    fn find(&mut self, stamp: Stamp) -> Option<(&'static TrackedTally, usize)> {
+        let index = stamp.site().checked_sub(self.first_site)? as usize;
+        let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
+        Some((tally.or_else(|| self.open(index / TALLY_SITES))?, index % TALLY_SITES))
     }
 
     #[cold]
@@ -140,13 +211,15 @@ impl Shares {
             self.tallies = longer;
         }
         let first_site = self.first_site + (number * TALLY_SITES) as u32;
-        let tally = self.image.trace.append_live(Tag::Tally, first_site.as_bytes())?;
-        let tally = self
-            .image
-            .totals
-            .site_range(first_site)?
-            .shares
-            .push(TrackedTally { tally, changed: false.into() })?;
+        let (trace, names) = (self.image.trace, [first_site, self.recorder]);
+        let tally = trace.append_live(Tag::Tally, names.as_bytes())?;
+        let saved = trace.append_live(Tag::SavedTally, [[0; 2], names].as_bytes())?;
+        let tally = self.image.totals.site_range(first_site)?.shares.push(TrackedTally {
+            tally,
+            changed: false.into(),
+            saved,
+            saved_for: 0.into(),
+        })?;
         *self.tallies.get_mut(number)? = Some(tally);
         Some(tally)
     }

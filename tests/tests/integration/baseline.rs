@@ -162,7 +162,12 @@ larger: a leak of 3 parts in grab at app.cc:4
   gone: lost host memory from malloc in grab < parse < main: 40 B in 1 block
 ";
     assert_eq!(text, expected);
-    assert!(project.gpuleak("diff new old --all", 0).stdout.ends_with("\n\t@ Engine::make\n\t@ main\n"));
+    assert!(
+        project
+            .gpuleak("diff new old --all", 0)
+            .stdout
+            .contains("\n\t@ Engine::make\n\t@ main\n\nsame: host memory: peak ")
+    );
 }
 
 #[test]

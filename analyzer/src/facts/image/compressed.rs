@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use gpuleak_format::Point;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Image, Outstanding, Referrer, Source};
+use super::{Call, Image, Outstanding, Peak, Referrer, Source};
 use crate::read::History;
 use crate::symbolize::stacks::{Node, Stack};
 use crate::util::total::Total;
@@ -31,6 +31,7 @@ struct Item {
 impl Image {
     /// It then has no sources and no referrers until it is [`decompressed`](Self::decompress).
     pub fn compress(&mut self) {
+        self.peaks.iter_mut().for_each(Peak::keep_fewest);
         let (mut kinds, mut items, count) = (HashMap::default(), Vec::new(), self.sources.len());
         let referrers = [&mut self.referrers.at_exit, &mut self.referrers.on_request].map(std::mem::take);
         for (index, source) in std::mem::take(&mut self.sources).into_iter().enumerate() {

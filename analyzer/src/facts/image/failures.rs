@@ -22,6 +22,8 @@ pub struct FailedCall {
     pub bytes: u64,
     /// How many succeeded when they were made again, after frees.
     pub recovered: u64,
+    /// Of the first call. An older trace doesn't say.
+    pub time: Option<u64>,
     pub shortage: Option<Shortage>,
     /// Whether the process went on with its work after the latest of these refusals.
     pub went_on: bool,
@@ -68,6 +70,8 @@ pub(super) fn gather(calls: &mut Calls, clock: &Clock) -> Vec<FailedCall> {
     shortages.sort_by_key(|shortage| shortage.time);
     let latest: HashMap<u64, _> = shortages.into_iter().map(|shortage| (shortage.site, shortage)).collect();
     let refusals: HashMap<u64, _> = trace.refusals.iter().map(|refusal| (refusal.site, refusal)).collect();
+    let times: HashMap<_, _> =
+        trace.failure_times.iter().map(|each| ((each.kind, each.site), each.time)).collect();
     let mut failures = Vec::new();
     for failure in &trace.failures {
         let Some(kind) = FailureKind::from_code(failure.kind) else { continue };
@@ -84,6 +88,7 @@ pub(super) fn gather(calls: &mut Calls, clock: &Clock) -> Vec<FailedCall> {
             calls: failure.calls,
             bytes: failure.bytes,
             recovered: failure.recovered.min(failure.calls),
+            time: times.get(&(failure.kind, failure.site)).copied(),
             went_on: refused.is_some_and(|(shortage, site)| went_on(trace, clock, site, shortage.time)),
             shortage,
         });

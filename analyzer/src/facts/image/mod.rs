@@ -3,6 +3,7 @@
 
 mod compressed;
 mod failures;
+mod peaks;
 mod referrers;
 mod resident;
 mod site_sets;
@@ -20,6 +21,7 @@ use foldhash::HashMap;
 use gpuleak_format::{Device, Header, Launch, Memory, NoteKind, Scan, Site};
 
 pub use failures::{FailedCall, Holder, OomKill, Shortage};
+pub use peaks::{Peak, Scope};
 pub use referrers::{NEAREST_HOLDERS, Referrer, Referrers};
 pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SOURCES_A_TASK, Source};
@@ -55,6 +57,7 @@ pub struct Image {
     pub oom_kill: Option<OomKill>,
     /// By the index of a source whose blocks take far more than their size: what so many took beyond it.
     pub overheads: HashMap<usize, Total>,
+    pub peaks: Vec<Peak>,
     /// The latest reading of each, with the name of its model.
     pub devices: Vec<(Device, Option<String>)>,
     pub notes: Vec<(Option<NoteKind>, Option<String>)>,
@@ -99,6 +102,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         || (timeline::complete(trace, &outline), resident::readings(trace, &outline)),
     );
     let failures = failures::gather(&mut calls, &outline.clock);
+    let peaks = peaks::gather(&mut calls, outline.end);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
     devices.sort_by_key(|device| (device.ordinal, std::cmp::Reverse(device.time)));
@@ -124,6 +128,7 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         compressed: None,
         launches: trace.launches.clone(),
         failures,
+        peaks,
         devices: devices.into_iter().map(|device| (device, name(device.model))).collect(),
         notes: trace
             .notes

@@ -1,13 +1,12 @@
 //! The data of the flame graph, in flat lists of numbers that a browser parses at once.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Value, json};
 
 use super::markup::hint;
-use super::tree::{Category, Tree};
+use super::tree::Tree;
+use super::views::{View, views};
 use crate::render::words::count;
-use crate::report::{Report, memory_name};
+use crate::report::Report;
 
 /// Each takes about 7 bytes of the page. Folding adds at most one for each that stays.
 const NODES: usize = 400_000;
@@ -19,7 +18,8 @@ pub struct Chart {
 
 impl Chart {
     pub fn of(report: &Report) -> Chart {
-        let whole = Tree::of(report);
+        let views = views(report);
+        let whole = Tree::of(report, &views);
         let stacks = whole.samples.len();
         let (tree, folded) = whole.fold(NODES);
         let mut notes = Vec::new();
@@ -33,7 +33,7 @@ impl Chart {
         if tree.scripted {
             notes.push("Python's frames stand for the interpreter's own.".into());
         }
-        Chart { data: if stacks == 0 { Value::Null } else { data(&tree) }, notes }
+        Chart { data: if stacks == 0 { Value::Null } else { data(&tree, &views, report) }, notes }
     }
 
     pub fn markup(&self) -> String {
@@ -47,18 +47,21 @@ impl Chart {
 
 /// `nodes` has the distance to its parent and the name of each node but the root. `samples` has the
 /// distance from the node of the one before, the category, the bytes and the objects.
-fn data(tree: &Tree) -> Value {
-    let categories: BTreeSet<Category> = tree.samples.keys().map(|&(_, category)| category).collect();
+fn data(tree: &Tree, views: &[View], report: &Report) -> Value {
     let nodes = (1..).zip(&tree.nodes).flat_map(|(node, &(parent, name))| [node - parent, name]);
     let mut before = 0;
     let samples = tree.samples.iter().flat_map(|(&(node, category), total)| {
         let distance = node - std::mem::replace(&mut before, node);
-        [distance.into(), categories.range(..category).count() as u64, total.bytes, total.objects]
+        [
+            distance.into(),
+            views.partition_point(|view| view.category < category) as u64,
+            total.bytes,
+            total.objects,
+        ]
     });
-    let category = |&(verdict, memory): &Category| json!({ "verdict": verdict.name(), "memory": memory_name(memory), "leak": verdict.is_leak() });
     json!({
         "names": tree.names,
-        "categories": categories.iter().map(category).collect::<Vec<_>>(),
+        "categories": views.iter().map(|view| view.data(report)).collect::<Vec<_>>(),
         "nodes": nodes.collect::<Vec<_>>(),
         "samples": samples.collect::<Vec<_>>(),
     })

@@ -7,10 +7,13 @@ mod source;
 mod tables;
 mod timeline;
 mod tree;
+mod views;
 
 use std::io::{self, Write};
 
 use serde_json::json;
+
+pub use views::stacks;
 
 use super::Input;
 use super::entry::{Entry, Topic, entries, suspects};
@@ -21,12 +24,13 @@ use markup::{Text, each, list, preformatted};
 
 const PAGE: &str = include_str!("assets/page.html");
 const STYLES: [&str; 2] = [include_str!("assets/page.css"), include_str!("assets/parts.css")];
-const SCRIPTS: [&str; 6] = [
+const SCRIPTS: [&str; 7] = [
     include_str!("assets/common.js"),
     include_str!("assets/findings.js"),
     include_str!("assets/timeline.js"),
     include_str!("assets/tree.js"),
     include_str!("assets/flame_canvas.js"),
+    include_str!("assets/lines.js"),
     include_str!("assets/flame.js"),
 ];
 const REASONS: usize = 25;
@@ -43,6 +47,7 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
         ("findings", "Findings", cards.list(&leaks)),
         ("failures", "Failures", cards.list(&failures)),
         ("holders", "Holders", preformatted(&excerpt(report, Part::Held(decision)))),
+        ("peaks", "Peaks", preformatted(&excerpt(report, Part::Peaks))),
         ("unchecked", "Not checked", cards.unchecked(&suspects(report))),
         ("timeline", "Timeline", timeline.markup()),
         ("flame", "Flame graph", flame.markup()),

@@ -1,14 +1,18 @@
-//! The data of the timeline: each kind of memory in each process, and the marks.
+//! The data of the timeline: each kind of memory in each process, and the marks, peaks and failures.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
 use super::markup::hint;
 use super::tables::by_interest;
 use crate::facts::growth::{Curve, Step};
+use crate::render::peaks;
 use crate::render::words::printable;
-use crate::report::{Process, Report, memory_name};
+use crate::report::{Process, Report, failure_name, memory_name};
 
 const PROCESSES: usize = 64;
+const FAILURES: usize = 50;
 const INTERVALS: u128 = 300;
 
 pub struct Chart {
@@ -19,7 +23,9 @@ pub struct Chart {
 impl Chart {
     pub fn of(report: &Report) -> Chart {
         let mut processes = by_interest(report);
-        processes.retain(|process| !process.timeline.usage.is_empty());
+        processes.retain(|process| {
+            !process.timeline.usage.is_empty() || process.peaks.iter().any(|peak| peak.bytes != 0)
+        });
         let left_out = processes.len().saturating_sub(PROCESSES);
         Chart { data: processes.into_iter().take(PROCESSES).map(of_process).collect(), left_out }
     }
@@ -44,13 +50,32 @@ fn of_process(process: &Process) -> Value {
         let points: Vec<_> = thin(&usage.total, &usage.cached, timeline.end).into_iter().map(point).collect();
         json!({ "memory": memory_name(usage.memory), "points": points })
     });
+    let unseen = process.peaks.iter().filter(|peak| peak.bytes != 0).map(|peak| peak.scope.memory);
+    let unseen = unseen.filter(|&memory| timeline.usage.iter().all(|usage| usage.memory != memory));
+    // Its only use fell between two checkpoints.
+    let kinds = kinds.chain(
+        BTreeSet::from_iter(unseen)
+            .into_iter()
+            .map(|memory| json!({ "memory": memory_name(memory), "points": [[0, 0, 0]] })),
+    );
     let marks =
         timeline.marks.iter().map(|mark| json!({ "time": mark.time, "label": printable(&mark.label) }));
+    let peaks = process.peaks.iter().filter(|peak| peak.scope.pool.is_none() && peak.bytes != 0).map(|peak| {
+        let (memory, name) = (memory_name(peak.scope.memory), peaks::name(&peak.scope));
+        json!({ "time": peak.time.min(timeline.end), "memory": memory, "name": name, "bytes": peak.bytes })
+    });
+    let failures = process.failures.iter().take(FAILURES).filter_map(|failure| {
+        let recovered = if failure.recovered == failure.calls { " (recovered)" } else { "" };
+        let name = format!("{}{recovered}", failure_name(failure.kind));
+        Some(json!({ "time": failure.time?.min(timeline.end), "name": name }))
+    });
     json!({
         "label": printable(&process.label()),
         "end": timeline.end,
         "warmup": process.warmup,
         "kinds": kinds.collect::<Vec<_>>(),
+        "peaks": peaks.collect::<Vec<_>>(),
+        "failures": failures.collect::<Vec<_>>(),
         "marks": marks.collect::<Vec<_>>(),
     })
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use gpuleak_format::Memory;
 
+use super::views::{Category, View};
 use crate::render::frames;
 use crate::render::words::{printable, shorten};
-use crate::report::{Group, Report, Verdict};
+use crate::report::{Group, Report};
 use crate::symbolize::stacks::{Node, Party, PlaceId, Stacks};
 use crate::util::total::Total;
 
@@ -16,8 +16,6 @@ const API_LENGTH: usize = 100;
 const FOLDED: &str = "[small stacks, folded]";
 /// A leak is folded only after everything else, unless it is this many times smaller.
 const LEAK_WORTH: f64 = 1e9;
-
-pub type Category = (Verdict, Memory);
 
 #[derive(Default)]
 pub struct Tree {
@@ -33,15 +31,22 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn of(report: &Report) -> Tree {
+    pub fn of(report: &Report, views: &[View]) -> Tree {
         let stacks = &report.stacks;
         let scripted = stacks.place_ids().any(|place| stacks.place(place).python);
         let tree = Tree { scripted, ..Tree::default() };
         let mut builder = Builder { stacks, tree, nodes: HashMap::default(), places: HashMap::default() };
-        for (_, group) in report.groups() {
-            let node = builder.leaf(group);
-            *builder.tree.samples.entry((node, (group.verdict, group.memory))).or_default() +=
-                Total { bytes: group.weight(), objects: group.total.objects };
+        for view in views {
+            for (_, group) in &view.members {
+                let node = builder.leaf(group);
+                *builder.tree.samples.entry((node, view.category)).or_default() +=
+                    Total { bytes: group.weight(), objects: group.total.objects };
+            }
+            for (name, total) in &view.without_stack {
+                let name = builder.tree.name(name);
+                let node = builder.tree.child(ROOT, name);
+                *builder.tree.samples.entry((node, view.category)).or_default() += *total;
+            }
         }
         builder.tree
     }
@@ -85,7 +90,7 @@ impl Tree {
         for (&(node, category), total) in &self.samples {
             let share = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
             let sum = sums[&category];
-            let factor = if category.0.is_leak() { LEAK_WORTH } else { 1.0 };
+            let factor = if category.is_leak() { LEAK_WORTH } else { 1.0 };
             worth[node as usize] +=
                 factor * (share(total.bytes, sum.bytes) + share(total.objects, sum.objects));
         }
@@ -169,7 +174,10 @@ impl Builder<'_> {
 
 #[cfg(test)]
 mod tests {
+    use gpuleak_format::Memory;
+
     use super::*;
+    use crate::report::Verdict;
 
     #[test]
     fn folding_keeps_the_totals_and_a_small_leak() {
@@ -179,7 +187,7 @@ mod tests {
                 let name = tree.name(name);
                 tree.child(node, name)
             });
-            tree.samples.insert((node, (verdict, Memory::Host)), Total { bytes, objects: 1 });
+            tree.samples.insert((node, Category::End(verdict, Memory::Host)), Total { bytes, objects: 1 });
         };
         for number in 1..=100 {
             add(["main", &format!("held{number}"), "inner"], Verdict::Reachable, number * 1000);

@@ -1,8 +1,10 @@
-//! The JSON report. It is written as it is made: whole stacks of 100,000 groups run to gigabytes.
+//! The JSON report. It is written as it is made: with `--all` it can run to gigabytes.
 
 mod exhaustion;
 mod findings;
 mod growth;
+mod listed;
+mod peaks;
 mod ranks;
 
 use std::borrow::Cow;
@@ -13,18 +15,20 @@ use gpuleak_format::Source;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+pub use listed::stacks;
+
 use self::growth::seconds;
-use super::compact;
-use crate::gate::Decision;
+use super::{Input, compact};
 use crate::read::padded_text;
 use crate::render::words::is_unprintable;
-use crate::report::{Device, Ended, Failure, Group, Location, Process, Report, failure_name, memory_name};
+use crate::report::{Device, Ended, Failure, Group, Location, Process, failure_name, memory_name};
 use crate::symbolize::stacks::{Cut, PlaceId, Stacks};
 
 const SCHEMA: u32 = 1;
 
-pub fn write(report: &Report, decision: &Decision, out: &mut dyn Write) -> io::Result<()> {
-    let mut json = Writer { out, stacks: &report.stacks, frames: HashMap::default() };
+pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
+    let Input { report, decision, all } = *input;
+    let mut json = Writer { out, all, stacks: &report.stacks, frames: HashMap::default() };
     json.open(&json!({
         "schema": SCHEMA,
         "result": decision.outcome.name(),
@@ -82,6 +86,7 @@ struct FrameFields<'a> {
 
 struct Writer<'a> {
     out: &'a mut dyn Write,
+    all: bool,
     stacks: &'a Stacks,
     /// The frames of each place that the current process has shown, ready to copy.
     frames: HashMap<PlaceId, String>,
@@ -167,7 +172,17 @@ impl Writer<'_> {
         })?;
         self.list("devices", &process.devices, |json, each| json.value(&device(each)))?;
         self.list("failures", &process.failures, |json, failure| json.failure(process, failure))?;
-        self.list("groups", &process.groups, |json, group| json.group(process, group))?;
+        self.list("peaks", &process.peaks, |json, peak| json.peak(process, peak))?;
+        let (groups, omitted) = listed::groups(process, self.all);
+        self.list("groups", groups, |json, group| json.group(process, group))?;
+        self.list("omitted", omitted, |json, ((verdict, memory), total)| {
+            json.value(&json!({
+                "verdict": verdict.name(),
+                "memory": memory_name(memory),
+                "bytes": total.bytes,
+                "objects": total.objects,
+            }))
+        })?;
         let mut files: Vec<_> = process.biases.files().map(|(id, bias)| (bias, id.index())).collect();
         files.sort_unstable();
         self.list("modules", files, |json, (bias, index)| {
@@ -213,6 +228,7 @@ impl Writer<'_> {
             "device": failure.device,
             "error": failure.error.as_deref(),
             "recovered": failure.recovered,
+            "time": failure.time.map(seconds),
             "cause": shortage.and_then(|shortage| shortage.cause.name()),
             "story": shortage.and_then(|shortage| Some(shortage.story.as_ref()?.name())),
             "went_on": shortage.map(|shortage| shortage.went_on),

@@ -1,4 +1,4 @@
-//! A gzipped pprof profile, with a sample for each group.
+//! A gzipped pprof profile, with a sample for each group at the end and at each peak.
 
 mod proto;
 
@@ -7,19 +7,23 @@ use std::io::{self, BufWriter, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use foldhash::HashMap;
+use gpuleak_format::Memory;
 use prost::Message;
 
 use super::words::printable;
-use super::{Input, frames};
-use crate::report::{Group, Process, memory_name};
+use super::{Input, frames, peaks};
+use crate::report::{Group, Peak, Process, memory_name};
 use crate::symbolize::stacks::{Frame, PlaceId, Stacks};
+use crate::util::total::Total;
 use proto::{Function, Label, Line, Location, Mapping, Profile, Sample, ValueType};
 
 /// In the order of [`values`]. A reader that ignores the default takes the last.
-const TYPES: [(&str, &str); 5] = [
+const TYPES: [(&str, &str); 7] = [
     ("inuse_objects", "count"),
     ("inuse_space", "bytes"),
     ("handle_cost", "bytes"),
+    ("peak_space", "bytes"),
+    ("pool_peak_space", "bytes"),
     ("leaked_objects", "count"),
     ("leaked_space", "bytes"),
 ];
@@ -28,7 +32,15 @@ const MAPPING: u64 = 1;
 fn values(group: &Group) -> Vec<i64> {
     let total = group.counted();
     let leaked = if group.verdict.is_leak() { total } else { Default::default() };
-    [total.objects, total.bytes, group.cost.unwrap_or(0), leaked.objects, leaked.bytes].map(signed).into()
+    [total.objects, total.bytes, group.cost.unwrap_or(0), 0, 0, leaked.objects, leaked.bytes]
+        .map(signed)
+        .into()
+}
+
+/// A pool's blocks are in the peak of their kind of memory too, so its own peak has a type of its own.
+fn peak_values(peak: &Peak, Total { bytes, .. }: Total) -> Vec<i64> {
+    let [of_memory, of_pool] = if peak.scope.pool.is_none() { [bytes, 0] } else { [0, bytes] };
+    [0, 0, 0, of_memory, of_pool, 0, 0].map(signed).into()
 }
 
 fn signed(figure: u64) -> i64 {
@@ -42,7 +54,11 @@ pub fn write(input: &Input, out: &mut dyn Write) -> io::Result<()> {
     // All samples of a framework's trace would take gigabytes at once.
     for process in &report.processes {
         for group in &process.groups {
-            let part = Profile { samples: vec![tables.sample(process, group)], ..Profile::default() };
+            let part = Profile { samples: vec![tables.sample(process, group, None)], ..Profile::default() };
+            out.write_all(&part.encode_to_vec())?;
+        }
+        for peak in &process.peaks {
+            let part = Profile { samples: tables.peak_samples(process, peak), ..Profile::default() };
             out.write_all(&part.encode_to_vec())?;
         }
     }
@@ -104,29 +120,64 @@ impl<'a> Tables<'a> {
         }
     }
 
-    fn sample(&mut self, process: &Process, group: &Group) -> Sample {
-        let device = group.device.map(|device| device.to_string());
-        let (label, rank) = (process.label(), process.rank().map(|rank| rank.to_string()));
+    /// `peak` is the one that the group is of, if any.
+    fn sample(&mut self, process: &Process, group: &Group, peak: Option<&Peak>) -> Sample {
         let variable = process.variable(group).map(super::holders::container);
-        let labels = [
-            ("verdict", Some(group.verdict.name())),
-            ("memory", Some(memory_name(group.memory))),
+        let own = [
+            ("verdict", peak.is_none().then_some(group.verdict.name())),
             ("api", group.api.as_deref()),
             ("pool", group.pool.as_deref()),
-            ("device", device.as_deref()),
-            ("process", Some(&label)),
-            ("rank", rank.as_deref()),
             ("held_by", variable.as_deref()),
         ];
-        let labels = labels.into_iter().filter_map(|(key, text)| Some((key, text?)));
-        let labels = labels.map(|(key, text)| Label { key: self.text(key), text: self.text(text) }).collect();
+        let labels = self.labels(process, group.memory, group.device, &own);
         let places = self.stacks.places(frames::caller(self.stacks, group.location));
         let mut locations: Vec<u64> = places.map(|place| self.location(place)).collect();
         if locations.is_empty() {
-            let function = self.function("[no frames]", "");
-            locations.push(self.add_location(vec![Line { function, line: 0 }]));
+            locations.push(self.stand_in("[no frames]"));
         }
-        Sample { locations, values: values(group), labels }
+        let values = peak.map_or_else(|| values(group), |peak| peak_values(peak, group.total));
+        Sample { locations, values, labels }
+    }
+
+    fn peak_samples(&mut self, process: &Process, peak: &Peak) -> Vec<Sample> {
+        let mut samples: Vec<_> =
+            peak.groups.iter().map(|group| self.sample(process, group, Some(peak))).collect();
+        samples.extend(peaks::without_stack(peak).map(|(name, total)| Sample {
+            locations: vec![self.stand_in(&name)],
+            values: peak_values(peak, total),
+            labels: self.labels(
+                process,
+                peak.scope.memory,
+                peak.scope.device,
+                &[("pool", peak.scope.pool.as_deref())],
+            ),
+        }));
+        samples
+    }
+
+    fn labels(
+        &mut self,
+        process: &Process,
+        memory: Memory,
+        device: Option<u16>,
+        others: &[(&str, Option<&str>)],
+    ) -> Vec<Label> {
+        let device = device.map(|device| device.to_string());
+        let (label, rank) = (process.label(), process.rank().map(|rank| rank.to_string()));
+        let common = [
+            ("memory", Some(memory_name(memory))),
+            ("device", device.as_deref()),
+            ("process", Some(&label)),
+            ("rank", rank.as_deref()),
+        ];
+        let labels = others.iter().chain(&common).filter_map(|&(key, text)| Some((key, text?)));
+        labels.map(|(key, text)| Label { key: self.text(key), text: self.text(text) }).collect()
+    }
+
+    /// A location for a sample that has no frames.
+    fn stand_in(&mut self, name: &str) -> u64 {
+        let function = self.function(name, "");
+        self.add_location(vec![Line { function, line: 0 }])
     }
 
     fn location(&mut self, place: PlaceId) -> u64 {

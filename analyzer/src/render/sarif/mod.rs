@@ -8,7 +8,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::decision::reason;
+use super::decision::{peaks_over_budget, reason};
 use super::entry::{Entry, Topic, entries, stable_names};
 use super::json::encode;
 use super::words::{count, printable, shorten};
@@ -16,12 +16,12 @@ use super::{Input, frames};
 use crate::gate::{Effect, Status};
 use crate::symbolize::stacks::{Frame, Party};
 use root::Root;
-use rules::{INCONCLUSIVE, PROGRAM_FAILED};
+use rules::{INCONCLUSIVE, PEAK, PROGRAM_FAILED};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-/// Code scanning shows 5,000 results, and takes 10 MB. Two results may be about the run.
-const RESULTS: usize = 5000 - 2;
+/// Code scanning shows 5,000 results, and takes 10 MB. Three results may be about the run.
+const RESULTS: usize = 5000 - 3;
 const BYTES: usize = 9_000_000;
 /// Only so many results have a stack, of at most so many frames on each side of the user's.
 const STACKS: usize = 200;
@@ -79,6 +79,8 @@ fn of_run(input: &Input, root: &Root) -> Vec<Value> {
     let location = json!({ "physicalLocation": physical(input.program(), None, root) });
     let doubt = decision.doubts.first().map(|doubt| (INCONCLUSIVE, format!("Inconclusive: {doubt}")));
     let failed = decision.failed.as_ref().map(|failed| (PROGRAM_FAILED, format!("{failed}.")));
+    let peaks = Some(peaks_over_budget(decision, input.report)).filter(|peaks| !peaks.is_empty());
+    let peaks = peaks.map(|peaks| (PEAK, peaks.join(". ") + "."));
     let result = |(rule, text): (&str, String)| {
         json!({
             "ruleId": rule,
@@ -88,7 +90,7 @@ fn of_run(input: &Input, root: &Root) -> Vec<Value> {
             "partialFingerprints": fingerprints(rule),
         })
     };
-    doubt.into_iter().chain(failed).map(result).collect()
+    doubt.into_iter().chain(failed).chain(peaks).map(result).collect()
 }
 
 fn of_entry(input: &Input, entry: &Entry, name: &str, with_stack: bool, root: &Root) -> Value {

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 pub const INCONCLUSIVE: &str = "inconclusive";
+pub const PEAK: &str = "peak";
 pub const PROGRAM_FAILED: &str = "program-failed";
 
-/// `id` is a verdict, a kind of failure, or one of the two above.
+/// `id` is a verdict, a kind of failure, or one of those above.
 pub fn rule(id: &str) -> Value {
     let (title, meaning, advice) = match id {
         "lost" => ("Lost memory", "The program holds no pointer to this memory.", "Free it on every path."),
@@ -31,6 +32,11 @@ pub fn rule(id: &str) -> Value {
         "invalid-free" => {
             ("Invalid free", "A block was freed twice, or was never allocated.", "Give the block one owner.")
         }
+        PEAK => (
+            "A peak is over its budget",
+            "More memory was allocated at once than the check allows.",
+            "The message names the line that held most of it.",
+        ),
         INCONCLUSIVE => (
             "The check for leaks was inconclusive",
             "Too little was seen to say that there is no leak.",

@@ -7,6 +7,7 @@ mod growth;
 mod held;
 mod leaks;
 mod line;
+mod peaks;
 mod pools;
 mod ranks;
 mod resident;
@@ -36,6 +37,8 @@ use crate::report::{Process, Report};
 
 /// The lines that a report may have beside its stacks.
 const SCREEN: usize = 40;
+/// The lines of a brief list of peaks, up to the end of its first.
+const FIRST_PEAK: usize = 3;
 
 pub fn write(input: &Input, colour: bool, out: &mut dyn Write) -> io::Result<()> {
     let Input { report, decision, all } = *input;
@@ -44,7 +47,11 @@ pub fn write(input: &Input, colour: bool, out: &mut dyn Write) -> io::Result<()>
     let must_fit = decision.outcome == Outcome::Clean || report.processes.len() > 1;
     if !all && must_fit && around.lines() > SCREEN {
         around = Surroundings::of(report, decision, Detail::Brief);
+        let room = SCREEN.saturating_sub(around.lines() - around.peaks.len());
+        around.peaks.truncate(room.max(FIRST_PEAK));
     }
+    // Leaks come first where there are any.
+    if report.findings.is_empty() { &mut around.top } else { &mut around.tables }.append(&mut around.peaks);
     let out = &mut |line: Line| match line.kind.style() {
         style if colour => writeln!(out, "{style}{line}{style:#}"),
         _ => writeln!(out, "{line}"),
@@ -71,6 +78,7 @@ enum Detail {
 struct Surroundings {
     detail: Detail,
     top: Vec<Line>,
+    peaks: Vec<Line>,
     pools: Vec<Line>,
     tables: Vec<Line>,
     bottom: Vec<Line>,
@@ -90,6 +98,7 @@ impl Surroundings {
                     page.held(decision.outcome)
                 }
             }),
+            peaks: collect(report, detail, |page| page.peaks()),
             pools: collect(report, detail, |page| page.pools()),
             tables: collect(report, detail, |page| {
                 page.recoveries()?;
@@ -102,7 +111,7 @@ impl Surroundings {
     }
 
     fn lines(&self) -> usize {
-        self.top.len() + self.pools.len() + self.tables.len() + self.bottom.len()
+        self.top.len() + self.peaks.len() + self.pools.len() + self.tables.len() + self.bottom.len()
     }
 }
 

@@ -47,14 +47,19 @@ impl Page<'_> {
         let title = format!("Host memory {when}{}:", in_processes(self.report, [process]));
         if self.is_brief() {
             let [bytes, peak, traced] = [resident.bytes, resident.peak, resident.traced].map(size);
-            return self.heading(format!("{title} resident {bytes}, peak {peak}, traced {traced}"));
+            return self
+                .heading(format!("{title} resident {bytes}, highest reading {peak}, traced {traced}"));
         }
         self.heading(title)?;
         let row = |name: &str, figure: String| vec![format!("  {name}"), figure];
         let large =
             |name, bytes: Option<u64>| Some(row(name, size(bytes.filter(|&bytes| bytes >= WORTH_A_ROW)?)));
         let rows = [
-            Some(vec!["resident".into(), size(resident.bytes), format!("peak {}", size(resident.peak))]),
+            Some(vec![
+                "resident".into(),
+                size(resident.bytes),
+                format!("highest reading {}", size(resident.peak)),
+            ]),
             large("inherited", resident.inherited),
             large("  of it copied", resident.copied),
             Some(row("traced", size(resident.traced))),

@@ -14,6 +14,7 @@ mod shared;
 mod threads;
 mod virtual_memory;
 
+use crate::record::peak::Ledger;
 use crate::record::{Shares, Stamp};
 use crate::store::tree::Tree;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
@@ -174,11 +175,13 @@ pub enum Change {
 
 pub struct Registry {
     spaces: [Tree<Object>; Space::ALL.len()],
+    /// It is of one image, and is made on first use.
+    ledger: Option<&'static mut Ledger>,
 }
 
 impl Registry {
     const fn new() -> Self {
-        Registry { spaces: [const { Tree::new() }; _] }
+        Registry { spaces: [const { Tree::new() }; _], ledger: None }
     }
 
     pub fn space(&self, space: Space) -> &Tree<Object> {
@@ -199,6 +202,17 @@ impl Registry {
 
     /// `None` if memory ran out.
     fn apply(&mut self, change: Change, shares: &mut Shares) -> Option<()> {
+        let ledger = self.ledger.take().or_else(Ledger::new)?;
+        if let Change::Add(_, object) = &change {
+            ledger.announce(object.stamp, object.bytes);
+        }
+        shares.ledger = Some(ledger);
+        let changed = self.change_spaces(change, shares);
+        self.ledger = shares.ledger.take();
+        self.ledger.as_mut()?.close(shares.image).and(changed)
+    }
+
+    fn change_spaces(&mut self, change: Change, shares: &mut Shares) -> Option<()> {
         match change {
             Change::Add(Space::Mapping, object) => self.map(object, shares)?,
             Change::Add(Space::Thread, object) => self.start_thread(object, shares)?,

@@ -64,7 +64,10 @@ impl SharedRegistry {
             pending: ChangeStack(AtomicPtr::default()),
             spare: ChangeStack(AtomicPtr::default()),
         };
-        parent.filter(|shared| shared.lock.try_lock().is_some()).or_else(|| Some(SPARSE.put(empty())?))
+        // The child's peaks are its own.
+        let take_over =
+            |shared: &&SharedRegistry| shared.lock.try_lock().map(|mut all| all.ledger = None).is_some();
+        parent.filter(take_over).or_else(|| Some(SPARSE.put(empty())?))
     }
 
     /// An object is counted at once and released only from the pending queue, so meanwhile the totals are
@@ -132,7 +135,7 @@ impl Recorder {
     /// Counts the object at once, so that it is in the file when the hook returns.
     pub fn add(&mut self, space: Space, object: Object) {
         self.keep_time_for(object.bytes as usize);
-        self.shares.add(object.stamp, object.bytes as i64, 1);
+        self.shares.add_to_tally(object.stamp, object.bytes as i64, 1);
         self.change(Change::Add(space, object));
     }
 

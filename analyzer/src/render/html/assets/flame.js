@@ -6,9 +6,20 @@ function startFlame(tree) {
   const amount = (value) => (measure.value === "bytes" ? size(value) : count(value, "object"));
   let match = -1;
 
+  const isPeak = (category) => category.verdict === "peak";
+  const present = (field, test) => new Set(tree.categories.filter(test).map((category) => category[field]));
+
   function wanted(category) {
-    const hasVerdict = { everything: true, leaks: category.leak }[verdict.value] ?? category.verdict === verdict.value;
-    return hasVerdict && (memory.value === "all" || category.memory === memory.value);
+    const views = { leaks: category.leak, "the peak": isPeak(category), "the end": !isPeak(category) };
+    const isShown = views[verdict.value] ?? category.verdict === verdict.value;
+    return isShown && (memory.value === "all" || category.memory === memory.value);
+  }
+
+  // Each peak is of its own moment, so they are shown one at a time.
+  function listMemories() {
+    const chosen = memory.value;
+    const names = verdict.value === "the peak" ? [...present("memory", isPeak)] : ["all", ...present("memory", (each) => !isPeak(each))];
+    memory.replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
   }
 
   function describe(node) {
@@ -50,6 +61,7 @@ function startFlame(tree) {
         textContent: `${share.verdict} ${amount(share.value[0])}`,
       });
     legend.replaceChildren(...tree.shares.map(badge));
+    showLines(tree.categories.filter(wanted), measure.value, tree.value[0]);
     find();
     zoom(tree.value[view.zoomed] ? view.zoomed : 0);
   }
@@ -107,12 +119,13 @@ function startFlame(tree) {
   });
   reset.addEventListener("click", () => zoom(0));
   measure.addEventListener("change", refresh);
+  verdict.addEventListener("change", listMemories);
   for (const picker of [verdict, memory]) picker.addEventListener("change", chooseMeasure);
 
-  const present = (field) => new Set(tree.categories.map((category) => category[field]));
   const leaks = tree.categories.some((category) => category.leak) ? ["leaks"] : [];
-  [...leaks, "everything", ...present("verdict")].forEach((name) => verdict.add(new Option(name)));
-  ["all", ...present("memory")].forEach((name) => memory.add(new Option(name)));
+  const peak = tree.categories.some(isPeak) ? ["the peak"] : [];
+  [...leaks, ...peak, "the end", ...present("verdict", (each) => !isPeak(each))].forEach((name) => verdict.add(new Option(name)));
+  listMemories();
   redraws.push(() => view.layOut(view.zoomed));
   chooseMeasure();
 }

@@ -9,7 +9,12 @@ function startTimeline(processes) {
   const plotWidth = () => canvas.clientWidth - LEFT - RIGHT;
   const xOf = (time) => LEFT + Math.min(time / end(), 1) * plotWidth();
   const amount = (kind, value) => (kind.memory === "handle" ? value.toLocaleString("en") : size(value));
-  const peak = (kind) => Math.max(...kind.points.map((point) => point[1]));
+  const highest = (kind) => Math.max(...kind.points.map((point) => point[1]));
+  const peaksOf = (kind) => process.peaks.filter((peak) => peak.memory === kind.memory);
+  const events = () => [
+    ...process.peaks.map(({ time, name, bytes }) => ({ time, text: `peak of ${name}: ${size(bytes)}` })),
+    ...process.failures.map(({ time, name }) => ({ time, text: `failure: ${name}` })),
+  ].sort((a, b) => a.time - b.time);
 
   function moment(time) {
     const units = [[72e11, 36e11, "h"], [3e11, 6e10, "min"], [1e9, 1e9, "s"], [0, 1e6, "ms"]];
@@ -37,7 +42,7 @@ function startTimeline(processes) {
   }
 
   function drawStrip({ pen, colour }, kind, top, height) {
-    const most = peak(kind) || 1;
+    const most = Math.max(highest(kind), ...peaksOf(kind).map((peak) => peak.bytes)) || 1;
     const yOf = (value) => top + height * (1 - value / most);
     pen.fillStyle = colour("line");
     for (const value of [0, most]) pen.fillRect(LEFT, Math.round(yOf(value)), plotWidth(), 1);
@@ -52,11 +57,36 @@ function startTimeline(processes) {
     pen.lineWidth = 1.5;
     trace(pen, kind, yOf, (point) => point[1]);
     pen.stroke();
+    peaksOf(kind).forEach((peak, index) => drawPeak({ pen, colour }, peak, yOf, index === 0));
     pen.textAlign = "right";
     pen.fillText(kind.memory, LEFT - 8, top + height / 2);
     pen.fillStyle = colour("dim");
     pen.fillText(amount(kind, most), LEFT - 8, top);
     pen.fillText("0", LEFT - 8, top + height);
+  }
+
+  function drawPeak({ pen, colour }, { time, bytes }, yOf, hasLabel) {
+    const [x, y] = [xOf(time), yOf(bytes)];
+    pen.fillRect(x - 0.75, y, 1.5, yOf(0) - y);
+    pen.beginPath();
+    pen.arc(x, y, 3.5, 0, 2 * Math.PI);
+    pen.fill();
+    const onRight = x > LEFT + plotWidth() / 2;
+    pen.save();
+    [pen.textAlign, pen.fillStyle] = [onRight ? "right" : "left", colour("text")];
+    if (hasLabel) pen.fillText(`peak ${size(bytes)}`, x + (onRight ? -8 : 8), y + 10);
+    pen.restore();
+  }
+
+  function drawFailures({ pen, colour }, bottom) {
+    pen.fillStyle = colour("failed");
+    process.failures.forEach(({ time, name }, index) => {
+      const x = Math.round(xOf(time));
+      const onRight = x > LEFT + plotWidth() / 2;
+      pen.fillRect(x - 1, TOP, 2, bottom - TOP);
+      pen.textAlign = onRight ? "right" : "left";
+      if (index < 3) pen.fillText(name, x + (onRight ? -6 : 6), bottom - 9 - 14 * index);
+    });
   }
 
   // Every mark has a tick, and those whose label has room get a line.
@@ -90,6 +120,7 @@ function startTimeline(processes) {
     pen.fillStyle = colour("sunken");
     if (process.warmup) pen.fillRect(LEFT, TOP, xOf(process.warmup) - LEFT, bottom - TOP);
     process.kinds.forEach((kind, index) => drawStrip(tools, kind, TOP + index * (strip + GAP), strip));
+    drawFailures(tools, bottom);
     drawMarks(tools, bottom);
     for (const time of ticks()) {
       pen.textAlign = xOf(time) > tools.width - 40 ? "right" : "center";
@@ -106,13 +137,22 @@ function startTimeline(processes) {
       return `${kind.memory} ${amount(kind, total)}${cached ? ` (${size(cached)} unused in pools)` : ""}`;
     });
     const mark = process.marks.findLast((each) => each.time <= cursor);
-    return [momentText(cursor) + (mark ? `, after the mark “${mark.label}”` : ""), ...figures];
+    const near = events().filter((each) => Math.abs(xOf(each.time) - xOf(cursor)) <= 3);
+    return [momentText(cursor) + (mark ? `, after the mark “${mark.label}”` : ""), ...figures, ...near.map((each) => each.text)];
+  }
+
+  // Handles have no peak, and neither has an older trace.
+  function overview() {
+    const figures = process.kinds.flatMap((kind) => {
+      const peaks = peaksOf(kind).map((peak) => `${peak.name}: ${size(peak.bytes)}`);
+      return peaks.length ? peaks : `${kind.memory} ${amount(kind, highest(kind))} or more`;
+    });
+    return `Peaks: ${figures.join(" · ")}`;
   }
 
   function moveTo(time) {
     cursor = time === null ? null : Math.max(0, Math.min(time, end()));
-    const peaks = process.kinds.map((kind) => `${kind.memory} ${amount(kind, peak(kind))}`);
-    status.textContent = cursor === null ? `Peaks: ${peaks.join(" · ")}` : reading().join(" · ");
+    status.textContent = cursor === null ? overview() : reading().join(" · ");
     draw();
   }
 
@@ -136,6 +176,7 @@ function startTimeline(processes) {
     const next = {
       ArrowLeft: event.shiftKey ? (times.findLast((time) => time < now) ?? 0) : now - end() / 100,
       ArrowRight: event.shiftKey ? (times.find((time) => time > now) ?? end()) : now + end() / 100,
+      p: (events().find((each) => each.time > (cursor ?? -1)) ?? events()[0])?.time,
       Home: 0,
       End: end(),
       Escape: null,

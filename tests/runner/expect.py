@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 LEAKS = {"lost", "indirect", "growing"}
 VERDICTS = LEAKS | {"pool", "runtime", "reachable", "unknown", "suppressed"}
-TABLES = {"groups", "pools", "failures", "devices", "processes"}
+TABLES = {"groups", "pools", "failures", "devices", "peaks", "at_peak", "processes"}
 SUMS = {"count", "bytes", "objects", "cost", "reserved", "peak_reserved", "in_use"}
 SUMS |= {"used", "traced", "driver", "unexplained"}
 CONDITION = re.compile(r"([\w.]+)(>=|<=|!?=|!?~)(.+)")
@@ -150,6 +150,8 @@ def compare(case: Case, report: Json, on_double: bool) -> None:
     if not report["processes"]:
         raise Wrong("no process was traced")
     for process in report["processes"]:
+        peaks = process.setdefault("peaks", [])
+        process["at_peak"] = [{**group, "peak": peak} for peak in peaks for group in peak["groups"]]
         for name in TABLES - {"processes"}:
             for item in process[name]:
                 item["process"] = {key: value for key, value in process.items() if key not in TABLES}

@@ -5,6 +5,7 @@ mod gate;
 mod hostile;
 mod metrics;
 mod page;
+mod peaks;
 mod profiles;
 mod readers;
 mod runs;

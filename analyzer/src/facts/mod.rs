@@ -97,6 +97,7 @@ pub(crate) fn find<'k>(
     let mut traits = TraitTable::new(stacks, knowledge, symbolizer);
     let mut contexts = Contexts::new(stacks, &traits);
     let of_process = |(mut image, ended): (Image, Ended)| {
+        owner::variable::drop_doubtful(&mut image.variables, knowledge);
         let (ownerships, growing, shown) = image.with_sources(|image| {
             let rule = Rule { thresholds, timeline: &image.timeline };
             let ownerships = ownerships(image, ended, &contexts, rule, knowledge);

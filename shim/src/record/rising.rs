@@ -23,7 +23,15 @@ pub struct Riser {
     pub size: u32,
 }
 
+/// The nanoseconds of the latest search from the user's variables. A forked child inherits it.
+pub static LATEST_COST: AtomicU64 = AtomicU64::new(0);
+
 impl Riser {
+    /// Beneath a framework a search takes long, so it has to explain more: a MiB for every 10 ms.
+    pub fn is_worth_a_search(self) -> bool {
+        u64::from(self.size) * UNIT >= LATEST_COST.load(Relaxed) / 10
+    }
+
     /// Larger for a larger size, and 0 for none.
     fn to_word(self) -> u64 {
         u64::from(self.size) << 32 | u64::from(self.site)
@@ -62,8 +70,8 @@ pub struct Rising {
     searches: AtomicU32,
     /// A [`Riser`] since the latest search.
     wanted: AtomicU64,
-    /// The site of the latest of those that was no import's.
-    confirmed: AtomicU32,
+    /// The largest of those that was no import's.
+    confirmed: AtomicU64,
     /// How many sites there were when that was last asked, and since when.
     sites: AtomicU32,
     sites_since: AtomicU64,
@@ -125,14 +133,14 @@ impl Rising {
         now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING
     }
 
-    /// The site that rose last, if any did outside an import.
-    pub fn latest(&self) -> Option<u32> {
-        Some(self.confirmed.load(Relaxed)).filter(|&site| site != 0)
+    /// The largest so far, outside imports.
+    pub fn greatest(&self) -> Option<Riser> {
+        Riser::from_word(self.confirmed.load(Relaxed))
     }
 
     /// Whether there is anything that a search could explain.
     pub fn has_risen(&self) -> bool {
-        self.latest().is_some() || self.total.load(Relaxed) >= self.base.load(Relaxed) + LEAST_IN_ALL[0]
+        self.greatest().is_some() || self.total.load(Relaxed) >= self.base.load(Relaxed) + LEAST_IN_ALL[0]
     }
 
     /// Call this as a search starts.
@@ -156,8 +164,8 @@ impl Recorder {
             return None;
         }
         let riser = Riser::from_word(rising.wanted.load(Relaxed))?;
-        if rising.confirmed.load(Relaxed) != riser.site {
-            rising.confirmed.store(riser.site, Relaxed);
+        if rising.confirmed.load(Relaxed) < riser.to_word() {
+            rising.confirmed.store(riser.to_word(), Relaxed);
         }
         Some(riser)
     }

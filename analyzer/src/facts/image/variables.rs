@@ -15,6 +15,9 @@ const FEWEST_BLOCKS: u64 = 3;
 pub struct Variable {
     /// There is at least one.
     pub links: Vec<Link>,
+    /// Whether one object leads to many blocks, through native code alone. A word that only looks like a
+    /// pointer can do that too.
+    pub is_one_object: bool,
     /// The index of the object that keeps the blocks, such as a list.
     pub container: usize,
 }
@@ -68,6 +71,7 @@ pub struct Variables {
     pub waiting: Vec<(Memory, u64)>,
     /// When searches went through all objects.
     pub whole: Vec<u64>,
+    /// Whether the last search was given up.
     pub timed_out: bool,
 }
 
@@ -78,7 +82,7 @@ pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
     let (mut fullest, mut counted) =
         (HashMap::<u32, &Holding>::default(), HashMap::<u32, &Holding>::default());
     for (search, holdings) in &trace.searches {
-        variables.timed_out |= search.flags & Search::TIMED_OUT != 0;
+        variables.timed_out = search.flags & Search::TIMED_OUT != 0;
         for holding in holdings {
             if holding.path != 0 && fullest.get(&holding.site).is_none_or(|best| best.held <= holding.held) {
                 fullest.insert(holding.site, holding);
@@ -157,6 +161,7 @@ fn variable(trace: &Trace, path: u32, of_several: bool) -> Option<Variable> {
         Some((index, _)) => index,
         None => links.len().checked_sub(1)?,
     };
+    let is_one_object = of_several && shared >= links.len();
     // In a linked list it is the head that keeps them.
     while let Some(index) =
         (1..links.len()).find(|&index| links[index] == links[index - 1] && links[index].name.is_some())
@@ -164,5 +169,5 @@ fn variable(trace: &Trace, path: u32, of_several: bool) -> Option<Variable> {
         links.remove(index);
         container = container.min(index - 1);
     }
-    Some(Variable { links, container })
+    Some(Variable { links, is_one_object, container })
 }

@@ -3,7 +3,7 @@
 use gpuleak_format::StepKind;
 
 use super::traits::{Script, of_script};
-use crate::facts::image::{Link, Variable};
+use crate::facts::image::{Link, Variable, Variables};
 use crate::knowledge::Knowledge;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,4 +31,12 @@ pub fn variable_owner(variable: &Variable, knowledge: &Knowledge) -> Option<Vari
         _ => (!rest.iter().any(|link| is(link, Script::Library) || link.kind == StepKind::Native))
             .then_some(VariableOwner::User),
     }
+}
+
+/// A library has a million objects, so one of them is bound to point at random into some native structure.
+pub fn drop_doubtful(variables: &mut Variables, knowledge: &Knowledge) {
+    variables.of.retain(|_, variable| {
+        !variable.is_one_object
+            || !matches!(variable_owner(variable, knowledge), Some(VariableOwner::Library(_)))
+    });
 }

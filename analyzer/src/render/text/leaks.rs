@@ -8,7 +8,7 @@ use gpuleak_format::Memory;
 
 use super::stack::path;
 use super::{Kind, Page, in_processes, merge_by};
-use crate::render::callers::{callers, has_several_lines};
+use crate::render::callers::{Caller, callers, has_several_lines};
 use crate::render::words::{amount, count, memories, real_cost, size};
 use crate::report::{Amount, Finding, Group, Verdict, are_headers, memory_name};
 use crate::util::total::{Total, saturating_sum};
@@ -91,7 +91,12 @@ impl Page<'_> {
 
     fn callers(&mut self, finding: &Finding) -> io::Result<()> {
         let (callers, shown) = (callers(self.report, finding, self.shows_all()), self.limit(CALLERS));
-        if callers.len() < 2 {
+        // The list that keeps a line's tensors has a block of its own, from another line.
+        let others: Amount = callers.iter().skip(1).map(|caller| caller.amount).sum();
+        let is_trifling = |first: &Caller| others.handles == 0 && others.bytes < first.amount.bytes / 100;
+        if callers.len() < 2
+            || has_several_lines(self.report, finding) && is_trifling(&callers[0]) && !self.shows_all()
+        {
             return Ok(());
         }
         let noun = if has_several_lines(self.report, finding) { "line" } else { "caller" };

@@ -27,7 +27,7 @@ use tree::Origin;
 use walk::Walk;
 
 /// How long the program may be kept waiting, in nanoseconds.
-const LIMIT_IN_MID_RUN: u64 = 3_000_000_000;
+const LIMIT_IN_MID_RUN: u64 = 2_000_000_000;
 const LIMIT: u64 = 30_000_000_000;
 
 /// How far a search goes.
@@ -46,7 +46,10 @@ impl Extent {
             ScanKind::Requested => Some(Extent::Whole),
             ScanKind::EndOfWork => rising.has_risen().then_some(Extent::Whole),
             _ if python.is_finalizing(&image.unwinder.modules) => None,
-            _ => rising.latest().map(Extent::UntilFound),
+            _ => rising
+                .greatest()
+                .filter(|riser| riser.is_worth_a_search())
+                .map(|riser| Extent::UntilFound(riser.site)),
         }
     }
 }
@@ -66,7 +69,7 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
 
     roots.keep_apart(&mut walk);
     roots.add(&mut walk, Origin::User);
-    walk.through_users(&modules);
+    walk.through_users(&modules, if let Extent::UntilFound(site) = extent { Some(site) } else { None });
     let is_whole = match extent {
         Extent::UntilFound(site) => has_time(image, graph.nodes.len()) && !walk.explains(site),
         Extent::Whole => true,

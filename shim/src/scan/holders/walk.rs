@@ -77,10 +77,13 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Follows the roots so far, as far as the libraries' classes.
-    pub fn through_users(&mut self, modules: &'a Modules) {
+    /// Follows the roots so far, as far as the libraries' classes. One native object can lead to all of
+    /// a framework, so that ends once the `wanted` site is explained, and what is nearer has been reached.
+    pub fn through_users(&mut self, modules: &'a Modules, wanted: Option<u32>) {
+        const FIRST_BLOCKS: usize = 1 << 15;
         self.only_users = Some(modules);
-        self.through_everything();
+        let mut limits = (0..usize::BITS - FIRST_BLOCKS.ilog2()).map(|doublings| FIRST_BLOCKS << doublings);
+        limits.any(|limit| self.through_blocks(limit) || wanted.is_some_and(|site| self.explains(site)));
         self.only_users = None;
     }
 
@@ -98,16 +101,22 @@ impl<'a> Walk<'a> {
         of_site.map(|(_, &owner)| if owner == NO_ID { -1 } else { 1 }).sum::<isize>() >= 0
     }
 
-    /// An object that native code holds is reached only after all that other objects hold.
     pub fn through_everything(&mut self) {
+        self.through_blocks(usize::MAX);
+    }
+
+    /// An object that native code holds is reached only after all that other objects hold. `false` if
+    /// more is left once `limit` blocks have been read in all.
+    fn through_blocks(&mut self, limit: usize) -> bool {
         self.through_objects();
-        while self.next_native < self.natives.len() && !self.heap.given_up.get() {
-            while let Some(&index) = self.natives.get(self.next_native) {
+        while self.next_native < self.natives.len().min(limit) && !self.heap.given_up.get() {
+            while let Some(&index) = self.natives.get(self.next_native).filter(|_| self.next_native < limit) {
                 self.next_native += 1;
                 self.read_native(index as usize);
             }
             self.through_objects();
         }
+        self.next_native == self.natives.len() || self.heap.given_up.get()
     }
 
     pub fn through_objects(&mut self) {
@@ -155,7 +164,7 @@ impl<'a> Walk<'a> {
         match reference {
             Reference::Object(object, link) => _ = self.reach(object, Via::Link(link), from),
             Reference::Guess(word, link) => {
-                if !self.reach_if_object(word, Via::Link(link), from) {
+                if !self.reach_if_object(word, Via::Link(link), from) && self.is_near_a_start(word) {
                     self.reach_native(word, Owns::Anything, from);
                 }
             }
@@ -164,6 +173,8 @@ impl<'a> Walk<'a> {
             }
             Reference::Namespace(_) => {}
             Reference::Part(address) => self.own_part(address, from),
+            // So small an integer is most often just a number, so what its block points to is left alone.
+            Reference::Address(address) if u32::try_from(address).is_ok() => self.own_if_start(address, from),
             Reference::Address(address) => _ = self.reach_native(address, Owns::Anything, from),
         }
     }
@@ -265,6 +276,24 @@ impl<'a> Walk<'a> {
             .find(|&start| small_objects::starts_at(start));
         let sampled = start.and_then(|_| self.graph.object_at(Space::PythonObject, address));
         self.own(sampled.and(start).unwrap_or(address), owner);
+    }
+
+    /// An object's padding can keep the upper bytes of an old pointer, which then leads into any block at all.
+    fn is_near_a_start(&self, word: usize) -> bool {
+        const HEADER_OR_ALIGNMENT: usize = 64;
+        let block = self.graph.block_at(word).and_then(|index| self.graph.nodes.get(index));
+        block.is_none_or(|block| {
+            word.is_multiple_of(8) && word - block.start <= HEADER_OR_ALIGNMENT || block.extent > BARREN_BYTES
+        })
+    }
+
+    fn own_if_start(&mut self, address: usize, owner: Id) {
+        let start = self
+            .native_at(address)
+            .filter(|&index| self.graph.nodes.get(index).is_some_and(|node| node.start == address));
+        if let Some(place @ &mut NO_ID) = start.and_then(|index| self.owners.get_mut(index)) {
+            *place = owner;
+        }
     }
 
     /// For a block whose contents are followed by other means.

@@ -1,4 +1,4 @@
-// 64 threads swap mappings through shared slots, so that they contend for the ledger and an address
+// 64 threads swap mappings through shared slots, so that they contend for the registry and an address
 // is mapped again before its unmapping has been entered. The counts are exact.
 // run:
 // expect: reachable at=shared bytes=1MiB objects=256

@@ -1,4 +1,4 @@
-// What a user's library, namespace or program is called excuses not one block.
+// What a user's library, namespace or program is called exempts not one block.
 // library: && cp libpart.so libmpi_helpers.so
 // run: library
 // expect: lost at=library objects=1

@@ -79,7 +79,7 @@ fn agrees_on_odd_frames() {
 }
 
 /// Paths that part in many places, in an order that repeats and then doesn't, on threads that take
-/// over each other's lanes while their stacks differ.
+/// over each other's recorders while their stacks differ.
 const MANY_PATHS: &str = r#"
 // build: -O2
 #include "case.h"

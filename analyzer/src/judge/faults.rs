@@ -3,9 +3,10 @@
 use foldhash::HashMap;
 
 use crate::facts::image::{Identity, Variable};
+use crate::facts::thresholds::SMALL_OBJECTS_BYTES;
 use crate::report::Line;
 
-/// Beneath one line, a holder of less than one part in this many holds only the trimmings of the
+/// Beneath one line, a holder of less than one part in this many, or of under a MiB, holds only the trimmings of the
 /// others' blocks, such as a library's index of them.
 const MINOR_PART: u64 = 8;
 
@@ -46,7 +47,7 @@ pub fn faults(clues: &[Clue]) -> Vec<usize> {
         let &(main, most) =
             shares.iter().filter(|(variable, _)| variable.is_some()).max_by_key(|(_, weight)| *weight)?;
         let &(own, weight) = shares.iter().find(|(variable, _)| *variable == outermost(index))?;
-        own.filter(|_| weight >= most / MINOR_PART).or(main)
+        own.filter(|_| weight >= (most / MINOR_PART).max(SMALL_OBJECTS_BYTES)).or(main)
     };
     let mut numbers = HashMap::default();
     let number = |index: usize| {

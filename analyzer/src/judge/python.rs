@@ -28,7 +28,7 @@ impl Judge<'_> {
 }
 
 pub fn notes(image: &Image) -> Vec<String> {
-    let waiting = image.variables.waiting.iter().filter(|(_, bytes)| *bytes >= LEAST_WAITING);
+    let waiting = image.variables.garbage.waiting.iter().filter(|(_, bytes)| *bytes >= LEAST_WAITING);
     let part =
         |&(memory, bytes): &(Memory, u64)| format!("{} of {} memory", size(bytes), memory_name(memory));
     let waiting: Vec<String> = waiting.map(part).collect();

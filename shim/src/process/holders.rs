@@ -40,13 +40,13 @@ fn search(recorder: &mut Recorder, riser: Riser) -> Option<()> {
     let _answering = image.answering.try_lock()?;
     rising.note_search();
     rising.largest.fetch_max(riser.size, Relaxed);
-    let before = task::processor_time();
-    let search = || with_room(|| scan::for_holders(recorder, registers, riser.site));
+    let (start, before) = (task::now(), task::processor_time());
+    let search = || with_room(|| scan::for_holders(recorder, registers, riser));
     let was_whole = image.checkpoints.postponed_by(search) == Some(true);
-    let cost = task::processor_time().saturating_sub(before);
-    rising.spent[usize::from(was_whole)].fetch_add(cost, Relaxed);
+    // Stopping a thread can take far longer than the search.
+    rising.spent[usize::from(was_whole)].fetch_add(task::now().saturating_sub(start), Relaxed);
     if !was_whole {
-        LATEST_COST.store(cost, Relaxed);
+        LATEST_COST.store(task::processor_time().saturating_sub(before), Relaxed);
     }
     Some(())
 }

@@ -29,7 +29,11 @@ pub static LATEST_COST: AtomicU64 = AtomicU64::new(0);
 impl Riser {
     /// Beneath a framework a search takes long, so it has to explain more: a MiB for every 10 ms.
     pub fn is_worth_a_search(self) -> bool {
-        u64::from(self.size) * UNIT >= LATEST_COST.load(Relaxed) / 10
+        self.bytes() >= LATEST_COST.load(Relaxed) / 10
+    }
+
+    pub fn bytes(self) -> u64 {
+        u64::from(self.size) * UNIT
     }
 
     /// Larger for a larger size, and 0 for none.

@@ -25,6 +25,7 @@ mod world;
 
 use crate::arch::{Registers, on_stack};
 use crate::record::registry::{Object, Registry, Space};
+use crate::record::rising::Riser;
 use crate::record::{Gauge, Image, Recorder, reading_all_tables};
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
@@ -57,8 +58,8 @@ pub fn at_end_of_work(recorder: &mut Recorder, registers: Registers) -> Option<(
 }
 
 /// Looks for what holds a rising site, and says whether that took all objects.
-pub fn for_holders(recorder: &mut Recorder, registers: Registers, site: u32) -> Option<bool> {
-    let extent = Extent::UntilFound(site);
+pub fn for_holders(recorder: &mut Recorder, registers: Registers, riser: Riser) -> Option<bool> {
+    let extent = Extent::UntilFound(riser);
     let search = |image: &Image, registry: &mut Registry, _world| holders::search(image, registry, extent);
     stopped(recorder, registers, ScanKind::Requested, |_| true, search)
 }

@@ -11,6 +11,14 @@
 # expect: growing at=canvas bytes>=10MiB
 # expect: maybe growing
 # text: held by: no Python variable
+# run: kept_until_exit
+# expect: growing at=canvas bytes>=10MiB
+# expect: maybe growing
+# text: held by: __main__\.FIGURES
+# run: GPULEAK_HOLDERS=0 kept_until_exit
+# expect: growing at=canvas bytes>=10MiB
+# expect: maybe growing
+import atexit
 import ctypes
 import gc
 import sys
@@ -27,10 +35,12 @@ class Figure:
 
 
 gc.disable()
+if sys.argv[1] == "kept_until_exit":
+    atexit.register(FIGURES.clear)
 for _ in range(60):
     figure = Figure()
     time.sleep(0.005)
-    if sys.argv[1] == "kept":
+    if sys.argv[1].startswith("kept"):
         FIGURES.append(figure)
     if sys.argv[1] == "unreleased":
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(figure))

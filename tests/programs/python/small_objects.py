@@ -18,6 +18,9 @@
 # findings: 1
 # text: held by: __main__\.AUDIT
 # text: from \d+ lines:
+# run: in_a_function
+# expect: growing bytes>=4MiB
+# text: held by: listeners in serve\(\)
 # run: traced
 # expect: maybe lost in=tracemalloc
 import collections
@@ -35,6 +38,17 @@ def work():
     return sum(len(str(number)) for number in range(20))
 
 
+def serve():
+    listeners, recent = [], []
+    for request in range(100_000):
+        listeners.append([f"listener number {request}", request + 0.5])
+        if request % 1000 == 0:
+            recent.append(str(request))
+    return recent
+
+
+if mode == "in_a_function":
+    AUDIT = serve()
 if mode in ("records", "bounded"):
     for request in range(20_000):
         AUDIT.append([f"request {request} of the day", b"x" * (100 + request % 2)])  # @record

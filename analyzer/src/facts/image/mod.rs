@@ -3,6 +3,7 @@
 
 mod compressed;
 mod failures;
+mod garbage;
 mod peaks;
 mod referrers;
 mod resident;
@@ -21,12 +22,13 @@ use foldhash::HashMap;
 use gpuleak_format::{Device, Header, Launch, Memory, NoteKind, Scan, Site};
 
 pub use failures::{FailedCall, Holder, OomKill, Shortage};
+pub use garbage::Census;
 pub use peaks::{Peak, Scope};
 pub use referrers::{NEAREST_HOLDERS, Referrer, Referrers};
 pub use resident::{Reading, Readings};
 pub use sources::{Outstanding, SOURCES_A_TASK, Source};
 pub use timeline::count_childrens_work;
-pub use variables::{Census, Identity, Link, Variable, Variables};
+pub use variables::{Identity, Link, Variable, Variables};
 
 use crate::facts::growth::Timeline;
 use crate::read::{Liveness, Trace};

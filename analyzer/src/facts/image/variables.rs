@@ -1,10 +1,11 @@
-//! What the searches of Python's objects found: the variable that holds each source, and the garbage.
+//! What the searches of Python's objects found: the variable that holds each source.
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gpuleak_format::{Holding, Memory, Search, Site, Step, StepKind};
+use gpuleak_format::{Holding, Search, Site, Step, StepKind};
 
+use super::garbage::{Garbage, garbage};
 use crate::read::{IdMap, Trace};
 
 /// With fewer blocks, the part that their paths share says nothing about which container keeps them.
@@ -54,21 +55,11 @@ impl Variable {
     }
 }
 
-/// What a source had at one search.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Census {
-    pub objects: u64,
-    pub garbage: u64,
-}
-
 #[derive(Default)]
 pub struct Variables {
     /// By the index of the source.
     pub of: HashMap<usize, Arc<Variable>>,
-    /// For the sources that had any garbage.
-    pub garbage: HashMap<usize, Census>,
-    /// The bytes of garbage at the last search that looked for it.
-    pub waiting: Vec<(Memory, u64)>,
+    pub garbage: Garbage,
     /// When searches went through all objects.
     pub whole: Vec<u64>,
     /// Whether the last search was given up.
@@ -77,27 +68,20 @@ pub struct Variables {
 
 /// `sources` has the index of each site's source.
 pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
-    let mut variables = Variables::default();
+    let mut variables = Variables { garbage: garbage(trace, sources), ..Variables::default() };
     // A search in mid-run saw what teardown freed, and a later one saw more of what it didn't.
-    let (mut fullest, mut counted) =
-        (HashMap::<u32, &Holding>::default(), HashMap::<u32, &Holding>::default());
-    for (search, holdings) in &trace.searches {
-        variables.timed_out = search.flags & Search::TIMED_OUT != 0;
-        for holding in holdings {
-            if holding.path != 0 && fullest.get(&holding.site).is_none_or(|best| best.held <= holding.held) {
-                fullest.insert(holding.site, holding);
-            }
-            let is_complete = search.flags == Search::WHOLE || holding.held == holding.objects;
-            if is_complete
-                && counted.get(&holding.site).is_none_or(|before| before.objects / 2 <= holding.objects)
-            {
-                counted.insert(holding.site, holding);
-            }
+    let mut fullest = HashMap::<u32, &Holding>::default();
+    for holding in
+        trace.searches.iter().flat_map(|(_, holdings)| holdings).filter(|holding| holding.path != 0)
+    {
+        if fullest.get(&holding.site).is_none_or(|best| best.held <= holding.held) {
+            fullest.insert(holding.site, holding);
         }
     }
+    variables.timed_out =
+        trace.searches.last().is_some_and(|(search, _)| search.flags & Search::TIMED_OUT != 0);
     let whole = || trace.searches.iter().filter(|(search, _)| search.flags == Search::WHOLE);
     variables.whole = whole().map(|(search, _)| search.time).collect();
-    variables.waiting = whole().next_back().map_or_else(Vec::new, |(_, holdings)| waiting(trace, holdings));
 
     let mut fullest: Vec<&Holding> = fullest.into_values().collect();
     fullest.sort_by_key(|holding| (holding.held, holding.site));
@@ -115,26 +99,7 @@ pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
             variables.of.insert(source as usize, found);
         }
     }
-    for holding in counted.into_values() {
-        if let Some(source) = sources.get(holding.site) {
-            let Census { objects, garbage } = variables.garbage.entry(source as usize).or_default();
-            *objects = objects.saturating_add(holding.objects);
-            *garbage = garbage.saturating_add(holding.garbage_objects);
-        }
-    }
-    variables.garbage.retain(|_, census| census.garbage != 0);
     variables
-}
-
-fn waiting(trace: &Trace, holdings: &[Holding]) -> Vec<(Memory, u64)> {
-    let mut sums = std::collections::BTreeMap::<Memory, u64>::new();
-    for holding in holdings.iter().filter(|holding| holding.garbage_bytes != 0) {
-        if let Some(memory) = trace.site(holding.site).and_then(|site| Memory::from_code(site.memory)) {
-            let sum = sums.entry(memory).or_default();
-            *sum = sum.saturating_add(holding.garbage_bytes);
-        }
-    }
-    sums.into_iter().collect()
 }
 
 fn variable(trace: &Trace, path: u32, of_several: bool) -> Option<Variable> {

@@ -3,6 +3,7 @@
 //! `rises` applies the rule for growth to each source, and to sums of similar ones. `limit` says how much
 //! counts. This file adds the gains up by the user's line, and compares them with the limits.
 
+mod arenas;
 mod limit;
 mod line;
 mod resident;
@@ -97,7 +98,6 @@ pub fn find<'k>(
     };
     search.among(select(&|index| {
         matches!(ownerships[index].origin, Origin::Program | Origin::OneTime | Origin::FirstUse)
-            && !(image.has_python_objects && contexts.is_arena(&image.sources[index].call))
     }));
 
     // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.
@@ -163,22 +163,31 @@ impl<'k> Search<'_, 'k> {
             !context.before_main && !context.starting_or_ending_runtime
         };
         let mut sets = HashMap::<Together, Vec<(usize, GrowthLimit, Rise)>>::default();
-        for (index, rise) in self.rises.among(&chosen.into_iter().filter(can_recur).collect::<Vec<_>>()) {
-            if let Some(rise) =
-                self.without_lost(index, rise).and_then(|rise| self.without_garbage(index, rise))
-            {
-                let limit = self.limits.of(index, ownerships[index].origin, &rise);
-                let is_slight = limit == GrowthLimit::SmallObjects
-                    || matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
-                if is_slight && self.is_working_memory(index, &rise) {
-                    continue;
-                }
-                let line =
-                    keys.line(image.sources[index].call.stack.node).map_or(Together::NoLine, Together::Line);
-                let variable = image.variables.of.get(&index).and_then(|variable| variable.identity());
-                for key in [line].into_iter().chain(variable.map(Together::Variable)) {
-                    sets.entry(key).or_default().push((index, limit, rise));
-                }
+        let chosen: Vec<usize> = chosen.into_iter().filter(can_recur).collect();
+        let weigh = |(index, rise): (usize, Rise)| {
+            let rise = self.without_garbage(index, self.without_lost(index, rise)?)?;
+            Some((index, (self.limits.of(index, ownerships[index].origin, &rise), rise)))
+        };
+        let mut rises: HashMap<_, _> = self.rises.among(&chosen).into_iter().filter_map(weigh).collect();
+        rises.retain(|&index, (limit, rise)| {
+            let is_slight = *limit == GrowthLimit::SmallObjects
+                || matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
+            !is_slight || !self.is_working_memory(index, rise)
+        });
+        // The objects in an arena say more than it does.
+        let is_arena = |&index: &usize, _: &mut _| {
+            image.has_python_objects && contexts.is_arena(&image.sources[index].call)
+        };
+        let arenas: Vec<Rise> = rises.extract_if(is_arena).map(|(_, (_, rise))| rise).collect();
+        for (index, weighed) in arenas::objects_in(image, &chosen, &arenas).into_iter().filter_map(weigh) {
+            rises.entry(index).or_insert(weighed);
+        }
+        for (index, (limit, rise)) in rises {
+            let line =
+                keys.line(image.sources[index].call.stack.node).map_or(Together::NoLine, Together::Line);
+            let variable = image.variables.of.get(&index).and_then(|variable| variable.identity());
+            for key in [line].into_iter().chain(variable.map(Together::Variable)) {
+                sets.entry(key).or_default().push((index, limit, rise));
             }
         }
         for (key, members) in sets {
@@ -220,7 +229,7 @@ impl<'k> Search<'_, 'k> {
     /// Takes out the share of the gain that Python's collector would free.
     fn without_garbage(&self, index: usize, rise: Rise) -> Option<Rise> {
         let image = self.rises.image;
-        let Some(&Census { objects, garbage }) = image.variables.garbage.get(&index) else {
+        let Some(&Census { objects, garbage }) = image.variables.garbage.of.get(&index) else {
             return Some(rise);
         };
         let gained = objects.saturating_sub(image.sources[index].history.at(rise.start).objects).max(garbage);

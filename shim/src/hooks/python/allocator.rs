@@ -8,6 +8,8 @@ use crate::hooks::enter;
 use crate::record::Image;
 use crate::record::small_objects::{self, LARGEST};
 use crate::settings::Mode;
+use crate::sys::try_lock::TryLock;
+use crate::trace::field;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
 const MEMORY: usize = 1;
@@ -38,6 +40,12 @@ pub fn after_mapping(image: &Image, caller: usize, bytes: usize) -> Option<()> {
     let modules = &image.unwinder.modules;
     let interpreter = image.unwinder.python.interpreter(modules).filter(|it| !it.is_finalizing())?;
     interpreter.range().contains(&caller).then_some(())?;
+    // Both calls take a lock of the interpreter's, for which a thread must not wait in the middle of an
+    // allocation. So only one thread makes them, and again only once the interpreter has been finalized.
+    static SETTING: TryLock<()> = TryLock::new(());
+    let _setting = SETTING.try_lock()?;
+    let is_first = ORIGINALS[0][MALLOC].load(SeqCst) == 0;
+    (is_first || field!(image.trace.header, end_of_work).load(Relaxed) != 0).then_some(())?;
     let [get, set] = interpreter.allocator_calls()?;
     let wrappers: [[Function; 4]; 2] = [
         [malloc::<MEMORY>, calloc::<MEMORY>, realloc::<MEMORY>, free::<MEMORY>],

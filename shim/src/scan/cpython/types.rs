@@ -111,7 +111,14 @@ impl Type {
 
     /// Whether its objects refer to nothing at all.
     pub fn is_leaf(&self) -> bool {
-        matches!(self.kind, Kind::Atom | Kind::Text) && !self.has(Type::ON_HEAP)
+        matches!(self.kind, Kind::Atom | Kind::Text)
+            && self.size == self.base_size
+            && !self.has(Type::ON_HEAP)
+    }
+
+    /// Whether a script made it, and so named its slots.
+    pub fn is_a_scripts(&self) -> bool {
+        self.has(Type::ON_HEAP) && !self.has(Type::IMMUTABLE)
     }
 }
 

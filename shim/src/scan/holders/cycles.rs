@@ -2,13 +2,13 @@
 //!
 //! One whose count of references is more than the others account for is held by something unseen:
 //! native code, or a reference that was never released. What none of those leads to is garbage.
-//! A reference that is missed here makes its target look held, which is the safe side.
+//! A reference that is missed here makes its target look held, which is the safe side. So does one too many.
 
 use super::walk::Walk;
 use crate::arch::PAGE;
 use crate::record::registry::Space;
 use crate::record::small_objects;
-use crate::scan::cpython::{Heap, Reference, Type};
+use crate::scan::cpython::{Heap, Kind, Link, Reference, Type};
 use crate::scan::graph::Node;
 use crate::store::scratch::Scratch;
 
@@ -19,7 +19,7 @@ const LARGEST_HEAP: usize = 64 << 30;
 struct Container {
     address: usize,
     /// Its references, less those from the other containers.
-    outside: u32,
+    outside: i64,
     is_held: bool,
 }
 
@@ -41,20 +41,30 @@ impl Unreached {
         self.0.iter().filter(|it| it.outside != 0).map(|it| it.address)
     }
 
-    /// Visits the containers that the one at `index` refers to.
+    /// Visits the containers that the one at `index` points to, and says whether each pointer is a counted reference.
     fn each_target(
         &mut self,
         heap: &Heap,
         index: usize,
-        mut visit: impl FnMut(usize, &mut Container),
+        mut visit: impl FnMut(usize, &mut Container, bool),
     ) -> Option<()> {
         let object = self.0.get(index)?.address;
-        heap.each_reference(object, &heap.type_of(object)?, &mut |reference| {
+        let its_type = heap.type_of(object)?;
+        heap.each_reference(object, &its_type, &mut |reference| {
+            let is_counted = match reference {
+                // The stack of a frame that has ended is stale.
+                Reference::Guess(_, Link::Slot { code, index }) if its_type.kind == Kind::Frame => {
+                    usize::from(index) < heap.variables(code)
+                }
+                // An empty list within a native object points to itself.
+                Reference::Guess(target, _) => target != object || its_type.is_a_scripts(),
+                _ => true,
+            };
             if let Reference::Object(target, _) | Reference::Guess(target, _) | Reference::Namespace(target) =
                 reference
                 && let Ok(index) = self.0.binary_search_by_key(&target, |it| it.address)
             {
-                self.0.get_mut(index).into_iter().for_each(|container| visit(index, container));
+                self.0.get_mut(index).into_iter().for_each(|container| visit(index, container, is_counted));
             }
         });
         Some(())
@@ -66,7 +76,7 @@ pub fn sort_out(walk: &Walk) -> Option<Unreached> {
     let (heap, mut all) = (walk.heap, Unreached(list(walk)?));
     for index in 0..all.0.len() {
         walk.is_in_time(index).then_some(())?;
-        all.each_target(heap, index, |_, target| target.outside = target.outside.saturating_sub(1));
+        all.each_target(heap, index, |_, target, is_counted| target.outside -= i64::from(is_counted));
     }
     let mut held = Scratch::new();
     held.reserve(all.0.len())?;
@@ -75,7 +85,7 @@ pub fn sort_out(walk: &Walk) -> Option<Unreached> {
         held.push(index)?;
     }
     while let Some(index) = held.pop() {
-        all.each_target(heap, index, |index, target| {
+        all.each_target(heap, index, |index, target, _| {
             if !core::mem::replace(&mut target.is_held, true) {
                 held.push(index);
             }
@@ -93,7 +103,7 @@ fn list(walk: &Walk) -> Option<Scratch<Container>> {
             || heap.type_of(address).is_some_and(|it| it.has(Type::COLLECTED)) && heap.is_tracked(address);
         match (!walk.seen.contains(address)).then(|| heap.references_to(address)).flatten() {
             Some(count) if is_container() => {
-                found.push(Container { address, outside: count as u32, is_held: false })
+                found.push(Container { address, outside: count as i64, is_held: false })
             }
             _ => Some(()),
         }

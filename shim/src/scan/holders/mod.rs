@@ -19,8 +19,10 @@ use super::graph::Graph;
 use super::reader::Reader;
 use crate::record::Image;
 use crate::record::registry::Registry;
+use crate::record::rising::Riser;
+use crate::trace::field;
 use core::sync::atomic::Ordering::Relaxed;
-use gpuleak_format::{ScanKind, Search};
+use gpuleak_format::{Header, ScanKind, Search};
 use modules::Modules;
 use roots::Roots;
 use tree::Origin;
@@ -31,10 +33,10 @@ const LIMIT_IN_MID_RUN: u64 = 2_000_000_000;
 const LIMIT: u64 = 30_000_000_000;
 
 /// How far a search goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 pub enum Extent {
     /// Beyond the user's variables only if those don't lead to this site's blocks, and there is time.
-    UntilFound(u32),
+    UntilFound(Riser),
     Whole,
 }
 
@@ -46,10 +48,7 @@ impl Extent {
             ScanKind::Requested => Some(Extent::Whole),
             ScanKind::EndOfWork => rising.has_risen().then_some(Extent::Whole),
             _ if python.is_finalizing(&image.unwinder.modules) => None,
-            _ => rising
-                .greatest()
-                .filter(|riser| riser.is_worth_a_search())
-                .map(|riser| Extent::UntilFound(riser.site)),
+            _ => rising.greatest().filter(|riser| riser.is_worth_a_search()).map(Extent::UntilFound),
         }
     }
 }
@@ -64,14 +63,18 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
     let [state, first_thread] = interpreter.main_state()?;
     let modules = Modules::find(&heap, state)?;
     let roots = Roots { heap: &heap, modules: &modules, first_thread };
-    let deadline = crate::sys::task::now() + if extent == Extent::Whole { LIMIT } else { LIMIT_IN_MID_RUN };
+    let deadline =
+        crate::sys::task::now() + if matches!(extent, Extent::Whole) { LIMIT } else { LIMIT_IN_MID_RUN };
     let mut walk = Walk::new(&heap, &graph, registry, deadline)?;
 
     roots.keep_apart(&mut walk);
     roots.add(&mut walk, Origin::User);
-    walk.through_users(&modules, if let Extent::UntilFound(site) = extent { Some(site) } else { None });
+    walk.through_users(
+        &modules,
+        if let Extent::UntilFound(riser) = extent { Some(riser.site) } else { None },
+    );
     let is_whole = match extent {
-        Extent::UntilFound(site) => has_time(image, graph.nodes.len()) && !walk.explains(site),
+        Extent::UntilFound(riser) => has_time(image, riser, graph.nodes.len()) && !walk.explains(riser.site),
         Extent::Whole => true,
     };
     if is_whole {
@@ -80,11 +83,11 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
         walk.add_postponed();
         roots.add_unnamed(&mut walk);
         walk.through_objects();
-        // A binding's table of its instances points to garbage too, so that has to be known first.
+        // A binding's table of its instances points to garbage too, so this comes before native code.
         let unreached = cycles::sort_out(&walk).unwrap_or_default();
-        unreached.garbage().for_each(|object| walk.add_root(object, Origin::Garbage));
-        walk.through_everything();
         unreached.unowned().for_each(|object| walk.add_root(object, Origin::Unowned));
+        walk.through_objects();
+        unreached.garbage().for_each(|object| walk.add_root(object, Origin::Garbage));
         walk.through_everything();
     }
     let flags = if heap.given_up.replace(false) { Search::TIMED_OUT } else { 0 }
@@ -93,10 +96,15 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
     Some(is_whole)
 }
 
-/// Whole searches take one part in 64 of a run, and at first 100 ms more. A framework has a million
-/// objects, and its count of blocks foretells what they cost.
-fn has_time(image: &Image, blocks: usize) -> bool {
+/// Whole searches take one part in 64 of a run, and at first 400 ms more. Beyond that, one is worth 50 ms
+/// for each MiB that has risen. A framework has a million objects, and its count of blocks foretells their cost.
+fn has_time(image: &Image, riser: Riser, blocks: usize) -> bool {
     const NANOSECONDS_A_BLOCK: u64 = 1500;
-    let spent = image.checkpoints.rising.spent[1].load(Relaxed);
-    spent + blocks as u64 * NANOSECONDS_A_BLOCK <= 100_000_000 + image.trace.now() / 64
+    const NANOSECONDS_A_BYTE: u64 = 50;
+    let (spent, cost) =
+        (image.checkpoints.rising.spent[1].load(Relaxed), blocks as u64 * NANOSECONDS_A_BLOCK);
+    let is_forked = field!(image.trace.header, flags).load(Relaxed) & Header::FORKED != 0;
+    let allowance = if is_forked { 100_000_000 } else { 400_000_000 };
+    spent + cost <= allowance + image.trace.now() / 64
+        || 8 * spent + cost <= riser.bytes() * NANOSECONDS_A_BYTE
 }

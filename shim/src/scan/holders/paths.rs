@@ -134,8 +134,10 @@ impl Namer<'_> {
             (Via::Link(Link::Attribute(name)), _) => named(StepKind::Attribute, self.source_name(name)?),
             (Via::Link(Link::Member(offset)), _) => {
                 let mut room = [0; names::LONGEST];
-                let class = heap.type_of(parent).map_or(0, |it| it.address);
-                named(StepKind::Attribute, self.trace.name(heap.member_name(class, offset, &mut room))?)
+                let class = heap.type_of(parent);
+                let name = heap.member_name(class.map_or(0, |it| it.address), offset, &mut room);
+                let is_known = class.is_some_and(|it| !it.is_a_scripts()) || names::contains(name);
+                named(StepKind::Attribute, self.trace.name(if is_known { name } else { b"" })?)
             }
             (Via::Link(Link::Slot { code, index }), _) => Step {
                 kind: StepKind::Local as u32,

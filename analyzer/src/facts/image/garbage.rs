@@ -1,0 +1,88 @@
+//! The memory that only waited for Python's cycle collector.
+//!
+//! A leak looks the same at the end: once `main` has returned or an exit handler has dropped it, all of
+//! it that has cycles is garbage. So garbage counts only if the program was making some while it worked.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use gpuleak_format::{Holding, Memory, Search};
+
+use crate::read::{IdMap, Trace};
+
+/// What a source had at one search.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Census {
+    pub objects: u64,
+    pub garbage: u64,
+}
+
+#[derive(Default)]
+pub struct Garbage {
+    /// By the index of the source, for those that had any.
+    pub of: HashMap<usize, Census>,
+    /// The bytes at the last search that looked for it.
+    pub waiting: Vec<(Memory, u64)>,
+}
+
+/// `sources` has the index of each site's source.
+pub(super) fn garbage(trace: &Trace, sources: &IdMap) -> Garbage {
+    let whole = || trace.searches.iter().filter(|(search, _)| search.flags == Search::WHOLE);
+    let end = Some(trace.header.end_of_work).filter(|&time| time != 0).unwrap_or(u64::MAX);
+    // By site: the most that was held at work, and the latest count that has most of its blocks.
+    let (mut held, mut counts) = (HashMap::<u32, u64>::default(), HashMap::<u32, &Holding>::default());
+    let at_work =
+        trace.searches.iter().filter(|(search, _)| search.time < end).flat_map(|(_, holdings)| holdings);
+    for holding in at_work.clone() {
+        held.entry(holding.site).and_modify(|most| *most = holding.held.max(*most)).or_insert(holding.held);
+    }
+    for holding in whole().flat_map(|(_, holdings)| holdings) {
+        if counts.get(&holding.site).is_none_or(|before| before.objects / 2 <= holding.objects) {
+            counts.insert(holding.site, holding);
+        }
+    }
+    counts.retain(|site, count| {
+        count.garbage_objects > 3 * held.get(site).unwrap_or(&0).saturating_sub(count.held)
+    });
+
+    let largest =
+        counts.values().max_by_key(|count| (count.garbage_bytes, count.site)).map(|count| count.site);
+    let was_made_at_work = |site| {
+        at_work.clone().any(|holding| holding.site == site && holding.garbage_objects > holding.held)
+            || was_collected(trace, site)
+    };
+    if !largest.is_some_and(was_made_at_work) {
+        return Garbage::default();
+    }
+
+    let mut garbage = Garbage::default();
+    for (source, count) in counts.values().filter_map(|count| Some((sources.get(count.site)?, count))) {
+        let census = garbage.of.entry(source as usize).or_default();
+        census.objects = census.objects.saturating_add(count.objects);
+        census.garbage = census.garbage.saturating_add(count.garbage_objects);
+    }
+    let mut sums = BTreeMap::<Memory, u64>::new();
+    let last = whole().next_back().into_iter().flat_map(|(_, holdings)| holdings);
+    for holding in last.filter(|holding| counts.contains_key(&holding.site)) {
+        if let Some(memory) = trace.site(holding.site).and_then(|site| Memory::from_code(site.memory)) {
+            let sum = sums.entry(memory).or_default();
+            *sum = sum.saturating_add(holding.garbage_bytes);
+        }
+    }
+    garbage.waiting = sums.into_iter().collect();
+    garbage
+}
+
+/// Whether several of a site's blocks, and half of all, went at once before it rose again.
+fn was_collected(trace: &Trace, site: u32) -> bool {
+    const SEVERAL: u64 = 3;
+    let (history, weight) = (trace.history(site), trace.site(site).map_or(1, |site| site.weight()));
+    let (mut high, mut low) = (0, u64::MAX);
+    history.points().iter().any(|point| {
+        high = high.max(point.objects);
+        if point.objects <= high / 2 && high - point.objects >= SEVERAL * weight {
+            low = low.min(point.objects);
+        }
+        point.objects > low
+    })
+}

@@ -21,7 +21,7 @@ import torch
 
 def train(mode):
     model, kept = torch.nn.Linear(1024, 1024, device="cuda"), []
-    for _ in range(300):
+    for _ in range(6000 if mode == "events" else 300):
         output = model(torch.randn(512, 1024, device="cuda")).detach()
         if mode == "device":
             kept.append(output)

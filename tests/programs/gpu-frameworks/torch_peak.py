@@ -18,12 +18,18 @@ import torch
 from _torch_model import images, model
 
 
+def without_stacks(fields):
+    return None if "language" in fields or "frames" in fields else fields
+
+
 def reported():
     gpuleak = Path(os.environ["LD_PRELOAD"].split(":")[0]).with_name("gpuleak")
     traces = Path(os.environ["GPULEAK_OUT"]).glob(f"*.{os.getpid()}.*")
     environment = {**os.environ, "LD_PRELOAD": ""}
-    text = subprocess.check_output([gpuleak, "report", "--format=json", *traces], env=environment)
-    [process] = json.loads(text)["processes"]
+    command = [gpuleak, "report", "--format=json", *traces]
+    # Parsed whole, the report would be the script's last rise, and so a leak.
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as report:
+        [process] = json.load(report.stdout, object_hook=without_stacks)["processes"]
     in_use = [peak["bytes"] for peak in process["peaks"] if "caching allocator" in (peak["pool"] or "")]
     reserved = [pool["peak_reserved"] for pool in process["pools"] if "caching allocator" in pool["name"]]
     return in_use + reserved

@@ -215,7 +215,8 @@ impl<'k> Search<'_, 'k> {
             |end| history.at(end).bytes < history.at(rise.start).bytes.midpoint(history.at(rise.top).bytes);
         timeline.end_of_work.is_some_and(is_gone)
             && timeline.warmup(&thresholds).is_none()
-            && timeline.clock.between(rise.start, rise.top) < BRIEF_WORK
+            // One call, such as a compilation, can keep many threads busy.
+            && timeline.clock.between(rise.start, rise.top).min(rise.top - rise.start) < BRIEF_WORK
     }
 
     /// Takes out the lost blocks, which are in the history too. What is left may be too little to be a rise.

@@ -29,7 +29,7 @@ use tree::Origin;
 use walk::Walk;
 
 /// How long the program may be kept waiting, in nanoseconds.
-const LIMIT_IN_MID_RUN: u64 = 2_000_000_000;
+const LIMIT_IN_MID_RUN: u64 = 5_000_000_000;
 const LIMIT: u64 = 30_000_000_000;
 
 /// How far a search goes.
@@ -69,10 +69,8 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
 
     roots.keep_apart(&mut walk);
     roots.add(&mut walk, Origin::User);
-    walk.through_users(
-        &modules,
-        if let Extent::UntilFound(riser) = extent { Some(riser.site) } else { None },
-    );
+    let wanted = if let Extent::UntilFound(riser) = extent { Some(riser.site) } else { None };
+    walk.through_users(&modules, wanted);
     let is_whole = match extent {
         Extent::UntilFound(riser) => has_time(image, riser, graph.nodes.len()) && !walk.explains(riser.site),
         Extent::Whole => true,
@@ -88,7 +86,7 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
         unreached.unowned().for_each(|object| walk.add_root(object, Origin::Unowned));
         walk.through_objects();
         unreached.garbage().for_each(|object| walk.add_root(object, Origin::Garbage));
-        walk.through_everything();
+        walk.through_everything(wanted);
     }
     let flags = if heap.given_up.replace(false) { Search::TIMED_OUT } else { 0 }
         | if is_whole { Search::WHOLE } else { 0 };

@@ -77,13 +77,10 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Follows the roots so far, as far as the libraries' classes. One native object can lead to all of
-    /// a framework, so that ends once the `wanted` site is explained, and what is nearer has been reached.
+    /// Follows the roots so far, as far as the libraries' classes.
     pub fn through_users(&mut self, modules: &'a Modules, wanted: Option<u32>) {
-        const FIRST_BLOCKS: usize = 1 << 15;
         self.only_users = Some(modules);
-        let mut limits = (0..usize::BITS - FIRST_BLOCKS.ilog2()).map(|doublings| FIRST_BLOCKS << doublings);
-        limits.any(|limit| self.through_blocks(limit) || wanted.is_some_and(|site| self.explains(site)));
+        self.through_everything(wanted);
         self.only_users = None;
     }
 
@@ -101,8 +98,12 @@ impl<'a> Walk<'a> {
         of_site.map(|(_, &owner)| if owner == NO_ID { -1 } else { 1 }).sum::<isize>() >= 0
     }
 
-    pub fn through_everything(&mut self) {
-        self.through_blocks(usize::MAX);
+    /// One native object can lead to all of a framework. So this ends once the `wanted` site is explained,
+    /// and what is nearer has been reached.
+    pub fn through_everything(&mut self, wanted: Option<u32>) {
+        const FIRST_BLOCKS: usize = 1 << 15;
+        let mut limits = (0..usize::BITS - FIRST_BLOCKS.ilog2()).map(|doublings| FIRST_BLOCKS << doublings);
+        limits.any(|limit| self.through_blocks(limit) || wanted.is_some_and(|site| self.explains(site)));
     }
 
     /// An object that native code holds is reached only after all that other objects hold. `false` if

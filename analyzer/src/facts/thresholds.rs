@@ -1,4 +1,5 @@
-//! Every number that a verdict depends on, but for the exemptions' bounds in `knowledge/builtin.toml`.
+//! The numbers that verdicts depend on. The exemptions' bounds are in `knowledge/builtin.toml`, and the
+//! ratios between the quarters of a rise in `growth/shape.rs`.
 //!
 //! Times are in nanoseconds. "Work" is time on the work clock, which stands still while a program idles.
 
@@ -40,6 +41,8 @@ pub const STALE_BLOCKS: u64 = 8;
 pub const BRIEF_WORK: u64 = 1_000_000_000;
 /// More than this from one stack of a library's is likely its results, which the caller kept.
 pub const WORKING_BYTES: u64 = 8 << 20;
+/// A rise with more than so many times as much work as time was made on several threads.
+pub const PARALLEL: u64 = 2;
 /// A container has one block, and two while it moves.
 pub const CONTAINER_BLOCKS: u64 = 2;
 

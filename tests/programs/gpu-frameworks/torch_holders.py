@@ -4,13 +4,13 @@
 # run: device
 # result: leaks
 # findings: 1
-# text: held by: kept in train\(\) \(list, \d+ items\) → Tensor
+# text: held by: kept in train\(\) \(list, [\d,]+ items\) → Tensor
 # run: pinned
 # result: leaks
-# text: held by: kept in train\(\) \(list, \d+ items\) → Tensor
+# text: held by: kept in train\(\) \(list, [\d,]+ items\) → Tensor
 # run: events
 # result: leaks
-# text: held by: kept in train\(\) \(list, \d+ items\) → Event
+# text: held by: kept in train\(\) \(list, [\d,]+ items\) → Event
 # run: cycles
 # text: MiB of device memory waited in reference cycles
 import gc

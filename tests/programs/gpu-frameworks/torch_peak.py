@@ -1,7 +1,7 @@
 # The peak inside the pool is PyTorch's own, to the byte, and has the line that made it.
 # needs: gpu module=torch
 # expect: at_peak peak.pool~caching at=scores bytes=256MiB
-# text: in use in PyTorch CUDA caching allocator on GPU 0: peak
+# text: device memory of GPU 0: peak
 # run:
 # run: threads
 # run: PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True threads

@@ -1,6 +1,6 @@
 # A cycle that awaits the collector is no leak. One that a variable or a forgotten reference holds is.
-# pythons: all
 # run: dropped
+# pythons: all
 # text: (?s)\b\d+\.\d MiB of host memory waited in reference cycles.*gc\.collect\(\) would free it
 # run: collected_at_last
 # run: kept
@@ -8,6 +8,7 @@
 # expect: maybe growing
 # text: held by: __main__\.FIGURES \(list, 60 items\) → Figure\.canvas \(bytearray\)
 # run: unreleased
+# pythons: all
 # expect: growing at=canvas bytes>=10MiB
 # expect: maybe growing
 # text: held by: no Python variable

@@ -1,5 +1,4 @@
 # Each run keeps 200 buffers in another way. The report names the variable, in one finding.
-# pythons: all
 # json: no
 # result: leaks
 # findings: 1
@@ -8,16 +7,21 @@
 # run: class_attribute
 # text: (?m)held by: __main__\.Registry\.instances \(list, 200 items\) → bytearray$
 # run: instance_attribute
+# pythons: all
 # text: (?m)held by: __main__\.SERVER\.answers \(dict, 200 items\) → bytearray$
 # run: slot
+# pythons: all
 # text: (?m)held by: __main__\.SLOTTED\.history \(deque, 200 items\) → bytearray$
 # run: closure
+# pythons: all
 # text: (?m)held by: __main__\.handler \(function\) → seen in its closure \(list, 200 items\) → bytearray$
 # run: frame
 # text: (?m)held by: batches in frame\(\) \(list, \d+ items\) → bytearray$
 # run: thread_frame
+# pythons: all
 # text: (?m)held by: batches in frame\(\) \(list, \d+ items\) → bytearray$
 # run: thread_local
+# pythons: all
 # text: (?m)held by: __main__\.STATE\.buffers \(list, 200 items\) → bytearray$
 # run: context_variable
 # text: (?m)held by: (__main__\.TRAIL \(ContextVar\)|a thread's state → Context → .*) → list \(200 items\) → bytearray$
@@ -26,8 +30,10 @@
 # run: logging_handler
 # text: (?m)held by: logging\.root\.handlers .* → BufferingHandler\.buffer \(list, \d+ items\) → LogRecord\.args
 # run: exception
+# pythons: all
 # text: (?m)held by: __main__\.ERRORS \(list, 200 items\) → ValueError → .* → payload in fail\(\)
 # run: task
+# pythons: all
 # text: (?m)held by: __main__\.TASKS \(set, \d+ items\) → Task → .*request in wait_for_ever\(\)
 # run: unreleased
 # text: (?m)held by: no Python variable .*Py_DECREF.* → list \(1 item\) → bytearray$

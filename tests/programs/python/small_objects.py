@@ -1,6 +1,6 @@
 # Objects that CPython's own allocator serves show their line, with no setting.
-# pythons: all
 # run: records
+# pythons: all
 # expect: growing at=record estimated=true bytes>=2MiB bytes<=8MiB
 # expect: maybe growing
 # findings: 1
@@ -8,11 +8,13 @@
 # text: about .* \(estimated from a sample\)
 # run: bounded
 # run: integers
+# pythons: all
 # expect: growing at=integer estimated=true bytes>=2MiB bytes<=5MiB
 # expect: maybe growing
 # findings: 1
 # text: held by: no Python variable
 # run: released
+# pythons: all
 # run: many_lines
 # expect: growing
 # findings: 1
@@ -22,6 +24,7 @@
 # expect: growing bytes>=4MiB
 # text: held by: listeners in serve\(\)
 # run: traced
+# pythons: all
 # expect: maybe lost in=tracemalloc
 import collections
 import ctypes

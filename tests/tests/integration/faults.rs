@@ -20,8 +20,9 @@ fn a_kill_loses_no_block() {
         let ended = finish(program.preloaded().args(arguments.map(|number| number.to_string())));
         assert_eq!(ended.status.signal(), Some(libc::SIGKILL), "{ended:?}");
     }
-    let report =
-        finish(gpuleak().args(["report", "--format", "json", "gpuleak-out"]).current_dir(program.folder()));
+    let report = finish(
+        gpuleak().args(["report", "--all", "--format", "json", "gpuleak-out"]).current_dir(program.folder()),
+    );
     assert!(report.status.success(), "{}", report.stderr);
     let report: Value = serde_json::from_str(&report.stdout).unwrap();
     let processes = report["processes"].as_array().unwrap();

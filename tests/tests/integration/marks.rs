@@ -86,7 +86,8 @@ fn a_process_that_a_signal_would_harm_gets_none() {
 
 #[test]
 fn a_process_that_is_not_traced_is_refused() {
-    let ended = finish(gpuleak().args(["mark", &std::process::id().to_string()]));
+    // The other tests' programs are traced, and descend from this process.
+    let ended = finish(gpuleak().args(["mark", "--alone", &std::process::id().to_string()]));
     assert_eq!(ended.status.code(), Some(2));
     assert!(ended.stderr.contains("not being traced"), "{ended:?}");
     let ended = finish(gpuleak().args(["mark", "2147483647"]));

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::io;
 
+use gpuleak_format::Memory;
+
 use super::{Page, in_processes};
 use crate::render::peaks::{highest, name, rows};
 use crate::render::words::{moment, size};
@@ -23,6 +25,8 @@ impl Page<'_> {
         let mut peaks = highest(self.report);
         let Some(&(_, largest)) = peaks.first() else { return Ok(()) };
         peaks.retain(|(_, peak)| self.shows_all() || peak.bytes >= WORTH_A_LINE.min(largest.bytes));
+        // Mappings are often reserves that were never touched.
+        peaks.sort_by_key(|(_, peak)| peak.scope.memory == Memory::Mapped);
         // Eight GPUs must leave room for the host.
         let mut kinds = BTreeSet::new();
         let (mut peaks, other_devices): (Vec<_>, Vec<_>) =

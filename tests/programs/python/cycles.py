@@ -23,7 +23,6 @@ import atexit
 import ctypes
 import gc
 import sys
-import time
 
 FIGURES = []
 
@@ -40,7 +39,7 @@ if sys.argv[1] == "kept_until_exit":
     atexit.register(FIGURES.clear)
 for _ in range(60):
     figure = Figure()
-    time.sleep(0.005)
+    sum(range(200_000))
     if sys.argv[1].startswith("kept"):
         FIGURES.append(figure)
     if sys.argv[1] == "unreleased":

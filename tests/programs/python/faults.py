@@ -14,7 +14,6 @@
 # findings: 1
 # text: held by: __main__\.INPUTS \(Spy, 40 items\)
 import sys
-import time
 
 
 class Model:
@@ -46,7 +45,7 @@ def make(size):
 VERSIONS, OUTPUTS = {}, []
 INPUTS = Spy() if sys.argv[1] == "untouched" else []
 for step in range(40):
-    time.sleep(0.01)
+    sum(range(300_000))
     if sys.argv[1] == "one_variable":
         VERSIONS[step] = Model()
     else:

@@ -4,6 +4,9 @@
 # findings: 1
 # run: module_variable
 # text: (?m)held by: __main__\.KEPT \(list, 200 items\) → bytearray$
+# run: PYTHONUNBUFFERED=1 in_the_background
+# pythons: all
+# text: (?m)held by: __main__\.KEPT \(list, 200 items\) → bytearray$
 # run: class_attribute
 # text: (?m)held by: __main__\.Registry\.instances \(list, 200 items\) → bytearray$
 # run: instance_attribute
@@ -51,15 +54,19 @@ import functools
 import logging
 import logging.handlers
 import os
+import signal
 import sys
 import threading
-import time
 
 STEPS = 200
 
 
+def work():
+    sum(range(30_000))
+
+
 def make():
-    time.sleep(0.001)
+    work()
     return bytearray(50_000)
 
 
@@ -72,6 +79,13 @@ def module_variable():
     global KEPT
     KEPT = []
     repeat(lambda _: KEPT.append(make()))
+
+
+def in_the_background():
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        os.execv(sys.executable, [sys.executable, *sys.argv])
+    module_variable()
 
 
 class Registry:
@@ -205,7 +219,7 @@ def address():
     ADDRESSES = []
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
-    repeat(lambda _: (time.sleep(0.001), ADDRESSES.append(libc.malloc(50_000))))
+    repeat(lambda _: (work(), ADDRESSES.append(libc.malloc(50_000))))
 
 
 class Node:

@@ -1,10 +1,10 @@
 # Objects that CPython's own allocator serves show their line, with no setting.
 # run: records
 # pythons: all
-# expect: growing at=record estimated=true bytes>=2MiB bytes<=8MiB
+# expect: growing at=record estimated=true bytes>=4MiB bytes<=16MiB
 # expect: maybe growing
 # findings: 1
-# text: held by: __main__\.AUDIT \(list, 20,000 items\)
+# text: held by: __main__\.AUDIT \(list, 40,000 items\)
 # text: about .* \(estimated from a sample\)
 # run: bounded
 # run: integers
@@ -47,13 +47,14 @@ def serve():
         listeners.append([f"listener number {request}", request + 0.5])
         if request % 1000 == 0:
             recent.append(str(request))
+            sum(range(100_000))
     return recent
 
 
 if mode == "in_a_function":
     AUDIT = serve()
 if mode in ("records", "bounded"):
-    for request in range(20_000):
+    for request in range(40_000):
         AUDIT.append([f"request {request} of the day", b"x" * (100 + request % 2)])  # @record
         work()
 if mode in ("integers", "released"):
@@ -64,7 +65,7 @@ if mode in ("integers", "released"):
 if mode == "many_lines":
     for test in range(400):
         exec(compile("AUDIT.extend(str(n) * 20 for n in range(100, 200))", f"test_{test}.py", "exec"))
-        for _ in range(50):
+        for _ in range(200):
             work()
 if mode == "traced":
     # It wraps the same allocators, and puts them back.

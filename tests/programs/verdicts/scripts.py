@@ -65,7 +65,7 @@ if mode == "missing_decref":
 if mode == "addresses":
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
-    kept = [libc.malloc(size) for size in [100, 1 << 20] * 20]
+    kept = [libc.malloc(size) for size in [100, 1 << 20] * 2]
 if mode == "losses":
     for step in range(10_000):
         kept.append(sum(range(100)) / (step + 1))

@@ -5,12 +5,13 @@
 
 use crate::arch::{Call, Outcome};
 use crate::hooks::enter;
+use crate::process::end_of_work::look_out;
 use crate::record::Image;
 use crate::record::small_objects::{self, LARGEST};
 use crate::settings::Mode;
 use crate::sys::try_lock::TryLock;
 use crate::trace::field;
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*};
 
 const MEMORY: usize = 1;
 const OBJECTS: usize = 2;
@@ -30,6 +31,11 @@ type Function = unsafe extern "C" fn(usize, usize, usize) -> usize;
 static ORIGINALS: [[AtomicUsize; 4]; 2] = [const { [const { AtomicUsize::new(0) }; 4] }; 2];
 /// A free-threaded build keeps its large blocks too.
 static TAKES_LARGE: AtomicBool = AtomicBool::new(false);
+
+/// The interpreter's flag of finalization until that has been seen, and then [`NEVER`]. From 3.13 on, one that
+/// has no buffer on `stdout` and no handler for `SIGINT` calls no other hook before it drops its modules.
+static FINALIZING: AtomicPtr<AtomicUsize> = AtomicPtr::new((&raw const NEVER).cast_mut());
+static NEVER: AtomicUsize = AtomicUsize::new(0);
 
 /// For when `caller` has mapped memory. If that is the interpreter taking an arena, it has chosen its
 /// allocator by then. It does both again if it is started a second time.
@@ -62,6 +68,7 @@ pub fn after_mapping(image: &Image, caller: usize, bytes: usize) -> Option<()> {
         };
         if originals.iter().zip(functions.iter()).all(is_original) {
             TAKES_LARGE.store(interpreter.layout().is_free_threaded(), SeqCst);
+            FINALIZING.store(interpreter.finalizing_flag() as *mut AtomicUsize, SeqCst);
             *functions = wrappers.map(|wrapper| wrapper as usize);
             // SAFETY: the wrappers pass every call on, which is allowed at any time.
             unsafe { set(domain, &mut allocator) };
@@ -118,14 +125,30 @@ unsafe extern "C" fn free<const DOMAIN: usize>(context: usize, block: usize, _: 
     #[cold]
     #[inline(never)]
     unsafe extern "C" fn recorded<const DOMAIN: usize>(context: usize, block: usize, _: usize) -> usize {
-        forget(block);
+        if is_finalizing() {
+            FINALIZING.store((&raw const NEVER).cast_mut(), Relaxed);
+            look_out();
+        }
+        if small_objects::starts_at(block) {
+            forget(block);
+        }
         // SAFETY: the interpreter's call.
         unsafe { original(DOMAIN, FREE)(context, block, 0) }
     }
     // Ending in a jump either way, this needs no frame.
-    let next = if small_objects::starts_at(block) { recorded::<DOMAIN> } else { original(DOMAIN, FREE) };
+    let next = if small_objects::starts_at(block) || is_finalizing() {
+        recorded::<DOMAIN>
+    } else {
+        original(DOMAIN, FREE)
+    };
     // SAFETY: the interpreter's call.
     unsafe { next(context, block, 0) }
+}
+
+#[inline(always)]
+fn is_finalizing() -> bool {
+    // SAFETY: it is a static of the shim's, or one of the interpreter that has called this wrapper.
+    unsafe { &*FINALIZING.load(Relaxed) }.load(Relaxed) != 0
 }
 
 #[cold]

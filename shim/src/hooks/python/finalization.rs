@@ -2,7 +2,7 @@
 //!
 //! Between raising its flag and dropping its modules, Python takes a lock (before 3.13), flushes
 //! `stdout` under another (if that is buffered), and restores the action for `SIGINT` (if it had set one).
-//! The locks are hooked here, and the action with the other signals.
+//! The locks are hooked here, the action with the other signals, and the first `free` in `allocator.rs`.
 
 use crate::arch::{Call, Outcome};
 use crate::hooks::export;

@@ -111,6 +111,11 @@ impl Interpreter {
         Some([get, set].map(|call| unsafe { core::mem::transmute::<usize, AllocatorCall>(call) }))
     }
 
+    /// The address of a word that is not 0 from the start of finalization on.
+    pub fn finalizing_flag(&self) -> usize {
+        self.finalizing
+    }
+
     pub fn is_finalizing(&self) -> bool {
         // SAFETY: the word is in a variable of the module.
         unsafe { peek(self.finalizing) != 0 }

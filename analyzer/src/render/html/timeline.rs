@@ -47,7 +47,9 @@ fn of_process(process: &Process) -> Value {
     let timeline = &process.timeline;
     let kinds = timeline.usage.iter().map(|usage| {
         let point = |step: Step| json!([step.time, step.value, usage.cached.at(step.time)]);
-        let points: Vec<_> = thin(&usage.total, &usage.cached, timeline.end).into_iter().map(point).collect();
+        let marks = timeline.marks.iter().map(|mark| mark.time);
+        let steps = thin(&usage.total, &usage.cached, marks, timeline.end);
+        let points: Vec<_> = steps.into_iter().map(point).collect();
         json!({ "memory": memory_name(usage.memory), "points": points })
     });
     let unseen = process.peaks.iter().filter(|peak| peak.bytes != 0).map(|peak| peak.scope.memory);
@@ -81,14 +83,30 @@ fn of_process(process: &Process) -> Value {
 }
 
 /// The total whenever either curve changes, but of each interval only its peak and its end.
-fn thin(total: &Curve, cached: &Curve, end: u64) -> Vec<Step> {
+/// The step in force at each mark stays too, so that the reading there is exact.
+fn thin(total: &Curve, cached: &Curve, marks: impl Iterator<Item = u64>, end: u64) -> Vec<Step> {
     let times = total.steps().iter().chain(cached.steps()).map(|step| step.time);
     let mut steps: Vec<Step> = times.map(|time| Step { time, value: total.at(time) }).collect();
     steps.sort_by_key(|step| step.time);
     let interval = |step: &Step| u128::from(step.time) * INTERVALS / u128::from(end.max(1));
     let intervals = steps.chunk_by(|a, b| interval(a) == interval(b));
     let kept = intervals.flat_map(|steps| [steps.iter().max_by_key(|step| step.value), steps.last()]);
-    let mut kept: Vec<Step> = kept.flatten().copied().collect();
+    let at_marks = marks.map(|time| steps[..steps.partition_point(|step| step.time <= time)].last());
+    let mut kept: Vec<Step> = kept.chain(at_marks).flatten().copied().collect();
+    kept.sort_by_key(|step| step.time);
     kept.dedup();
     kept
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mark_keeps_its_reading_in_a_busy_interval() {
+        let total = Curve::new([(10, 64), (20, 70), (30, 72)].map(|(time, value)| Step { time, value }));
+        let thinned = |marks: &[u64]| thin(&total, &Curve::default(), marks.iter().copied(), 1_000_000);
+        assert_eq!(thinned(&[]), total.steps()[2..]);
+        assert_eq!(Curve::new(thinned(&[5, 15])).at(15), 64);
+    }
 }

@@ -14,9 +14,12 @@ fn main() -> io::Result<()> {
     println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic{which},-z,now,-z,nodelete");
 
     // Some unit tests need NVIDIA's headers. The variable must not make a release build start over.
-    println!("cargo::rustc-check-cfg=cfg(lacks, values(\"cuda-headers\"))");
+    println!("cargo::rustc-check-cfg=cfg(lacks, values(\"cuda-headers\", \"video-headers\"))");
     if env::var_os("GPULEAK_CUDA_HEADERS").is_none() {
         println!("cargo::rustc-cfg=lacks=\"cuda-headers\"");
+    }
+    if !Path::new("/usr/include/ffnvcodec").exists() {
+        println!("cargo::rustc-cfg=lacks=\"video-headers\"");
     }
     if env::var_os("PROFILE").is_some_and(|profile| profile == "debug") {
         println!("cargo::rerun-if-env-changed=GPULEAK_CUDA_HEADERS");

@@ -17,7 +17,7 @@ plain! {
         pub time: u64,
         pub total: u64,
         pub used: u64,
-        /// The bytes asked for in device allocations, and the unused reserve of CUDA's own pools.
+        /// The bytes asked for in device allocations, and the unused reserve of CUDA's own pools and of graphs.
         pub traced: u64,
         /// The driver's share, by what the card lost around the calls that cause it.
         pub contexts: u64,

@@ -94,7 +94,7 @@ impl Site {
     pub const UNSEARCHABLE: u32 = 1 << 5;
     /// A primary CUDA context.
     pub const PRIMARY_CONTEXT: u32 = 1 << 6;
-    /// Allocated by a CUDA graph, which owns it.
+    /// Allocated by a CUDA graph, which owns it. Only older traces have it: the scan now follows that link.
     pub const GRAPH: u32 = 1 << 7;
     /// Memory of another owner, seen from here: registered host memory, or an IPC mapping. It has
     /// the size of what it refers to, and takes none itself.

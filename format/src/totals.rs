@@ -132,5 +132,9 @@ codes! {
         SampledMode = 6,
         /// Small heap blocks were not counted.
         GpuMode = 7,
+        /// A scan found objects of the GPU's lost, though it could not read some reachable device memory.
+        DeviceNotRead = 16,
+        /// The same, where reading stopped at its bound.
+        DeviceReadInPart = 17,
     }
 }

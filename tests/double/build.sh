@@ -21,6 +21,8 @@ mkdir driver runtime
 for source in "$here"/driver/*.cc; do echo "#include \"$source\""; done >driver.cc
 link driver/libcuda.so.1 '{ global: cu*; double*; local: *; };' driver.cc
 link driver/libnvidia-ml.so.1 '{ global: nvml*; local: *; };' "$here/nvml/nvml.cc" -Ldriver -lcuda
+link driver/libnvcuvid.so.1 '{ global: cuvid*; local: *; };' "$here/video/decode.cc" -Ldriver -lcuda
+link driver/libnvidia-encode.so.1 '{ global: NvEnc*; local: *; };' "$here/video/encode.cc" -Ldriver -lcuda
 
 link runtime/libcudart.so.13 'libcudart.so.13 { global: cuda*; local: *; };' "$here"/runtime/*.cc -ldl
 compile -fvisibility=hidden -c "$here"/runtime/*.cc

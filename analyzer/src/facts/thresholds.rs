@@ -69,6 +69,8 @@ pub const OVERDUE: f64 = 2.2;
 pub const REST: f64 = 1.0 / 8.0;
 /// The same part for a rise that looks like loading.
 pub const REST_AFTER_LOADING: f64 = 1.0 / 32.0;
+/// The CUDA calls with which a program ends can take this much work, far more than a step of a quick loop.
+pub const TIDYING_UP: f64 = 100e6;
 /// A loop that fills host memory this fast does little else, so it looks like loading.
 pub const LOADING_BYTES_A_NANOSECOND: f64 = 0.2;
 /// A rise of up to this much work is loading if a file is read meanwhile...

@@ -96,7 +96,9 @@ impl Judge<'_> {
             objects.iter_mut().for_each(|each| each.groups.retain(|&group| groups[group].verdict.is_leak()));
         }
         let failures = self.failures(&image.failures, &groups);
+        let unread_device = notes::unread_device(&image, &groups);
         let process = Process {
+            unread_device,
             exhaustion: self.exhaustion(&image, &failures, &groups),
             ended,
             run: image.header.run,
@@ -114,6 +116,7 @@ impl Judge<'_> {
             notes: [
                 notes::notes(&image, ended, &self.thresholds),
                 left_behind,
+                Vec::from_iter(unread_device.map(String::from)),
                 python::notes(&image),
                 self.exempt_growth(&image, growing),
                 Vec::from_iter(self.brief_growth(&image, growing)),

@@ -1,14 +1,14 @@
 //! Says what a trace could not see.
 
-use gpuleak_format::{Header, NoteKind};
+use gpuleak_format::{Header, Memory, NoteKind};
 
 use crate::facts::image::Image;
 use crate::facts::thresholds::Thresholds;
-use crate::report::Ended;
+use crate::report::{Ended, Group, Verdict};
 
 pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds) -> Vec<String> {
     let mut notes: Vec<String> =
-        image.notes.iter().map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
+        image.notes.iter().filter_map(|(kind, subject)| note(*kind, subject.as_deref())).collect();
     if image.exit_scan.or(image.interim_scan).is_some_and(|scan| scan.threads_partly_seen != 0) {
         notes.push(
             "Some threads could not be stopped, so a block that only a register held shows as lost.".into(),
@@ -41,9 +41,28 @@ pub fn notes(image: &Image, ended: Ended, thresholds: &Thresholds) -> Vec<String
     notes
 }
 
-fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
+/// Why something of the GPU's that looks lost may be held from device memory.
+pub fn unread_device(image: &Image, groups: &[Group]) -> Option<&'static str> {
+    groups.iter().any(Group::is_lost_on_gpu).then_some(())?;
+    let has = |kind| image.notes.iter().any(|note| note.0 == Some(kind));
+    let holds_some = |group: &Group| {
+        matches!(group.memory, Memory::Device | Memory::Managed)
+            && matches!(group.verdict, Verdict::Reachable | Verdict::Growing)
+    };
+    if has(NoteKind::DeviceReadInPart) {
+        Some("Device memory was read only up to the bound, so what only the rest points to looks lost.")
+    } else if has(NoteKind::DeviceNotRead) || image.interim_scan.is_some() && groups.iter().any(holds_some) {
+        Some("Some device memory could not be read, so what only that points to looks lost.")
+    } else {
+        None
+    }
+}
+
+fn note(kind: Option<NoteKind>, subject: Option<&str>) -> Option<String> {
     let (unnamed, subject) = (subject.is_none(), subject.unwrap_or("(unnamed)"));
-    match kind {
+    Some(match kind {
+        // These matter only beside a leak.
+        Some(NoteKind::DeviceNotRead | NoteKind::DeviceReadInPart) => return None,
         Some(NoteKind::OwnOperatorNew) => {
             let whose = if unnamed { "The program" } else { subject };
             format!("{whose} has its own operator new, which is traced only where it calls malloc.")
@@ -70,5 +89,5 @@ fn note(kind: Option<NoteKind>, subject: Option<&str>) -> String {
             )
         }
         None => format!("A newer libgpuleak.so left a note about {subject} that this gpuleak doesn't know."),
-    }
+    })
 }

@@ -94,6 +94,11 @@ impl Group {
         Total { bytes: if self.view { 0 } else { self.total.bytes }, objects: self.total.objects }
     }
 
+    pub fn is_lost_on_gpu(&self) -> bool {
+        matches!(self.verdict, Verdict::Lost | Verdict::Indirect)
+            && !matches!(self.memory, Memory::Host | Memory::Mapped)
+    }
+
     /// Its memory together with what its handles cost.
     pub fn weight(&self) -> u64 {
         self.counted().bytes.saturating_add(self.cost.unwrap_or(0))

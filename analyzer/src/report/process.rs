@@ -45,6 +45,8 @@ pub struct Process {
     pub devices: Vec<Device>,
     /// What was not seen, a sentence each.
     pub notes: Vec<String>,
+    /// The one of them that casts doubt on what it lost of the GPU's.
+    pub unread_device: Option<&'static str>,
 }
 
 impl Process {

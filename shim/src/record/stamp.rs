@@ -53,8 +53,7 @@ impl Stamp {
     }
 
     pub(super) fn new(site: &Site, stack: Stack) -> Stamp {
-        const NEVER_LOST: u32 =
-            Site::DRIVER | Site::IN_CALL | Site::UNSEARCHABLE | Site::PRIMARY_CONTEXT | Site::GRAPH;
+        const NEVER_LOST: u32 = Site::DRIVER | Site::IN_CALL | Site::UNSEARCHABLE | Site::PRIMARY_CONTEXT;
         let (is, on_heap) = (|flags| site.flags & flags != 0, site.memory == Memory::Host as u16);
         let bit = |holds: bool, bit| if holds { bit } else { 0 };
         // What libc allocates for the driver stays readable: libc chains the program's to it.

@@ -1,5 +1,6 @@
 //! Marks what the roots lead to, and then sorts the rest into lost and indirect.
 
+use super::device::{self, Snapshot};
 use super::findings::Holders;
 use super::graph::{Graph, Mark, Node};
 use super::links::Links;
@@ -8,7 +9,7 @@ use super::reader::{Pages, Reader};
 use super::roots::{self, Root, Source};
 use super::world::World;
 use super::{pools, word_filter};
-use crate::record::registry::{Owns, Registry, Space};
+use crate::record::registry::{Object, Owns, Registry, Space};
 use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
 use core::ops::Range;
@@ -26,6 +27,8 @@ pub struct Marking<'a> {
     reader: &'a mut Reader,
     marker: Marker<'a>,
     links: Links,
+    device: Option<&'a Snapshot>,
+    unread_device: bool,
 }
 
 /// Turns the nodes that it is shown from one mark to another, and queues them to be read.
@@ -88,6 +91,7 @@ impl<'a> Marking<'a> {
         registry: &'a Registry,
         graph: &'a mut Graph,
         reader: &'a mut Reader,
+        device: Option<&'a Snapshot>,
     ) -> Option<Self> {
         let mut queue = Scratch::new();
         queue.reserve(graph.nodes.len() + 1)?;
@@ -99,10 +103,12 @@ impl<'a> Marking<'a> {
             to: Mark::Reachable,
             queue,
         };
-        Some(Marking { registry, reader, marker, links: Links::NEVER })
+        let unread_device = device.is_some_and(Snapshot::missed_roots);
+        Some(Marking { registry, reader, marker, links: Links::NEVER, device, unread_device })
     }
 
-    pub fn run(mut self, roots: &[Root], world: &World) -> Option<Holders> {
+    /// Also says whether it reached device memory that has not been read.
+    pub fn run(mut self, roots: &[Root], world: &World) -> Option<(Holders, bool)> {
         // A thread that still runs may move a pointer from its stack to a block, after that was looked up.
         if world.partly_seen() == 0 {
             self.links = Links::new(self.marker.graph);
@@ -127,12 +133,15 @@ impl<'a> Marking<'a> {
                 view.each_register(|word| self.marker.follow(word, Origin::Thread(thread), |_, _| true));
             }
         }
+        for word in self.device.into_iter().flat_map(Snapshot::roots) {
+            self.marker.follow(word, Origin::Address(0), |_, _| true);
+        }
         self.running_threads();
         self.rooted_pools();
         self.drain();
         self.registered_memory();
         self.sort_the_rest()?;
-        Some(self.marker.holders)
+        Some((self.marker.holders, self.unread_device))
     }
 
     fn read_root(&mut self, root: &Root) {
@@ -281,13 +290,32 @@ impl<'a> Marking<'a> {
         }
     }
 
+    fn read_on_device(&mut self, space: Space, object: &Object) {
+        let snapshot = self.device.filter(|snapshot| snapshot.knows(object));
+        let owns = if space == Space::PoolBlock { Owns::Anything } else { object.owns };
+        device::each_range(self.marker.image, self.registry, space, object, |range, site| {
+            let is_read = snapshot.is_some_and(|snapshot| snapshot.has_read(&range));
+            self.unread_device |= !is_read && self.marker.to == Mark::Reachable;
+            for word in snapshot.into_iter().flat_map(|snapshot| snapshot.pointers_in(range.clone())) {
+                self.marker.follow(word, Origin::Site(site.id), |_, target| target.can_be_owned(owns));
+            }
+        });
+    }
+
     /// Follows an object's links, and reads its memory.
     fn read_object(&mut self, space: Space, node: &Node) -> Option<()> {
         let object = self.registry.get(space, node.start)?;
         let (range, readable) = (object.key..object.end(), object.readable && !object.stamp.is_opaque());
         // Managed memory, which is read only where it is resident, has a context.
         let pages = if object.context == 0 { Pages::Used } else { Pages::Resident };
+        self.read_on_device(space, &object);
         match space {
+            // The next launch may free them, or replace them.
+            Space::Handle if object.launched => {
+                for address in self.registry.allocated_by(object.key) {
+                    self.reach(node, self.marker.graph.object_at(Space::Memory, address));
+                }
+            }
             Space::PhysicalHandle => {
                 self.reach(node, self.marker.graph.object_at(Space::Physical, object.link))
             }

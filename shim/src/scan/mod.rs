@@ -6,6 +6,7 @@
 
 mod areas;
 mod cpython;
+pub mod device;
 mod findings;
 mod footprint;
 mod graph;
@@ -30,6 +31,7 @@ use crate::record::{Gauge, Image, Recorder, reading_all_tables};
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
 use crate::sys::signal::{Mask, bit};
+use device::{Snapshot, Survey};
 use findings::{Holders, Unconfirmed};
 use footprint::Footprint;
 use gpuleak_format::ScanKind;
@@ -76,7 +78,13 @@ fn scan_all(
         kind,
         |_| true,
         |image, registry, world| {
-            let result = mark(image, registry, &world).and_then(|marked| {
+            let at_exit = device::AT_EXIT.try_lock();
+            let snapshot = at_exit.as_deref().and_then(Option::as_ref);
+            let result = mark(image, registry, &world, snapshot).and_then(|marked| {
+                // A later scan replaces any other.
+                if matches!(kind, ScanKind::Exit | ScanKind::Signal | ScanKind::Exec) {
+                    marked.note_unread_device(image, snapshot);
+                }
                 findings::write(image, registry, &marked.graph, &marked.holders, &world, kind, 0)?
                     .confirm(image)?;
                 Some(marked.measure(image, registry))
@@ -95,21 +103,43 @@ fn scan_all(
     recorder.set_gauge(Gauge::MallocFree, malloc_free?)
 }
 
-/// Finds which of a CUDA context's objects are lost, before it takes them all along.
-pub fn before_teardown(recorder: &mut Recorder, registers: Registers, context: u32) -> Option<Unconfirmed> {
-    let needed =
-        |registry: &Registry| graph::losable_gpu_objects(registry).any(|object| object.context == context);
+/// Whether a context has objects that can be lost. Without one, whether any CUDA object can.
+fn can_lose(registry: &Registry, context: Option<u32>) -> bool {
+    graph::losable_gpu_objects(registry).any(|object| context.is_none_or(|context| object.context == context))
+}
+
+/// What to read of device memory, if the host's leaves something of the GPU's unreached. `None` also
+/// if `context` has nothing to lose.
+pub fn survey_device(recorder: &mut Recorder, registers: Registers, context: Option<u32>) -> Option<Survey> {
+    let needed = |registry: &Registry| can_lose(registry, context);
     stopped(recorder, registers, ScanKind::Teardown, needed, |image, registry, world| {
-        let Marked { graph, holders, .. } = mark(image, registry, &world)?;
-        findings::write(image, registry, &graph, &holders, &world, ScanKind::Teardown, context)
+        let graph = mark(image, registry, &world, None)?.graph;
+        device::any_unreached(image, &graph)
+            .then(|| Survey::new(image, registry, &graph).unwrap_or_else(Survey::empty))
+    })
+}
+
+/// Finds which of a CUDA context's objects are lost, before it takes them all along.
+pub fn before_teardown(
+    recorder: &mut Recorder,
+    registers: Registers,
+    context: u32,
+    snapshot: &Snapshot,
+) -> Option<Unconfirmed> {
+    let needed = |registry: &Registry| can_lose(registry, Some(context));
+    stopped(recorder, registers, ScanKind::Teardown, needed, |image, registry, world| {
+        let marked = mark(image, registry, &world, Some(snapshot))?;
+        marked.note_unread_device(image, Some(snapshot));
+        findings::write(image, registry, &marked.graph, &marked.holders, &world, ScanKind::Teardown, context)
     })
 }
 
 /// Makes the CUDA objects that are reachable now safe from being found lost later.
 pub fn settle_gpu_objects(recorder: &mut Recorder, registers: Registers) -> Option<()> {
-    let needed = |registry: &Registry| graph::losable_gpu_objects(registry).next().is_some();
+    let needed = |registry: &Registry| can_lose(registry, None);
     stopped(recorder, registers, ScanKind::Teardown, needed, |image, registry, world| {
-        let graph = mark(image, registry, &world)?.graph;
+        let at_exit = device::AT_EXIT.try_lock();
+        let graph = mark(image, registry, &world, at_exit.as_deref().and_then(Option::as_ref))?.graph;
         for node in graph.nodes.iter().filter(|node| node.mark == Mark::Reachable) {
             let pooled = |space| {
                 matches!(space, Space::Chunk | Space::PoolBlock)
@@ -143,6 +173,7 @@ fn stopped<T>(
     crate::sys::sandbox::permits_scan().then_some(())?;
     let bottom =
         STACK.get_or_try_init(|| SPARSE.take(STACK_BYTES, 16).map(|stack| stack.addr()).ok_or(())).ok()?;
+    recorder.check_descriptors();
     recorder.with_registry(|locked| {
         needed(locked.up_to_date()?).then_some(())?;
         let _mask = Some(Mask::set(!(bit(libc::SIGSEGV) | bit(libc::SIGBUS)))).filter(Mask::is_changed)?;
@@ -168,9 +199,17 @@ struct Marked {
     holders: Holders,
     areas: areas::Areas,
     reader: Reader,
+    /// Some device memory was reached whose contents are not known.
+    unread_device: bool,
 }
 
 impl Marked {
+    fn note_unread_device(&self, image: &Image, snapshot: Option<&Snapshot>) {
+        if self.unread_device && device::any_unreached(image, &self.graph) {
+            image.trace.note(Snapshot::shortfall(snapshot), b"");
+        }
+    }
+
     /// What `malloc` holds free, and what the blocks take.
     fn measure(self, image: &Image, registry: &Registry) -> (Option<u64>, Option<Footprint>) {
         let Marked { graph, areas, mut reader, .. } = self;
@@ -184,12 +223,13 @@ impl Marked {
     }
 }
 
-fn mark(image: &Image, registry: &Registry, world: &World) -> Option<Marked> {
+fn mark(image: &Image, registry: &Registry, world: &World, device: Option<&Snapshot>) -> Option<Marked> {
     let mut reader = Reader::new()?;
     // The list of mappings comes first, so that it has as few as possible of the scan's own.
     let areas = areas::Areas::read(&reader)?;
     let mut graph = Graph::new(image, registry, |mapping| areas.has(mapping))?;
     let roots = roots::find(image, registry, world, &graph, &areas, &reader)?;
-    let holders = Marking::new(image, registry, &mut graph, &mut reader)?.run(&roots, world)?;
-    Some(Marked { graph, holders, areas, reader })
+    let marking = Marking::new(image, registry, &mut graph, &mut reader, device)?;
+    let (holders, unread_device) = marking.run(&roots, world)?;
+    Some(Marked { graph, holders, areas, reader, unread_device })
 }

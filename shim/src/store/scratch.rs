@@ -11,6 +11,9 @@ pub struct Scratch<T: Copy> {
     mapped: usize,
 }
 
+// SAFETY: it owns its mapping, as a vector owns its block.
+unsafe impl<T: Copy + Send> Send for Scratch<T> {}
+
 impl<T: Copy> Scratch<T> {
     pub const fn new() -> Self {
         Scratch { items: NonNull::dangling(), length: 0, mapped: 0 }

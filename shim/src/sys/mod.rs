@@ -2,6 +2,7 @@
 //! never allocate.
 
 pub mod bpf;
+pub mod descriptor;
 pub mod file;
 pub mod memory;
 pub mod per_image;

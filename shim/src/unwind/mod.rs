@@ -61,6 +61,8 @@ impl Stack {
     pub const FOR_POOL: u32 = 8;
     /// The innermost frame is the loader's.
     pub const BY_LOADER: u32 = 16;
+    /// A frame is the driver's or a signal's, so the thread may hold a lock that the driver needs.
+    pub const INTERRUPTS: u32 = 32;
 
     pub fn has(self, trait_: u32) -> bool {
         self.traits & trait_ != 0
@@ -135,7 +137,16 @@ impl Unwinder {
             .map(|module| module.id)
     }
 
-    fn traits(&self, frames: &[Frame], whole: bool) -> u32 {
+    fn interrupts(&self, frames: &[Frame], context: &mut Context) -> bool {
+        frames.iter().any(|&frame| match (self.modules.role(frame), frame.kind()) {
+            (Role::System, FrameKind::Native { address, .. }) => {
+                self.rule(address as usize, context).is_some_and(|rule| rule.rule() == Rule::Signal)
+            }
+            (role, _) => role == Role::Driver,
+        })
+    }
+
+    fn traits(&self, frames: &[Frame], whole: bool, context: &mut Context) -> u32 {
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
         let in_loader = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { address, .. } if crate::loader::real::get().is_some_and(|real| real.loader.contains(&(address as usize))));
@@ -147,6 +158,7 @@ impl Unwinder {
             (owner == Some(Role::Driver), Stack::FOR_DRIVER),
             (owner == Some(Role::Pool), Stack::FOR_POOL),
             (outside_main, Stack::OUTSIDE_MAIN),
+            (self.interrupts(frames, context), Stack::INTERRUPTS),
         ]
         .into_iter()
         .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })

@@ -42,7 +42,7 @@ impl Role {
             Role::System
         } else if named(&["libgcc_s"]) {
             Role::Unwinder
-        } else if named(&["libcuda.so", "libnvidia-"]) {
+        } else if named(&["libcuda.so", "libnvidia-", "libnvcuvid.so"]) {
             Role::Driver
         } else if (pools.is_pool)(file_name(path)) {
             Role::Pool

@@ -108,7 +108,8 @@ impl Tracker {
         let walk = self.walker.walk(shared, entry)?;
         let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
             let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
-            shared.traits(walk.frames, walk.flags == 0) | u32::from(interpreter.unwrap_or(0)) << 16
+            shared.traits(walk.frames, walk.flags == 0, self.context)
+                | u32::from(interpreter.unwrap_or(0)) << 16
         })?;
         self.passing = Leaf { stack, ..Leaf::default() };
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };

@@ -70,3 +70,12 @@ CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus *status) {
                                   : CU_STREAM_CAPTURE_STATUS_ACTIVE;
   return CUDA_SUCCESS;
 }
+
+CUresult cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus *status, cuuint64_t *, CUgraph *graph,
+                                   const CUgraphNode **, size_t *) {
+  TRY(cuStreamIsCapturing(stream, status));
+  ENTER;
+  TRY(resolve(&stream));
+  if (graph && *status == CU_STREAM_CAPTURE_STATUS_ACTIVE) *graph = stream->graph;
+  return CUDA_SUCCESS;
+}

@@ -22,6 +22,7 @@ void refund(CUdevice device, size_t bytes) { card(device).own -= bytes; }
 
 DoubleCard doubleCard(int device) {
   Call call;
+  notice_closed_descriptors();
   return card(device);
 }
 
@@ -38,6 +39,7 @@ void doubleTakeUnseen(int device, size_t bytes) {
 CUresult cuMemGetInfo_v2(size_t *free, size_t *total) {
   take_time_to_ask();
   ENTER_CONTEXT;
+  notice_closed_descriptors();
   if (free) *free = card(context->device).free();
   if (total) *total = card(context->device).total;
   return CUDA_SUCCESS;

@@ -180,6 +180,7 @@ CUresult cuCtxSynchronize() {
   ENTER_CONTEXT;
   first_use();
   TRY(refuse_during_capture());
+  wait_for_kernels();
   call.wait_for_host_functions();
   trim_pools();
   return CUDA_SUCCESS;

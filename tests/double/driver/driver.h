@@ -146,12 +146,13 @@ class Slabs {
 };
 
 // memory.cc. Anything that is known by its address.
-enum class Kind { Device, Managed, Pinned, Registered, Pooled, Graph, Mapping, Imported };
+enum class Kind { Device, Managed, Pinned, Registered, Pooled, Graph, Mapping, Imported, Variable };
 struct Block : Object {
   const Kind kind;
   const CUdeviceptr address;
   const size_t bytes;
   CUmemoryPool pool = nullptr;
+  bool accessible = true;
 
   Block(Kind kind, CUdeviceptr address, size_t bytes, CUdevice device, CUcontext context);
   ~Block() override;
@@ -159,6 +160,14 @@ struct Block : Object {
 Block *block_around(CUdeviceptr address);
 Block *block_at(CUdeviceptr address, Kind kind);
 CUresult free_on_device(CUdeviceptr address);
+
+// contents.cc
+void forget_contents(CUdeviceptr address, size_t bytes);
+// For a call that waits until the card is idle.
+void wait_for_kernels();
+
+// virtual_memory.cc. Frees what only descriptors kept, if they have been closed.
+void notice_closed_descriptors();
 
 // pools.cc. What every synchronization does.
 void trim_pools();
@@ -169,7 +178,9 @@ struct CUstream_st : Object {
   CUgraph graph = nullptr;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   pthread_t capturer = {};
-  bool invalidated = false, owns_graph = true;
+  bool invalidated = false, owns_graph = true, non_blocking = false;
+  // It waits for work that never ends.
+  bool stuck = false;
   ~CUstream_st() override;
 };
 struct CUevent_st : Object {};

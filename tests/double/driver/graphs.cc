@@ -129,6 +129,14 @@ CUresult cuGraphInstantiateWithParams(CUgraphExec *executable, CUgraph graph,
   return result;
 }
 
+CUresult cuGraphExecUpdate_v2(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo *result) {
+  ENTER;
+  CHECK(valid(executable) && valid(graph) && result && executable->nodes == graph->nodes, INVALID_VALUE);
+  static_cast<GraphContent &>(*executable) = *graph;
+  *result = {};
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   ENTER;
   CHECK(valid(executable), INVALID_VALUE);

@@ -50,6 +50,7 @@ CUresult cuMemFreeHost(void *address) {
   if (!address) return CUDA_SUCCESS;
   Block *block = block_at(CUdeviceptr(address), Kind::Pinned);
   CHECK(block, INVALID_VALUE);
+  wait_for_kernels();
   return destroy(block);
 }
 
@@ -66,5 +67,6 @@ CUresult cuMemHostUnregister(void *address) {
   ENTER;
   Block *block = block_at(CUdeviceptr(address), Kind::Registered);
   CHECK(block, HOST_MEMORY_NOT_REGISTERED);
+  wait_for_kernels();
   return destroy(block);
 }

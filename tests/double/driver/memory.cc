@@ -33,7 +33,10 @@ Block::Block(Kind kind, CUdeviceptr address, size_t bytes, CUdevice on, CUcontex
   keep_copies(address);
 }
 
-Block::~Block() { forever<Blocks>().erase(address); }
+Block::~Block() {
+  forever<Blocks>().erase(address);
+  forget_contents(address, bytes);
+}
 
 Block *block_around(CUdeviceptr address) {
   auto after = forever<Blocks>().upper_bound(address);
@@ -75,6 +78,7 @@ CUresult cuMemAllocPitch_v2(CUdeviceptr *address, size_t *pitch, size_t width, s
 CUresult cuMemFree_v2(CUdeviceptr address) {
   ENTER;
   TRY(refuse_during_capture());
+  wait_for_kernels();
   return free_on_device(address);
 }
 
@@ -106,7 +110,7 @@ CUresult cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdev
   return CUDA_ERROR_INVALID_VALUE;
 }
 
-// Device memory has no contents here, so this only checks the range, or adds a node.
+// This only checks the range, or adds a node.
 CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char, size_t bytes, CUstream stream) {
   ENTER;
   TRY(resolve(&stream));

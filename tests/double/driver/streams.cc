@@ -29,7 +29,9 @@ CUresult resolve(CUstream *stream) {
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int) {
   ENTER_CONTEXT;
   CHECK(flags <= CU_STREAM_NON_BLOCKING, INVALID_VALUE);
-  return create(stream, context, costs::kStream);
+  TRY(create(stream, context, costs::kStream));
+  (*stream)->non_blocking = flags;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return cuStreamCreateWithPriority(stream, flags, 0); }
@@ -51,6 +53,7 @@ CUresult cuStreamSynchronize(CUstream stream) {
   ENTER;
   TRY(resolve(&stream));
   if (stream->graph) return stream->invalidated = true, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (stream->stuck) wait_for_kernels();
   call.wait_for_host_functions();
   trim_pools();
   return CUDA_SUCCESS;

@@ -1,19 +1,26 @@
-// Physical memory apart from its addresses. It lives until its handle and every mapping are gone.
+// Physical memory apart from its addresses. It lives until its handles, mappings and descriptors are gone.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "driver.h"
 
 namespace {
 struct Physical : Object {
   CUmemGenericAllocationHandle handle;
   size_t bytes;
-  int references = 1, mappings = 0;
+  int references = 1, mappings = 0, exports = 0;
 
   void drop_if_unused() {
-    if (!references && !mappings) delete this;
+    if (!references && !mappings && !exports) delete this;
   }
 };
 // Those with a reference.
 using Handles = std::map<CUmemGenericAllocationHandle, Physical *>;
 struct Reservations : std::map<CUdeviceptr, size_t> {};
+// An exported descriptor is one end of a pipe. The other, which is the key, tells when its last copy is closed.
+struct Exports : std::map<int, Physical *> {};
 uint64_t handles_made;
 
 struct Mapping : Block {
@@ -22,6 +29,7 @@ struct Mapping : Block {
   Mapping(CUdeviceptr address, size_t bytes, Physical *memory)
       : Block(Kind::Mapping, address, bytes, memory->device, nullptr), memory(memory) {
     memory->mappings++;
+    accessible = false;
   }
   ~Mapping() override {
     memory->mappings--;
@@ -138,5 +146,56 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
 CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *access, size_t count) {
   ENTER;
   CHECK(access && count && mapped_bytes(address, bytes) == bytes, INVALID_VALUE);
+  for (size_t offset = 0; offset < bytes; offset += kPage) block_around(address + offset)->accessible = true;
   return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *location, CUdeviceptr address) {
+  ENTER;
+  CHECK(flags && location && block_around(address), INVALID_VALUE);
+  *flags = block_around(address)->accessible ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0;
+  return CUDA_SUCCESS;
+}
+
+void notice_closed_descriptors() {
+  Exports &exports = forever<Exports>();
+  for (auto each = exports.begin(); each != exports.end();) {
+    pollfd end = {each->first, 0, 0};
+    if (poll(&end, 1, 0) <= 0) {
+      ++each;
+      continue;
+    }
+    close(end.fd);
+    each->second->exports--;
+    each->second->drop_if_unused();
+    each = exports.erase(each);
+  }
+}
+
+CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle handle,
+                                      CUmemAllocationHandleType type, unsigned long long flags) {
+  ENTER;
+  CHECK(descriptor && forever<Handles>().count(handle) && type && !flags, INVALID_VALUE);
+  notice_closed_descriptors();
+  int ends[2];
+  CHECK(!pipe2(ends, O_CLOEXEC), OUT_OF_MEMORY);
+  // Out of the way of a program that closes a range.
+  (forever<Exports>()[fcntl(ends[0], F_DUPFD_CLOEXEC, 500)] = forever<Handles>()[handle])->exports++;
+  close(ends[0]);
+  *(int *)descriptor = ends[1];
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *descriptor,
+                                        CUmemAllocationHandleType type) {
+  ENTER;
+  struct stat given, known;
+  CHECK(handle && type && !fstat(intptr_t(descriptor), &given), INVALID_VALUE);
+  for (auto [end, memory] : forever<Exports>()) {
+    if (fstat(end, &known) || known.st_ino != given.st_ino) continue;
+    memory->references++;
+    forever<Handles>()[*handle = memory->handle] = memory;
+    return CUDA_SUCCESS;
+  }
+  return CUDA_ERROR_INVALID_VALUE;
 }

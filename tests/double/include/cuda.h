@@ -17,13 +17,16 @@
 #define cuEventDestroy cuEventDestroy_v2
 #define cuGetProcAddress cuGetProcAddress_v2
 #define cuGraphAddNode cuGraphAddNode_v2
+#define cuGraphExecUpdate cuGraphExecUpdate_v2
 #define cuGraphInstantiate cuGraphInstantiateWithFlags
 #define cuMemAlloc cuMemAlloc_v2
 #define cuMemAllocHost cuMemAllocHost_v2
 #define cuMemAllocPitch cuMemAllocPitch_v2
+#define cuMemcpyHtoD cuMemcpyHtoD_v2
 #define cuMemFree cuMemFree_v2
 #define cuMemGetInfo cuMemGetInfo_v2
 #define cuMemHostRegister cuMemHostRegister_v2
+#define cuModuleGetGlobal cuModuleGetGlobal_v2
 #define cuStreamDestroy cuStreamDestroy_v2
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
 #define cuGraphInstantiateWithParams cuGraphInstantiateWithParams_ptsz
@@ -91,6 +94,8 @@ CUresult cuMemHostRegister_v2(void *, size_t bytes, unsigned flags);
 CUresult cuMemHostUnregister(void *);
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr);
 CUresult cuPointerGetAttribute(void *value, CUpointer_attribute, CUdeviceptr);
+CUresult cuMemcpyHtoD_v2(CUdeviceptr to, const void *from, size_t bytes);
+CUresult cuMemcpyDtoHAsync_v2(void *to, CUdeviceptr from, size_t bytes, CUstream);
 CUresult cuMemsetD8Async(CUdeviceptr, unsigned char value, size_t bytes, CUstream);
 
 CUresult cuMemAllocAsync(CUdeviceptr *address, size_t bytes, CUstream);
@@ -117,6 +122,11 @@ CUresult cuMemRetainAllocationHandle(CUmemGenericAllocationHandle *handle, void 
 CUresult cuMemMap(CUdeviceptr, size_t bytes, size_t offset, CUmemGenericAllocationHandle,
                   unsigned long long flags);
 CUresult cuMemUnmap(CUdeviceptr, size_t bytes);
+CUresult cuMemExportToShareableHandle(void *descriptor, CUmemGenericAllocationHandle, CUmemAllocationHandleType,
+                                      unsigned long long flags);
+CUresult cuMemImportFromShareableHandle(CUmemGenericAllocationHandle *handle, void *descriptor,
+                                        CUmemAllocationHandleType);
+CUresult cuMemGetAccess(unsigned long long *flags, const CUmemLocation *, CUdeviceptr);
 CUresult cuMemSetAccess(CUdeviceptr, size_t bytes, const CUmemAccessDesc *, size_t count);
 
 CUresult cuArrayCreate_v2(CUarray *array, const CUDA_ARRAY_DESCRIPTOR *);
@@ -142,6 +152,7 @@ CUresult cuStreamCreate(CUstream *stream, unsigned flags);
 CUresult cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int priority);
 CUresult cuStreamDestroy_v2(CUstream);
 CUresult cuStreamGetCtx(CUstream, CUcontext *context);
+CUresult cuStreamQuery(CUstream);
 CUresult cuStreamSynchronize(CUstream);
 CUresult cuLaunchHostFunc(CUstream, CUhostFn, void *argument);
 CUresult cuEventCreate(CUevent *event, unsigned flags);
@@ -152,6 +163,8 @@ CUresult cuStreamBeginCaptureToGraph(CUstream, CUgraph, const CUgraphNode *after
                                      size_t count, CUstreamCaptureMode);
 CUresult cuStreamEndCapture(CUstream, CUgraph *graph);
 CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus *status);
+CUresult cuStreamGetCaptureInfo_v2(CUstream, CUstreamCaptureStatus *status, cuuint64_t *id, CUgraph *graph,
+                                   const CUgraphNode **last, size_t *count);
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode);
 CUresult cuGraphCreate(CUgraph *graph, unsigned flags);
 CUresult cuGraphClone(CUgraph *clone, CUgraph);
@@ -165,6 +178,7 @@ CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgrap
                                         unsigned flags);
 CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph, unsigned long long flags);
 CUresult cuGraphInstantiateWithParams(CUgraphExec *executable, CUgraph, CUDA_GRAPH_INSTANTIATE_PARAMS *);
+CUresult cuGraphExecUpdate_v2(CUgraphExec, CUgraph, CUgraphExecUpdateResultInfo *result);
 CUresult cuGraphLaunch(CUgraphExec, CUstream);
 CUresult cuGraphExecDestroy(CUgraphExec);
 CUresult cuDeviceGetGraphMemAttribute(CUdevice, CUgraphMem_attribute, void *value);
@@ -176,6 +190,7 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned count,
 CUresult cuModuleLoadFatBinary(CUmodule *module, const void *image);
 CUresult cuModuleUnload(CUmodule);
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule, const char *name);
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *address, size_t *bytes, CUmodule, const char *name);
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *, void **jit_values,
                            unsigned jit_count, CUlibraryOption *, void **values, unsigned count);
 CUresult cuLibraryLoadFromFile(CUlibrary *library, const char *path, CUjit_option *, void **jit_values,

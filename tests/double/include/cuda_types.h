@@ -17,6 +17,7 @@ enum CUresult {
   CUDA_ERROR_INVALID_HANDLE = 400,
   CUDA_ERROR_ILLEGAL_STATE = 401,
   CUDA_ERROR_NOT_FOUND = 500,
+  CUDA_ERROR_NOT_READY = 600,
   CUDA_ERROR_CONTEXT_IS_DESTROYED = 709,
   CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED = 712,
   CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED = 713,
@@ -98,7 +99,7 @@ enum CUgraphMem_attribute { CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT, CU_GRAPH_MEM_ATT
 enum CUjit_option { CU_JIT_OPTIMIZATION_LEVEL = 7 };
 enum CUlibraryOption { CU_LIBRARY_BINARY_IS_PRESERVED = 1 };
 enum CUmemAllocationType { CU_MEM_ALLOCATION_TYPE_PINNED = 1 };
-enum CUmemAllocationHandleType { CU_MEM_HANDLE_TYPE_NONE };
+enum CUmemAllocationHandleType { CU_MEM_HANDLE_TYPE_NONE, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR };
 enum CUmemLocationType {
   CU_MEM_LOCATION_TYPE_DEVICE = 1,
   CU_MEM_LOCATION_TYPE_HOST_NUMA = 3,
@@ -129,6 +130,7 @@ struct CUipcEventHandle { char reserved[64]; };
 struct CUdevResource { CUdevResourceType type; char unused[140]; };
 struct CUexecAffinityParam;
 struct CUgraphEdgeData;
+struct CUgraphExecUpdateResultInfo { int result; CUgraphNode errorNode, errorFromNode; };
 struct CUDA_RESOURCE_VIEW_DESC;
 struct CUctxCreateParams {
   CUexecAffinityParam *execAffinityParams;

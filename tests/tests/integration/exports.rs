@@ -39,7 +39,7 @@ fn exports_its_hooks_and_nothing_else() {
     let plain: BTreeSet<_> = rest
         .iter()
         .map(|name| name.as_str())
-        .filter(|name| !starts(name, &["cu", "_ZN3c10", "_ZN6paddle"]))
+        .filter(|name| !starts(name, &["cu", "NvEnc", "_ZN3c10", "_ZN6paddle"]))
         .collect();
     assert_eq!(plain, C_EXPORTS.split_whitespace().collect());
 }

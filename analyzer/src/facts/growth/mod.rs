@@ -28,6 +28,8 @@ pub struct Hints {
     pub mixed: bool,
     /// It is a tensor on a GPU, which runs behind the program. Waiting for it at the end is no new work.
     pub queued: bool,
+    /// The program has released it, and left its descriptors open. Few programs mean to.
+    pub left_open: bool,
     /// An earlier end of the work than the timeline has.
     pub work_end: Option<u64>,
 }
@@ -84,13 +86,16 @@ impl Rule<'_> {
 
     fn grows(&self, shape: &Shape, history: &History, hints: Hints, all: &[Step], end: u64) -> Option<Rise> {
         let (start, top) = (shape.steps.first()?.time, shape.steps.last()?.time);
-        let (whole, trend) = (history.at(top).less(history.at(start)), shape.trend()?);
+        // So few quick steps may come at any pace.
+        let only_rises = hints.left_open && shape.levels() == shape.steps.len();
+        let trend = if only_rises { 1.0 } else { shape.trend()? };
+        let whole = history.at(top).less(history.at(start));
         let bytes = whole.bytes.min(shape.gain());
         let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);
         let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false };
         let in_loop = self.thresholds.all_loop || self.timeline.marks_between(start, top) >= LOOP_MARKS;
-        let repeats =
-            shape.levels() >= FEW_STEPS && in_loop || repeats(shape, rise.gain, hints, &self.timeline.paused);
+        let repeats = shape.levels() >= FEW_STEPS && (in_loop || hints.left_open)
+            || repeats(shape, rise.gain, hints, &self.timeline.paused);
 
         let is_dense = hints.host && bytes as f64 > LOADING_BYTES_A_NANOSECOND * shape.span();
         let share = if (hints.loading || is_dense) && !in_loop { REST_AFTER_LOADING } else { REST };
@@ -101,6 +106,9 @@ impl Rule<'_> {
             own.max(teardown(self.timeline.total.steps(), clock, top, end)).min(shape.span() / 2.0);
         let mut rest = late + clock.between(top, end) as f64 - teardown;
         let mut allowed = (share * shape.span()).max(OVERDUE * wait);
+        if hints.left_open {
+            allowed = allowed.max(TIDYING_UP);
+        }
         if hints.queued {
             let before_top = shape.steps[shape.steps.len() - 2].time;
             let times = self

@@ -135,6 +135,27 @@ fn keep_what_finalization_dropped(trace: &Trace, sites: &mut Sites) {
             (*now, *held, spared) = (now.less(part), *held + part, spared.less(part));
         }
     }
+    keep_what_their_tables_hold(trace, scan.findings.iter().map(|finding| finding.site), sites);
+}
+
+/// Device memory is not read when the work ends, so what a table on the device held looked lost then.
+/// It is spared along with that table.
+fn keep_what_their_tables_hold(trace: &Trace, all: impl Iterator<Item = u32> + Clone, sites: &mut Sites) {
+    let is_spared_table = |sites: &Sites, table: u32| {
+        let on_card = [Memory::Device as u16, Memory::Managed as u16];
+        trace.site(table).is_some_and(|site| on_card.contains(&site.memory))
+            && sites.get(table).is_some_and(|it| (it.outstanding.lost + it.outstanding.indirect).is_empty())
+    };
+    let mut any = true;
+    while std::mem::take(&mut any) {
+        for site in all.clone() {
+            if sites.get(site).and_then(|it| it.holder).is_some_and(|table| is_spared_table(sites, table)) {
+                let SiteScan { outstanding, holder } = sites.of(site);
+                outstanding.held += std::mem::take(&mut outstanding.indirect);
+                (*holder, any) = (None, true);
+            }
+        }
+    }
 }
 
 /// Whether the program's own file made the call, with no script at work.

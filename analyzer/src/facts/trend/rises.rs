@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use gpuleak_format::Site;
+use gpuleak_format::{Memory, Site};
 
 use super::similar::{Similarity, StackKeys};
 use super::work_ends::WorkEnds;
@@ -75,8 +75,18 @@ impl Rises<'_> {
             loading,
             mixed: false,
             queued: call.is(Site::POOL_BLOCK) && !call.takes_host_memory(),
+            left_open: self.is_left_open(index),
             work_end,
         }
+    }
+
+    /// Whether it is memory that only exported descriptors keep, and that several still do at the end.
+    fn is_left_open(&self, index: usize) -> bool {
+        let Source { call, outstanding, .. } = self.source(index);
+        matches!(call.memory, Memory::Device | Memory::Pinned)
+            && call.is(Site::UNSEARCHABLE)
+            && !call.is(Site::CHUNK | Site::POOL_BLOCK | Site::VIEW)
+            && outstanding.total().objects >= FEW_STEPS as u64
     }
 
     fn source(&self, index: usize) -> &Source {

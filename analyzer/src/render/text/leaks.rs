@@ -65,6 +65,10 @@ impl Page<'_> {
         let is_explained = members.iter().any(|(process, group)| process.variable(group).is_some());
         self.stack_with(members[0].0, finding.location, !is_explained)?;
         self.parts(finding)?;
+        let lost_on_gpu = members.iter().filter(|(_, group)| group.is_lost_on_gpu());
+        if let Some(doubt) = lost_on_gpu.filter_map(|(process, _)| process.unread_device).next() {
+            self.line(format!("  {doubt}"))?;
+        }
         self.shares(finding)?;
         self.growth(&members)?;
         self.callers(finding)

@@ -1,8 +1,9 @@
 //! The device table: this process's use of each GPU, and how much of that is explained.
 
+use super::endings::Question;
 use super::meter::Share;
 use super::nvml::Gpu;
-use super::{contexts, driver, pools};
+use super::{contexts, driver, exports, graphs, pools};
 use crate::hooks;
 use crate::process::image;
 use crate::record::registry::{Registry, Space};
@@ -28,6 +29,8 @@ pub struct Card {
     total: u64,
     /// NVML began to list our pid with our first context, so it is not another namespace's.
     nvml_knows_us: AtomicBool,
+    /// What the driver last said that it has set aside for graphs' memory.
+    graph_reserve: AtomicU64,
     last_read: AtomicU64,
     record: TryLock<Option<Live<Device>>>,
 }
@@ -45,6 +48,7 @@ pub fn get(ordinal: u32) -> Option<&'static Card> {
             total: driver::total_memory(ordinal)?,
             gpu: driver::bus_id(ordinal, &mut [0; 32]).and_then(Gpu::at),
             nvml_knows_us: false.into(),
+            graph_reserve: 0.into(),
             last_read: 0.into(),
             record: TryLock::new(None),
         };
@@ -57,6 +61,7 @@ pub fn all() -> impl Iterator<Item = &'static Card> {
 }
 
 pub fn at_mark() {
+    exports::check();
     for card in all() {
         pools::refresh(card);
         card.changed();
@@ -125,6 +130,7 @@ impl Card {
         let owed = code.min(0) + handles.min(0) + rounding.min(0);
         let [contexts, code, handles, rounding] =
             [sum(Share::Context) + owed, code, handles, rounding].map(|bytes| bytes.max(0) as u64);
+        let traced = traced + self.graph_reserve.load(Relaxed);
         Some(Shares { traced, contexts, code, handles, rounding })
     }
 
@@ -139,6 +145,16 @@ impl Card {
                 (all + object.bytes, measured + if object.context == 0 { 0 } else { object.bytes })
             },
         )
+    }
+
+    pub fn refresh_graph_reserve(&self) -> u64 {
+        let ask = || {
+            let question = graphs::any_allocates().then(Question::begin)??;
+            let has_context = contexts::alive().any(|context| context.card.ordinal == self.ordinal);
+            if has_context { driver::reserved_for_graphs(&question, self.ordinal) } else { Some(0) }
+        };
+        ask().inspect(|&bytes| self.graph_reserve.store(bytes, Relaxed));
+        self.graph_reserve.load(Relaxed)
     }
 
     /// How much more NVML shows for this process than is explained.
@@ -167,6 +183,7 @@ impl Card {
         self.last_read.store(task::now(), Relaxed);
         if urgency == Urgency::Now {
             pools::refresh(self);
+            self.refresh_graph_reserve();
         }
         let Shares { traced, contexts, code, handles, rounding } = self.explain()?;
         let (source, used) = match self.own() {

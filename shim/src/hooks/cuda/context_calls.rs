@@ -7,7 +7,7 @@ use super::dispatch::Request;
 use super::endings::Ending;
 use super::hook::{Effect, Role};
 use super::meter::{self, Share};
-use super::{driver, first_use, green, memory, pools, shutdown};
+use super::{device_scan, driver, first_use, green, memory, pools, shutdown};
 use crate::record::Kind;
 use crate::record::registry::{self, Change, Object, Space};
 use crate::{hooks, scan};
@@ -66,7 +66,8 @@ pub fn end(request: &Request) -> Option<()> {
     let outright = matches!(effect, Effect::DestroyContext | Effect::ResetPrimary);
     let lost = context.filter(|context| outright || context.uses.load(SeqCst) <= 1).and_then(|context| {
         pools::refresh(context.card);
-        scan::before_teardown(&mut *hooks::enter()?, request.registers(), context.number)
+        let snapshot = device_scan::snapshot(request.entry(), request.registers(), Some(context))?;
+        scan::before_teardown(&mut *hooks::enter()?, request.registers(), context.number, &snapshot)
     });
 
     let ending = Ending::begin();

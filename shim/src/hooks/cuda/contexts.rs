@@ -35,6 +35,10 @@ impl Life {
         self.0.fetch_update(SeqCst, SeqCst, |started| (started < sequence).then_some(0)).ok().map(drop)
     }
 
+    pub fn began_before(&self, sequence: u64) -> bool {
+        (1..sequence).contains(&self.0.load(SeqCst))
+    }
+
     pub fn goes_on(&self) -> bool {
         self.0.load(SeqCst) != 0
     }

@@ -2,11 +2,12 @@
 
 use super::first_use::Use;
 use super::hook::{Effect, Hook, Role};
+use super::releases::Release;
 use super::{
-    arrays, captures, context_calls, contexts, driver, endings, entry, graph_nodes, graphs, handles, memory,
-    meter, pools,
+    arrays, captures, context_calls, contexts, driver, endings, entry, exports, graph_nodes, graphs, handles,
+    memory, meter, pools, variables, video,
 };
-use crate::arch::{Call, Outcome, Registers, peek};
+use crate::arch::{Call, Entry, Outcome, Registers, peek};
 use crate::hooks;
 use crate::record::local::{Within, local};
 use crate::record::registry::{self, Change};
@@ -18,8 +19,9 @@ use gpuleak_format::{Memory, Site};
 
 /// The result codes that the driver and the runtime share.
 pub const INVALID_VALUE: u32 = 1;
-pub const OUT_OF_MEMORY: u32 = 2;
+const OUT_OF_MEMORY: u32 = 2;
 pub const SHUT_DOWN: u32 = 4;
+const ENCODER_OUT_OF_MEMORY: u32 = 10;
 
 /// A traced call in progress, for the calls made during it.
 pub struct Outer {
@@ -55,7 +57,13 @@ fn trace(call: &Call, hook: &'static Hook, function: usize, first_use: Option<Us
     let outer = unsafe { outer_call().get().as_ref() };
     // What the driver, or a tool between the shim and the driver, calls meanwhile is its own affair.
     let inside = outer.is_some_and(|outer| !outer.hook.is_runtime() || hook.is_runtime());
-    if inside && hook.effect != Effect::LookUp {
+    let matters = || {
+        let subject = hook.position(Role::Subject).map_or(0, |position| call.arg(position));
+        outer.is_some_and(|outer| outer.hook.is_video())
+            && !hook.is_runtime()
+            && video::matters(hook.effect, subject)
+    };
+    if inside && hook.effect != Effect::LookUp && !matters() {
         return Outcome::jump(function);
     }
     if hooks::recording().is_none() {
@@ -66,10 +74,12 @@ fn trace(call: &Call, hook: &'static Hook, function: usize, first_use: Option<Us
     }
     if !hook.is_runtime() && hook.effect != Effect::LookUp {
         driver::find(function);
+        exports::check_if_due();
     }
+    let _release = (hook.effect.is_release() && !hook.is_runtime()).then(Release::begin);
     first_use.into_iter().for_each(Use::note);
 
-    let serving = outer.filter(|outer| outer.hook.effect.is_served_by(hook.effect));
+    let serving = outer.filter(|outer| !inside && outer.hook.effect.is_served_by(hook.effect));
     // SAFETY: the outer call has not returned.
     let named = serving.map_or((call, hook), |outer| (unsafe { &*outer.call }, outer.hook));
     let request =
@@ -107,6 +117,10 @@ impl Request<'_> {
         (self.result() == 0).then_some(())
     }
 
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.result() == if self.hook.is_encoders() { ENCODER_OUT_OF_MEMORY } else { OUT_OF_MEMORY }
+    }
+
     fn record(&self) -> Option<()> {
         match self.hook.effect {
             Effect::Allocate(kind) => memory::allocate(self, kind),
@@ -117,20 +131,23 @@ impl Request<'_> {
             Effect::Open => memory::open(self),
             Effect::Reserve
             | Effect::CreatePhysical
-            | Effect::ImportPhysical
             | Effect::RetainPhysical
             | Effect::ReleasePhysical
             | Effect::Map
             | Effect::Unmap => super::virtual_memory::record(self),
+            Effect::ExportPhysical => exports::export(self),
+            Effect::ImportPhysical => exports::import(self),
             Effect::Create(kind) => handles::create(self, kind),
             Effect::Destroy(kind) => handles::destroy(self, kind),
             Effect::TrimPool => pools::trim(self),
-            Effect::BeginCapture => captures::begin_into_graph(self),
+            Effect::BeginCapture => captures::begin(self),
             Effect::AddNode => graph_nodes::add(self),
             Effect::TrimGraphs => graphs::trim(self),
             Effect::EndCapture => captures::end(self),
             Effect::AddAllocationNode => graph_nodes::add_allocation(self),
-            Effect::LaunchGraph => graphs::first_launch(self),
+            Effect::AddFreeNode => graph_nodes::add_free(self),
+            Effect::UpdateGraph => graphs::update(self),
+            Effect::LaunchGraph => graphs::launch(self),
             Effect::CreateContext | Effect::RetainPrimary | Effect::CreateGreen => context_calls::start(self),
             Effect::AttachContext => context_calls::attach(self),
             Effect::DestroyContext
@@ -141,6 +158,10 @@ impl Request<'_> {
             Effect::LoadCode | Effect::UseKernel => {
                 meter::around(self, contexts::current(), meter::Share::Code).map(drop)
             }
+            Effect::FindModule => variables::find_module(self),
+            Effect::FindVariable => variables::find(self),
+            Effect::Enlarge => video::enlarge(self),
+            Effect::ListEncoderFunctions => video::wrap_encoder_functions(self),
             Effect::LookUp => self.wrap_result(),
             Effect::Names(_) => None,
         }
@@ -183,6 +204,21 @@ impl Request<'_> {
         unsafe { Registers::of(self.named.0) }
     }
 
+    pub fn entry(&self) -> &Entry {
+        &self.named.0.entry
+    }
+
+    /// The stream, with the default one under the name that tells which it is.
+    pub fn stream(&self) -> Option<usize> {
+        const PER_THREAD_STREAM: usize = 2;
+        let stream = self.arg(Role::Stream)?;
+        Some(if stream == 0 && self.hook.name.to_bytes().ends_with(b"_ptsz") {
+            PER_THREAD_STREAM
+        } else {
+            stream
+        })
+    }
+
     /// Whether the program called the runtime by name. A runtime that is linked in is never seen.
     pub fn came_by_name(&self) -> bool {
         self.named.1.is_runtime()
@@ -200,6 +236,9 @@ impl Request<'_> {
 
     /// The name of the error that the call returned.
     pub fn error(&self) -> crate::sys::text::Text<80> {
+        if self.hook.is_encoders() {
+            return crate::sys::text::Text::of(format_args!("NVENC error {}", self.result()));
+        }
         driver::error_name(self.result(), self.hook.is_runtime().then_some(self.function))
     }
 }

@@ -42,7 +42,15 @@ queries!(
     cuStreamIsCapturing,
     cuPointerGetAttribute,
     cuMemPoolGetAttribute,
-    cuThreadExchangeStreamCaptureMode
+    cuThreadExchangeStreamCaptureMode,
+    cuStreamGetCaptureInfo_v2,
+    cuDeviceGetGraphMemAttribute,
+    cuMemGetAccess,
+    cuMemHostRegister_v2,
+    cuStreamCreate,
+    cuStreamQuery,
+    cuStreamDestroy_v2,
+    cuMemcpyDtoHAsync_v2
 );
 
 static DRIVER: Slot<Driver> = Slot::new();
@@ -77,25 +85,33 @@ pub fn is_inherited() -> bool {
     DRIVER.get().is_some_and(|driver| driver.pid != task::pid())
 }
 
-/// Calls a C function that takes at most three integers or pointers, and returns a status.
+/// Calls a C function that takes at most six integers or pointers, and returns a status.
 ///
 /// # Safety
 /// `function` is such a function, and the arguments are right for it.
-pub unsafe fn status_of(function: usize, [a, b, c]: [usize; 3]) -> u32 {
+pub unsafe fn status_of<const N: usize>(function: usize, given: [usize; N]) -> u32 {
+    type Function = unsafe extern "C" fn(usize, usize, usize, usize, usize, usize) -> u32;
+    let [a, b, c, d, e, f] = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: the caller vouches for it, and surplus arguments are ignored.
     crate::sys::keeping_errno(|| unsafe {
-        core::mem::transmute::<usize, unsafe extern "C" fn(usize, usize, usize) -> u32>(function)(a, b, c)
+        core::mem::transmute::<usize, Function>(function)(a, b, c, d, e, f)
     })
 }
 
-macro_rules! ask {
+/// The call's status, or `None` if the driver lacks the function.
+macro_rules! status {
     ($name:ident($($argument:expr),*)) => {{
-        let mut arguments = [0; 3];
-        arguments.iter_mut().zip([$($argument as usize),*]).for_each(|(place, argument)| *place = argument);
+        let arguments = [$($argument as usize),*];
         let function = DRIVER.get().and_then(|driver| driver.$name);
         // SAFETY: each use passes what the header declares, with places of at least the declared size.
-        function.filter(|&function| unsafe { status_of(function, arguments) } == 0).map(drop)
+        function.map(|function| unsafe { status_of(function, arguments) })
     }};
+}
+
+macro_rules! ask {
+    ($($call:tt)*) => {
+        status!($($call)*).filter(|&status| status == 0).map(drop)
+    };
 }
 
 pub fn current_context() -> Option<usize> {
@@ -162,8 +178,64 @@ pub fn is_capturing(stream: usize) -> bool {
     ask!(cuStreamIsCapturing(stream, &raw mut status)).is_some() && status != 0
 }
 
+/// The graph that a stream is being captured into, while that goes well.
+pub fn captured_graph(stream: usize) -> Option<usize> {
+    const ACTIVE: u32 = 1;
+    let (mut status, mut id, mut graph) = (0u32, 0u64, 0usize);
+    ask!(cuStreamGetCaptureInfo_v2(stream, &raw mut status, &raw mut id, &raw mut graph, 0, 0))?;
+    Some(graph).filter(|&graph| status == ACTIVE && graph != 0)
+}
+
+/// What the card has set aside for graphs' allocations, used or not.
+pub fn reserved_for_graphs(_: &Question, device: u32) -> Option<u64> {
+    const RESERVED_NOW: usize = 2;
+    let mut bytes = 0u64;
+    during_any_capture(|| ask!(cuDeviceGetGraphMemAttribute(device, RESERVED_NOW, &raw mut bytes)))
+        .map(|()| bytes)
+}
+
+/// Whether a device has access to the virtual memory at `address`.
+pub fn may_read(device: u32, address: usize) -> bool {
+    const DEVICE: u32 = 1;
+    const READ: u64 = 1;
+    let (mut flags, location) = (0u64, [DEVICE, device]);
+    ask!(cuMemGetAccess(&raw mut flags, location.as_ptr(), address)).is_some() && flags & READ != 0
+}
+
+/// For all contexts, until the current one ends.
+pub fn pin(_: &Question, address: usize, bytes: usize) -> Option<()> {
+    const PORTABLE: u32 = 1;
+    const ALREADY_PINNED: u32 = 712;
+    matches!(status!(cuMemHostRegister_v2(address, bytes, PORTABLE))?, 0 | ALREADY_PINNED).then_some(())
+}
+
+/// One that doesn't wait for the default stream.
+pub fn new_stream(_: &Question) -> Option<usize> {
+    const NON_BLOCKING: u32 = 1;
+    let mut stream = 0usize;
+    ask!(cuStreamCreate(&raw mut stream, NON_BLOCKING)).map(|()| stream)
+}
+
+pub fn destroy_stream(_: &Question, stream: usize) {
+    ask!(cuStreamDestroy_v2(stream));
+}
+
+/// # Safety
+/// The bytes at `to` may be written until the stream is idle.
+pub unsafe fn start_copy(_: &Question, to: usize, from: usize, bytes: usize, stream: usize) -> Option<()> {
+    ask!(cuMemcpyDtoHAsync_v2(to, from, bytes, stream))
+}
+
+/// Whether a stream's work has succeeded. `None` while it goes on.
+pub fn outcome_of(_: &Question, stream: usize) -> Option<bool> {
+    const NOT_READY: u32 = 600;
+    let status = status!(cuStreamQuery(stream));
+    (status != Some(NOT_READY)).then_some(status == Some(0))
+}
+
 #[derive(Clone, Copy)]
 pub enum Attribute {
+    Context = 1,
     /// 1 for the host.
     MemoryType = 2,
     Device = 9,
@@ -183,7 +255,7 @@ pub fn reserved_by(_: &Question, pool: usize) -> Option<u64> {
 }
 
 /// A call that CUDA holds to be unsafe would spoil a capture that any thread is making.
-fn during_any_capture<T>(query: impl FnOnce() -> T) -> T {
+pub fn during_any_capture<T>(query: impl FnOnce() -> T) -> T {
     const RELAXED: u32 = 2;
     let mut mode = RELAXED;
     let exchanged = ask!(cuThreadExchangeStreamCaptureMode(&raw mut mode));

@@ -44,7 +44,7 @@ extern "C" fn on_call(call: &Call) -> Outcome {
 
 /// Whether `dlsym` has to wrap what it finds for `name`.
 pub fn is_hooked(name: &[u8]) -> bool {
-    table::find(name).is_some()
+    !name.starts_with(b"nvEnc") && table::find(name).is_some()
 }
 
 /// What to give the program in place of `function`, the real one of that name.

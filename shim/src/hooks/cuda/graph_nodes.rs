@@ -2,7 +2,7 @@
 
 use super::contexts;
 use super::dispatch::{Request, change};
-use super::graphs::{allocated, step};
+use super::graphs::{allocates, frees, step};
 use super::hook::Role;
 use crate::record::registry::{Change, GraphStep, Space};
 use gpuleak_format::Memory;
@@ -37,12 +37,18 @@ struct Child {
 
 fn node_allocates(request: &Request, Allocation { address, bytes, .. }: Allocation) -> Option<()> {
     let kind = request.kind(Memory::Device, contexts::current());
-    allocated(request, request.arg(Role::Source)?, address, bytes, kind)
+    allocates(request, request.arg(Role::Source)?, address, bytes, kind)
 }
 
 pub fn add_allocation(request: &Request) -> Option<()> {
     request.succeeded()?;
     node_allocates(request, request.shape()?)
+}
+
+pub fn add_free(request: &Request) -> Option<()> {
+    request.succeeded()?;
+    frees(request.arg(Role::Source)?, request.arg(Role::Subject)?);
+    Some(())
 }
 
 pub fn add(request: &Request) -> Option<()> {
@@ -51,16 +57,16 @@ pub fn add(request: &Request) -> Option<()> {
     const FREE: u32 = 11;
     const MOVED: u32 = 1;
     request.succeeded()?;
-    let remove = |space, key| change(Change::Remove { space, key, sequence: request.sequence });
+    let graph = request.arg(Role::Source)?;
     match request.shape::<Node<()>>()?.kind {
         ALLOCATION => node_allocates(request, request.shape::<Node<_>>()?.parameters),
-        FREE => remove(Space::Memory, request.shape::<Node<usize>>()?.parameters),
+        FREE => request.shape::<Node<usize>>().map(|node| frees(graph, node.parameters)),
         // One that is moved is a part of its parent from now on, and ends with that.
         CHILD => {
             let child =
                 Some(request.shape::<Node<Child>>()?.parameters).filter(|child| child.ownership == MOVED)?;
-            step(GraphStep::HandOver { from: child.graph, to: request.arg(Role::Source)? });
-            remove(Space::Handle, child.graph)
+            step(GraphStep::Move { from: child.graph, to: graph });
+            change(Change::Remove { space: Space::Handle, key: child.graph, sequence: request.sequence })
         }
         _ => None,
     }

@@ -1,49 +1,61 @@
-//! Memory that a graph allocates. It is the graph's, and then the executable's. If that is launched
-//! and destroyed without the memory being freed, it is the program's.
+//! Memory that a graph allocates. Each launch does so anew, and it stays until something frees it.
 
 use super::dispatch::{Request, change};
 use super::hook::Role;
-use super::meter::{self, Share};
-use super::{contexts, memory};
+use super::meter;
+use super::{contexts, first_use};
 use crate::hooks;
 use crate::record::Kind;
-use crate::record::registry::{Change, GraphStep, Object, Space};
+use crate::record::registry::{Change, GraphNode, GraphStep};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use gpuleak_format::Site;
-
-/// Stands for a graph until its capture ends.
-pub const BEING_CAPTURED: usize = 1;
 
 /// Most programs' graphs allocate nothing, and need no search of the registry.
 static ANY_MEMORY: AtomicBool = AtomicBool::new(false);
 
+pub fn any_allocates() -> bool {
+    ANY_MEMORY.load(Relaxed)
+}
+
 pub fn step(step: GraphStep) {
-    if ANY_MEMORY.load(Relaxed) {
+    if any_allocates() {
         change(Change::Graph(step));
     }
 }
 
-pub fn allocated(request: &Request, graph: usize, address: usize, bytes: u64, kind: Kind) -> Option<()> {
+pub fn allocates(request: &Request, owner: usize, address: usize, bytes: u64, kind: Kind) -> Option<()> {
     ANY_MEMORY.store(true, Relaxed);
-    let heir = request.site(&mut *hooks::enter()?, kind);
-    memory::add(request, Space::Memory, address, bytes, kind.with(Site::GRAPH), |object| Object {
-        link: graph,
-        heir,
-        ..object
-    })
-    .map(drop)
-}
-
-pub fn instantiated(graph: usize, executable: usize) {
-    step(GraphStep::HandOver { from: graph, to: executable });
-}
-
-/// The first launch uploads the graph, and takes its memory from the card.
-pub fn first_launch(request: &Request) -> Option<()> {
-    meter::around(request, contexts::current(), Share::Handles);
-    request.succeeded()?;
-    step(GraphStep::Launch { owner: request.arg(Role::Subject)? });
+    let stamp = request.site(&mut *hooks::enter()?, kind)?;
+    step(GraphStep::Add(GraphNode { owner, address, allocates: Some((stamp, bytes)) }));
     Some(())
+}
+
+pub fn frees(owner: usize, address: usize) {
+    step(GraphStep::Add(GraphNode { owner, address, allocates: None }));
+}
+
+/// For an executable that was made from the graph, or updated to it.
+pub fn instantiated(graph: usize, executable: usize) {
+    first_use::forget(executable);
+    step(GraphStep::Copy { from: graph, to: executable });
+}
+
+pub fn update(request: &Request) -> Option<()> {
+    request.succeeded()?;
+    instantiated(request.arg(Role::Source)?, request.arg(Role::Subject)?);
+    Some(())
+}
+
+/// The first launch uploads the graph. A later one gets here only if it changes what is allocated.
+pub fn launch(request: &Request) -> Option<()> {
+    let owner = request.arg(Role::Subject)?;
+    let has_nodes = || hooks::enter()?.peek_at_registry(|registry| registry.has_memory_nodes(owner));
+    let changes_memory = any_allocates() && has_nodes() != Some(false);
+    if changes_memory {
+        first_use::forget(owner);
+    }
+    meter::around_graphs(request, contexts::current());
+    request.succeeded().filter(|()| changes_memory)?;
+    change(Change::Graph(GraphStep::Launch { owner, sequence: request.sequence }))
 }
 
 /// Gives the card back what graphs had reserved. The thread's context may be on another card.
@@ -51,9 +63,5 @@ pub fn trim(request: &Request) -> Option<()> {
     let device = request.arg(Role::Device)? as u32;
     let context = contexts::alive().find(|context| context.card.ordinal == device);
     let own = contexts::current().filter(|context| context.card.ordinal == device);
-    meter::around(request, own.or(context), Share::Handles).map(drop)
-}
-
-pub fn destroyed(owner: usize, sequence: u64) {
-    step(GraphStep::End { owner, sequence });
+    meter::around_graphs(request, own.or(context))
 }

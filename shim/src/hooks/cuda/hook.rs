@@ -29,10 +29,12 @@ pub enum Role {
     Levels,
     /// A second handle: what is mapped or instantiated, or what the new object is made in.
     Source,
+    /// The kind of a shareable handle.
+    Type,
 }
 
-const ROLES: [&str; 10] =
-    ["out", "subject", "bytes", "height", "pitch", "stream", "device", "shape", "levels", "source"];
+const ROLES: [&str; 11] =
+    ["out", "subject", "bytes", "height", "pitch", "stream", "device", "shape", "levels", "source", "type"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Handle {
@@ -47,6 +49,10 @@ pub enum Handle {
     Surface,
     Pool,
     Array,
+    Decoder,
+    Encoder,
+    /// A parser, a source or a lock, which is the host's and outlives contexts.
+    VideoHelper,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -64,17 +70,20 @@ pub enum Effect {
     Create(Handle),
     Destroy(Handle),
     TrimPool,
-    /// Into a graph that exists already.
+    /// Into a graph that exists already, if it has a source.
     BeginCapture,
     EndCapture,
     AddAllocationNode,
+    AddFreeNode,
     /// Of any type.
     AddNode,
+    UpdateGraph,
     LaunchGraph,
     TrimGraphs,
     Reserve,
     FreeReservation,
     CreatePhysical,
+    ExportPhysical,
     ImportPhysical,
     RetainPhysical,
     ReleasePhysical,
@@ -94,7 +103,13 @@ pub enum Effect {
     LoadCode,
     /// The same, but only the first time for each kernel.
     UseKernel,
+    /// These may load code too.
+    FindModule,
+    FindVariable,
+    /// Makes a handle take more of the card.
+    Enlarge,
     LookUp,
+    ListEncoderFunctions,
     /// Has no effect of its own. It prepares a call with this one, or lends that its name.
     Names(&'static Effect),
 }
@@ -112,6 +127,12 @@ impl Effect {
                 | ResetPrimary
                 | Destroy(Handle::Pool)
         )
+    }
+
+    /// Whether it can take away device memory that the shim reads.
+    pub fn is_release(self) -> bool {
+        use Effect::*;
+        matches!(self, Free | Unmap | Destroy(Handle::Module | Handle::Library))
     }
 
     /// Whether a runtime call with this effect is carried out by a driver call with `inner`.
@@ -154,5 +175,14 @@ impl Hook {
 
     pub fn is_runtime(&self) -> bool {
         self.name.to_bytes().starts_with(b"cuda")
+    }
+
+    /// NVENC has result codes of its own.
+    pub fn is_encoders(&self) -> bool {
+        !self.name.to_bytes().starts_with(b"cu")
+    }
+
+    pub fn is_video(&self) -> bool {
+        self.is_encoders() || self.name.to_bytes().starts_with(b"cuvid")
     }
 }

@@ -1,10 +1,10 @@
 //! Device, pinned and managed memory, and the calls that CUDA refuses.
 
 use super::contexts::{self, Context};
-use super::dispatch::{INVALID_VALUE, OUT_OF_MEMORY, Request, SHUT_DOWN};
+use super::dispatch::{INVALID_VALUE, Request, SHUT_DOWN};
 use super::driver::{self, Attribute};
 use super::hook::{Effect, Role};
-use super::{meter, shutdown, standing_of};
+use super::{captures, graphs, meter, shutdown, standing_of};
 use crate::hooks;
 use crate::loader::Library;
 use crate::record::registry::{Change, Object, Space};
@@ -87,6 +87,12 @@ pub fn open(request: &Request) -> Option<()> {
 }
 
 pub fn free(request: &Request) -> Option<()> {
+    if graphs::any_allocates()
+        && let Some(graph) = captures::graph_of(request)
+        && request.succeeded().is_some()
+    {
+        return request.arg(Role::Subject).map(|address| graphs::frees(graph, address));
+    }
     let space = match request.hook.effect {
         Effect::Unregister => Space::View,
         Effect::FreeReservation => Space::Reservation,
@@ -129,7 +135,7 @@ pub fn settle(request: &Request, change: Change, known: Option<Object>, memory: 
 pub fn refused(request: &Request, kind: Kind, bytes: u64) -> Option<()> {
     /// Some calls take a size like this for an invalid value.
     const ABSURD: u64 = 1 << 40;
-    if request.result() != OUT_OF_MEMORY && (request.result() != INVALID_VALUE || bytes < ABSURD) {
+    if !request.ran_out_of_memory() && (request.result() != INVALID_VALUE || bytes < ABSURD) {
         return None;
     }
     let error = request.error();

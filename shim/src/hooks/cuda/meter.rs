@@ -55,7 +55,21 @@ fn loss(request: &Request, context: &Context) -> Option<i64> {
 /// Makes the real call, and charges `share` with what it took or gave back.
 pub fn around(request: &Request, context: Option<&Context>, share: Share) -> Option<i64> {
     let context = context?;
-    let mut bytes = loss(request, context)?;
+    Some(charge(context, share, loss(request, context)?))
+}
+
+/// The same for a call that may change what the card reserves for graphs' memory, which is no handle's.
+pub fn around_graphs(request: &Request, context: Option<&Context>) -> Option<()> {
+    let context = context?;
+    let (before, bytes) = (context.card.refresh_graph_reserve(), loss(request, context));
+    request.succeeded()?;
+    let reserved = context.card.refresh_graph_reserve() as i64 - before as i64;
+    charge(context, Share::Handles, bytes? - reserved);
+    context.card.changed();
+    Some(())
+}
+
+fn charge(context: &Context, share: Share, mut bytes: i64) -> i64 {
     if bytes != 0 {
         if let Some(unexplained) = context.card.unexplained() {
             bytes = if bytes > 0 { bytes.min(unexplained.max(0)) } else { bytes.max(unexplained.min(0)) };
@@ -63,7 +77,7 @@ pub fn around(request: &Request, context: Option<&Context>, share: Share) -> Opt
         context.account.add(share, bytes);
         context.card.changed();
     }
-    Some(bytes)
+    bytes
 }
 
 /// The same for a call that allocates about `bytes`, or frees if that is negative.
@@ -87,8 +101,15 @@ pub fn around_memory(
 
 /// Adds one creation, which took `bytes`, to a site's cost.
 pub fn note_cost(stamp: Stamp, bytes: i64) -> Option<()> {
+    add_to_cost(stamp, bytes)?;
+    let cost = image::current()?.cost_of(stamp)?;
+    field!(cost, calls).fetch_add(1, Relaxed);
+    Some(())
+}
+
+/// For what a handle takes after its creation.
+pub fn add_to_cost(stamp: Stamp, bytes: i64) -> Option<()> {
     let cost = image::current()?.cost_of(stamp)?;
     field!(cost, bytes).fetch_add(bytes.max(0) as u64, Relaxed);
-    field!(cost, calls).fetch_add(1, Relaxed);
     Some(())
 }

@@ -1,4 +1,4 @@
-//! CUDA, caught at the driver and at the runtime's names.
+//! CUDA, caught at the driver and at the runtime's names, and the driver's [`video`] libraries.
 //!
 //! The [`table`] says what each function does. A call arrives through an export or a thunk
 //! ([`entry`]), is matched with any call around it ([`dispatch`]), and has its effect recorded.
@@ -9,10 +9,13 @@ mod captures;
 mod cards;
 mod context_calls;
 mod contexts;
+mod copier;
+mod device_scan;
 mod dispatch;
 mod driver;
 mod endings;
 pub mod entry;
+mod exports;
 mod first_use;
 mod graph_nodes;
 mod graphs;
@@ -23,9 +26,12 @@ mod memory;
 mod meter;
 mod nvml;
 mod pools;
+mod releases;
 mod shortage;
 mod shutdown;
 mod table;
+mod variables;
+mod video;
 mod virtual_memory;
 
 pub use cards::at_mark;

@@ -8,7 +8,7 @@ use super::dispatch::{Request, change};
 use super::driver::{self, Attribute};
 use super::endings::{Ending, Question};
 use super::hook::Role;
-use super::{contexts, graphs, memory};
+use super::{captures, contexts, graphs, memory};
 use crate::hooks;
 use crate::record::registry::{self, Change, Object, Space};
 use crate::record::{Kind, Stamp};
@@ -18,7 +18,6 @@ use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use gpuleak_format::{Memory, Site};
 
 const NAME: &[u8] = b"CUDA stream-ordered pool";
-const PER_THREAD_STREAM: usize = 2;
 
 struct Pool {
     handle: usize,
@@ -81,12 +80,8 @@ pub fn allocate(request: &Request) -> Option<()> {
     let (bytes, context) = (request.arg(Role::Bytes)? as u64, contexts::current());
     let kind = request.kind(Memory::Device, context);
     let Some(address) = request.returned(Role::Out) else { return memory::refused(request, kind, bytes) };
-    let stream = match request.arg(Role::Stream)? {
-        0 if request.hook.name.to_bytes().ends_with(b"_ptsz") => PER_THREAD_STREAM,
-        stream => stream,
-    };
-    if stream != 0 && driver::is_capturing(stream) {
-        return graphs::allocated(request, graphs::BEING_CAPTURED, address, bytes, kind);
+    if let Some(graph) = captures::graph_of(request) {
+        return graphs::allocates(request, graph, address, bytes, kind);
     }
 
     let on_host = driver::attribute(address, Attribute::MemoryType) == Some(1);

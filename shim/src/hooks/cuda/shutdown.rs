@@ -2,6 +2,7 @@
 
 use super::cards::{self, Urgency};
 use super::dispatch::outer_call;
+use super::{device_scan, exports};
 use crate::arch::{Call, Outcome, Registers};
 use crate::loader::real;
 use crate::process::exiting;
@@ -30,13 +31,19 @@ extern "C" fn before_shutdown(_: i32, _: usize) {
 
 extern "C" fn on_shutdown(call: &Call) -> Outcome {
     READ_AT_EXIT.store(true, SeqCst);
+    exports::check();
     crate::process::end_of_work::before_cuda_ends();
     for card in cards::all() {
         crate::sys::task::retry_for(100_000_000, || card.read(Urgency::Now));
     }
-    if let Some(mut registers) = REGISTERS.try_lock().filter(|_| cards::all().next().is_some()) {
+    if cards::all().next().is_some() {
         // SAFETY: the stub is declared with `registers`, and `exit` has called it.
-        *registers = Some(unsafe { exiting::registers(call) });
+        let registers = unsafe { exiting::registers(call) };
+        REGISTERS.try_lock().into_iter().for_each(|mut kept| *kept = Some(registers));
+        let snapshot = device_scan::snapshot(&call.entry, registers, None);
+        if let Some(mut kept) = scan::device::AT_EXIT.try_lock() {
+            *kept = snapshot;
+        }
     }
     Outcome::give(0)
 }

@@ -10,12 +10,18 @@ use crate::loader::real::c_name;
 use gpuleak_format::Memory::{Device, Managed, Pinned};
 
 macro_rules! hooks {
-    ($($($name:ident)|+ ($parameters:literal) => $effect:expr;)*) => {
+    (
+        $($($name:ident)|+ ($parameters:literal) => $effect:expr;)*
+        @unexported $($entry:ident ($entry_parameters:literal) => $entry_effect:expr;)*
+    ) => {
         #[allow(non_camel_case_types, clippy::enum_variant_names)]
         enum Number { $($($name,)+)* }
 
-        pub const COUNT: usize = [$($(Number::$name,)+)*].len();
-        pub static HOOKS: [Hook; COUNT] = [$($(Hook::new(c_name!($name), $parameters, $effect),)+)*];
+        pub const COUNT: usize = [$($(Number::$name,)+)*].len() + [$(stringify!($entry),)*].len();
+        pub static HOOKS: [Hook; COUNT] = [
+            $($(Hook::new(c_name!($name), $parameters, $effect),)+)*
+            $(Hook::new(c_name!($entry), $entry_parameters, $entry_effect),)*
+        ];
 
         $($(
             #[cfg_attr(not(test), unsafe(no_mangle))]
@@ -55,7 +61,8 @@ hooks! {
     cuMemAddressReserve("CUdeviceptr* out, size_t bytes, size_t, CUdeviceptr, unsigned long long") => Reserve;
     cuMemAddressFree("CUdeviceptr subject, size_t") => FreeReservation;
     cuMemCreate("CUmemGenericAllocationHandle* out, size_t bytes, const CUmemAllocationProp* shape, unsigned long long") => CreatePhysical;
-    cuMemImportFromShareableHandle("CUmemGenericAllocationHandle* out, void*, CUmemAllocationHandleType") => ImportPhysical;
+    cuMemExportToShareableHandle("void* out, CUmemGenericAllocationHandle subject, CUmemAllocationHandleType type, unsigned long long") => ExportPhysical;
+    cuMemImportFromShareableHandle("CUmemGenericAllocationHandle* out, void* subject, CUmemAllocationHandleType type") => ImportPhysical;
     cuMemRetainAllocationHandle("CUmemGenericAllocationHandle* out, void* subject") => RetainPhysical;
     cuMemRelease("CUmemGenericAllocationHandle subject") => ReleasePhysical;
     cuMemMap("CUdeviceptr subject, size_t bytes, size_t, CUmemGenericAllocationHandle source, unsigned long long") => Map;
@@ -81,19 +88,21 @@ hooks! {
 
     cuGraphCreate("CUgraph* out, unsigned") => Create(Graph);
     cuGraphClone("CUgraph* out, CUgraph") => Create(Graph);
-    cuStreamBeginCapture | cuStreamBeginCapture_ptsz("CUstream") => Names(&EndCapture);
-    cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz("CUstream, CUstreamCaptureMode") => Names(&EndCapture);
+    cuStreamBeginCapture | cuStreamBeginCapture_ptsz("CUstream stream") => BeginCapture;
+    cuStreamBeginCapture_v2 | cuStreamBeginCapture_v2_ptsz("CUstream stream, CUstreamCaptureMode") => BeginCapture;
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz("CUstream stream, CUgraph source, const CUgraphNode*, const CUgraphEdgeData*, size_t, CUstreamCaptureMode") => BeginCapture;
     cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz("CUstream stream, CUstreamCaptureMode, CUgraph source, CUgraphRecaptureCallback, void*") => BeginCapture;
     cuStreamEndCapture | cuStreamEndCapture_ptsz("CUstream stream, CUgraph* out") => EndCapture;
     cuGraphAddMemAllocNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUDA_MEM_ALLOC_NODE_PARAMS* shape") => AddAllocationNode;
-    cuGraphAddMemFreeNode("CUgraphNode*, CUgraph, const CUgraphNode*, size_t, CUdeviceptr subject") => Free;
+    cuGraphAddMemFreeNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUdeviceptr subject") => AddFreeNode;
     cuGraphAddNode("CUgraphNode*, CUgraph source, const CUgraphNode*, size_t, CUgraphNodeParams* shape") => AddNode;
     cuGraphAddNode_v2 | cuGraphAddNode_v3("CUgraphNode*, CUgraph source, const CUgraphNode*, const CUgraphEdgeData*, size_t, CUgraphNodeParams* shape") => AddNode;
     cuGraphDestroy("CUgraph subject") => Destroy(Graph);
     cuGraphInstantiate | cuGraphInstantiate_v2("CUgraphExec* out, CUgraph source, CUgraphNode*, char*, size_t") => Create(Executable);
     cuGraphInstantiateWithFlags("CUgraphExec* out, CUgraph source, unsigned long long") => Create(Executable);
     cuGraphInstantiateWithParams | cuGraphInstantiateWithParams_ptsz("CUgraphExec* out, CUgraph source, CUDA_GRAPH_INSTANTIATE_PARAMS*") => Create(Executable);
+    cuGraphExecUpdate("CUgraphExec subject, CUgraph source, CUgraphNode*, CUgraphExecUpdateResult*") => UpdateGraph;
+    cuGraphExecUpdate_v2("CUgraphExec subject, CUgraph source, CUgraphExecUpdateResultInfo*") => UpdateGraph;
     cuGraphLaunch | cuGraphLaunch_ptsz("CUgraphExec subject, CUstream") => LaunchGraph;
     cuGraphExecDestroy("CUgraphExec subject") => Destroy(Executable);
     cuDeviceGraphMemTrim("CUdevice device") => TrimGraphs;
@@ -107,10 +116,10 @@ hooks! {
     cuLibraryUnload("CUlibrary subject") => Destroy(Library);
 
     cuModuleGetFunction("CUfunction*, CUmodule, const char*") => LoadCode;
-    cuModuleGetGlobal_v2("CUdeviceptr*, size_t*, CUmodule, const char*") => LoadCode;
-    cuLibraryGetModule("CUmodule*, CUlibrary") => LoadCode;
+    cuModuleGetGlobal_v2("CUdeviceptr*, size_t*, CUmodule source, const char* subject") => FindVariable;
+    cuLibraryGetModule("CUmodule* out, CUlibrary source") => FindModule;
     cuLibraryGetKernel("CUkernel*, CUlibrary, const char*") => LoadCode;
-    cuLibraryGetGlobal("CUdeviceptr*, size_t*, CUlibrary, const char*") => LoadCode;
+    cuLibraryGetGlobal | cuLibraryGetManaged("CUdeviceptr*, size_t*, CUlibrary source, const char* subject") => FindVariable;
     cuCtxSetLimit("CUlimit, size_t") => LoadCode;
     cuKernelGetFunction("CUfunction*, CUkernel subject") => UseKernel;
     cuKernelGetAttribute("int*, CUfunction_attribute, CUkernel subject, CUdevice") => UseKernel;
@@ -176,11 +185,33 @@ hooks! {
     cudaGraphInstantiate | cudaGraphInstantiateWithFlags("cudaGraphExec_t* out, cudaGraph_t source, unsigned long long") => Create(Executable);
     cudaGraphExecDestroy("cudaGraphExec_t subject") => Destroy(Executable);
     cudaDeviceReset("") => Names(&ResetPrimary);
+
+    cuvidCreateDecoder("CUvideodecoder* out, CUVIDDECODECREATEINFO*") => Create(Decoder);
+    cuvidReconfigureDecoder("CUvideodecoder subject, CUVIDRECONFIGUREDECODERINFO*") => Enlarge;
+    cuvidDestroyDecoder("CUvideodecoder subject") => Destroy(Decoder);
+    cuvidCreateVideoParser("CUvideoparser* out, CUVIDPARSERPARAMS*") => Create(VideoHelper);
+    cuvidDestroyVideoParser("CUvideoparser subject") => Destroy(VideoHelper);
+    cuvidCreateVideoSource("CUvideosource* out, const char*, CUVIDSOURCEPARAMS*") => Create(VideoHelper);
+    cuvidCreateVideoSourceW("CUvideosource* out, const wchar_t*, CUVIDSOURCEPARAMS*") => Create(VideoHelper);
+    cuvidDestroyVideoSource("CUvideosource subject") => Destroy(VideoHelper);
+    cuvidCtxLockCreate("CUvideoctxlock* out, CUcontext") => Create(VideoHelper);
+    cuvidCtxLockDestroy("CUvideoctxlock subject") => Destroy(VideoHelper);
+    NvEncodeAPICreateInstance("NV_ENCODE_API_FUNCTION_LIST* out") => ListEncoderFunctions;
+
+    // A program gets these only from the list that the last one fills.
+    @unexported
+    nvEncOpenEncodeSession("void* source, uint32_t, void** out") => Create(Encoder);
+    nvEncOpenEncodeSessionEx("NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS* shape, void** out") => Create(Encoder);
+    nvEncInitializeEncoder("void* subject, NV_ENC_INITIALIZE_PARAMS*") => Enlarge;
+    nvEncReconfigureEncoder("void* subject, NV_ENC_RECONFIGURE_PARAMS*") => Enlarge;
+    nvEncDestroyEncoder("void* subject") => Destroy(Encoder);
 }
 
 /// The number of the hook with this name.
 pub fn find(name: &[u8]) -> Option<usize> {
-    name.starts_with(b"cu").then(|| HOOKS.iter().position(|hook| hook.name.to_bytes() == name))?
+    let is_nvidias =
+        name.starts_with(b"cu") || name.get(..5).is_some_and(|start| start.eq_ignore_ascii_case(b"nvenc"));
+    is_nvidias.then(|| HOOKS.iter().position(|hook| hook.name.to_bytes() == name))?
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use super::hook::{Effect, Role};
 use super::{cards, contexts, memory};
 use crate::record::registry::{Change, Object, Space, VirtualStep};
 use crate::record::{Kind, Stamp};
-use gpuleak_format::{Memory, Site};
+use gpuleak_format::Memory;
 
 /// The start of `CUmemAllocationProp`.
 #[derive(zerocopy::FromBytes)]
@@ -40,11 +40,6 @@ pub fn record(request: &Request) -> Option<()> {
             change(Change::Add(Space::Reservation, range))
         }
         Effect::CreatePhysical => create(request, length as u64),
-        Effect::ImportPhysical => {
-            let kind = request.kind(Memory::Device, contexts::current()).with(Site::VIEW);
-            memory::add(request, Space::Physical, request.returned(Role::Out)?, 0, kind, |object| object)
-                .map(drop)
-        }
         Effect::RetainPhysical => change(Change::Virtual(VirtualStep::Retain {
             address: subject,
             handle: request.returned(Role::Out)?,

@@ -6,6 +6,7 @@
 //! Another thread can be given an address as soon as it is freed. So each removal takes a sequence
 //! number before the real call, and removes only an object with an earlier one.
 
+mod descriptors;
 mod graphs;
 mod mappings;
 mod pool_space;
@@ -18,7 +19,8 @@ use crate::record::peak::Ledger;
 use crate::record::{Shares, Stamp};
 use crate::store::tree::Tree;
 use core::sync::atomic::{AtomicU64, Ordering::SeqCst};
-pub use graphs::Step as GraphStep;
+pub use descriptors::{Step as DescriptorStep, descriptors_are_due};
+pub use graphs::{Node as GraphNode, Step as GraphStep};
 pub use pools::{Container, Owns, Step as PoolStep};
 pub use shared::SharedRegistry;
 pub use virtual_memory::Step as VirtualStep;
@@ -102,9 +104,8 @@ pub struct Object {
     pub shared: bool,
     /// The GPU that has its bytes, unless they lie in a pool's reserve or belong to a graph.
     pub card: Option<u8>,
-    /// For a graph's memory: whether it has been launched, and its site should it outlive the graph.
+    /// It is memory that a graph's launch allocated, or an executable that has allocated some.
     pub launched: bool,
-    pub heir: Option<Stamp>,
     /// For a chunk.
     pub container: Option<Container>,
     pub owns: Owns,
@@ -127,7 +128,6 @@ impl Object {
             shared: false,
             card: None,
             launched: false,
-            heir: None,
             container: None,
             owns: Owns::of(stamp),
         }
@@ -169,19 +169,27 @@ pub enum Change {
         sequence: u64,
     },
     Virtual(VirtualStep),
+    Descriptor(DescriptorStep),
     Graph(GraphStep),
     Pool(PoolStep),
 }
 
 pub struct Registry {
     spaces: [Tree<Object>; Space::ALL.len()],
+    graph_nodes: Tree<GraphNode>,
+    descriptors: Tree<descriptors::Descriptor>,
     /// It is of one image, and is made on first use.
     ledger: Option<&'static mut Ledger>,
 }
 
 impl Registry {
     const fn new() -> Self {
-        Registry { spaces: [const { Tree::new() }; _], ledger: None }
+        Registry {
+            spaces: [const { Tree::new() }; _],
+            graph_nodes: Tree::new(),
+            descriptors: Tree::new(),
+            ledger: None,
+        }
     }
 
     pub fn space(&self, space: Space) -> &Tree<Object> {
@@ -241,6 +249,7 @@ impl Registry {
             }
             Change::Pool(step) => self.pool_step(step, shares)?,
             Change::Graph(step) => self.graph_step(step, shares)?,
+            Change::Descriptor(step) => self.descriptor_step(step, shares)?,
             Change::Unmap { start, end, sequence } => self.unmap(start..end, sequence, shares)?,
             Change::Remap { start, end, sequence, to } => self.remap(start..end, sequence, to, shares)?,
             Change::ReleaseThread { key, sequence } => self.release_thread(key, sequence, shares)?,

@@ -1,4 +1,4 @@
-//! CUDA's virtual memory, which lives until its handle and every mapping of it are gone.
+//! CUDA's virtual memory, which lives until its handles, its mappings and its [descriptors](super::descriptors) are gone.
 
 use super::{Object, Registry, Space};
 use crate::record::{Shares, Stamp};
@@ -22,6 +22,11 @@ pub enum Step {
     /// The program got a handle to what is mapped at `address`.
     Retain {
         address: usize,
+        handle: usize,
+    },
+    /// The same for memory that this process exported.
+    Import {
+        memory: usize,
         handle: usize,
     },
 }
@@ -58,12 +63,24 @@ impl Registry {
             Step::Retain { address, handle } => {
                 let placement = self.space(Space::Placement).at_or_before(address);
                 if let Some((_, placement)) = placement.filter(|(_, placement)| address < placement.end()) {
-                    match self.space_mut(Space::PhysicalHandle).get_mut(handle) {
-                        Some(known) if known.link == placement.link => known.references += 1,
-                        _ => self.refer(Space::PhysicalHandle, handle, 1, placement.link, shares)?,
-                    }
+                    self.add_handle(handle, placement.link, shares)?;
                 }
             }
+            Step::Import { memory, handle } => {
+                if self.get(Space::Physical, memory).is_some_and(|memory| memory.references == 0) {
+                    self.reclaim_physical(memory, shares);
+                }
+                self.add_handle(handle, memory, shares)?;
+            }
+        }
+        Some(())
+    }
+
+    /// The driver may give the same handle again, which then needs one more release.
+    fn add_handle(&mut self, handle: usize, id: usize, shares: &mut Shares) -> Option<()> {
+        match self.space_mut(Space::PhysicalHandle).get_mut(handle) {
+            Some(known) if known.link == id => known.references += 1,
+            _ => self.refer(Space::PhysicalHandle, handle, 1, id, shares)?,
         }
         Some(())
     }
@@ -91,7 +108,7 @@ impl Registry {
         let Some(reference) = self.remove(space, key, sequence, shares) else { return };
         match self.space_mut(Space::Physical).get_mut(reference.link) {
             Some(memory) if memory.references > 1 => memory.references -= 1,
-            _ => _ = self.remove(Space::Physical, reference.link, u64::MAX, shares),
+            _ => self.abandon_physical(reference.link, shares),
         }
     }
 }

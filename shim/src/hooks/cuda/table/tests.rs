@@ -31,7 +31,8 @@ fn identifiers(include: &Path) -> BTreeSet<String> {
 #[cfg_attr(lacks = "cuda-headers", ignore = "needs GPULEAK_CUDA_HEADERS (scripts/cuda-headers)")]
 fn parameters_are_those_of_nvidias_headers() {
     let folders = header_folders();
-    let mut unchecked: BTreeSet<_> = HOOKS.iter().map(|hook| hook.name.to_str().unwrap()).collect();
+    let mut unchecked: BTreeSet<_> =
+        HOOKS.iter().filter(|hook| !hook.is_video()).map(|hook| hook.name.to_str().unwrap()).collect();
     for include in folders {
         let declared = identifiers(&include);
         let mut source = HEADERS.to_owned();
@@ -52,6 +53,30 @@ fn parameters_are_those_of_nvidias_headers() {
         compile(&include, "-fsyntax-only", &source);
     }
     assert_eq!(unchecked, BTreeSet::new(), "no header declares these");
+}
+
+#[test]
+#[cfg_attr(lacks = "video-headers", ignore = "needs libffmpeg-nvenc-dev")]
+fn video_parameters_are_those_of_nvidias_headers() {
+    let mut source = "#include <cstddef>\n#include <type_traits>\n#include <dynlink_cuda.h>\n#include <dynlink_nvcuvid.h>\n#include <nvEncodeAPI.h>\nusing List = NV_ENCODE_API_FUNCTION_LIST;\n".to_owned();
+    for hook in HOOKS.iter().filter(|hook| hook.is_video()) {
+        let (name, parameters) = (hook.name.to_str().unwrap(), hook.parameters);
+        let (declared, result) = match name.as_bytes()[0] {
+            b'c' => (format!("t{name}*"), "CUresult"),
+            b'N' => (format!("decltype(&{name})"), "NVENCSTATUS"),
+            _ => (format!("decltype(List::{name})"), "NVENCSTATUS"),
+        };
+        source +=
+            &format!("static_assert(std::is_same_v<{declared}, {result}(*)({parameters})>, \"{name}\");\n");
+    }
+    for (word, name) in crate::hooks::cuda::video::ENCODER_FUNCTIONS {
+        assert!(super::find(name).is_some());
+        let name = str::from_utf8(name).unwrap();
+        source += &format!("static_assert(offsetof(List, {name}) == 8 * {word});\n");
+    }
+    source += "static_assert(offsetof(NV_ENC_OPEN_ENCODE_SESSION_EX_PARAMS, device) == 8);\n";
+    source += "static_assert(NV_ENC_ERR_OUT_OF_MEMORY == 10);\n";
+    compile(Path::new("/usr/include/ffnvcodec"), "-fsyntax-only", &source);
 }
 
 /// Whether it is a driver call with one of those words in its name. `Reset` is no word of `Resettable`.

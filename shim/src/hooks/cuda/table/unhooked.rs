@@ -23,7 +23,7 @@ pub const UNHOOKED: &[(&str, &str)] = &[
     ),
     (
         "cuGraphDestroyNode",
-        "nodes and their graphs are not traced, and it is refused in a graph that allocates or frees",
+        "only nodes that allocate or free are traced, and it is refused in a graph that has any",
     ),
     (
         "cuCoredumpDeregisterCompleteCallback cuCoredumpDeregisterStartCallback

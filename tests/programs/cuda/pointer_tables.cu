@@ -21,6 +21,10 @@
 // run: stream-ordered
 // run: managed
 // run: virtual
+// run: pool-block
+// expect: reachable memory=device at=buffer objects=4
+// run: returned-pool-block
+// expect: lost memory=device at=buffer objects=4
 // run: variable
 // run: unloaded-variable
 // expect: lost memory=device at=buffer objects=4
@@ -35,7 +39,7 @@
 // text: lost: 4.0 MiB of device memory .*\n  Some device memory could not be read
 #include "gpu_case.h"
 
-CUdeviceptr table, closed_range;
+CUdeviceptr table, closed_range, chunk;
 CUcontext context;
 CUmodule module;
 
@@ -83,6 +87,14 @@ FRAME CUdeviceptr map(bool accessible) {
   return range;
 }
 
+FRAME void take_table_from_pool() {
+  using Annotation = void (*)(const char *, CUdeviceptr, size_t);
+  OK(cuMemAlloc(&chunk, MiB));
+  IF_TRACED("gpuleak_pool_reserve", Annotation, "tables", chunk, MiB);
+  table = chunk + KiB;
+  IF_TRACED("gpuleak_pool_alloc", Annotation, "tables", table, 32);
+}
+
 FRAME void fill_variable() {
   CUdeviceptr slots;
   OK(cuModuleLoadData(&module, PTX ".visible .global .align 8 .u64 slots[4];\n"));
@@ -100,12 +112,15 @@ FRAME void work(char **argv) {
   if (is(argv, "stream-ordered")) OK(cuMemAllocAsync(&table, 32, nullptr));
   else if (is(argv, "managed")) OK(cuMemAllocManaged(&table, 32, CU_MEM_ATTACH_GLOBAL));
   else if (is(argv, "virtual")) table = map(true), closed_range = map(false);
+  else if (strstr(argv[1], "pool-block")) take_table_from_pool();
   else table = new_table();
   if (is(argv, "other-kinds")) fill_with_other_kinds();
   else fill(table);
   if (strstr(argv[1], "overwritten")) fill(table);
   if (is(argv, "chain")) for (int link = 0; link < 3; link++) lengthen_chain();
   OK(cuCtxSynchronize());
+  if (is(argv, "returned-pool-block"))
+    IF_TRACED("gpuleak_pool_free", void (*)(const char *, CUdeviceptr), "tables", table);
   if (is(argv, "freed-table")) OK(cuMemFree(table));
   if (is(argv, "lost-table") || is(argv, "freed-table")) table = 0;
 }

@@ -25,8 +25,13 @@ class Program:
 
 def build(case: Case, folder: Path, machine: Machine) -> Program:
     source = case.source
+    if case.prepare:
+        run_steps(case.prepare, case, folder, machine)
     if source.suffix == ".py":
         return Program([machine.python, str(source)], folder, {"PYTHONDONTWRITEBYTECODE": "1"})
+    if source.suffix == ".go":
+        run_steps([f"go build {case.build} -o program {shlex.quote(str(source))}"], case, folder, machine)
+        return Program([str(folder / "program")], folder, {})
     position_independent, program_flags, library_flags = "-fPIC", case.build, case.library
     variables: dict[str, str] = {}
     if source.suffix != ".cu":
@@ -43,12 +48,17 @@ def build(case: Case, folder: Path, machine: Machine) -> Program:
     steps = [f"{common} -o program {program_flags} -lpthread -ldl"]
     if library_flags is not None:
         steps.insert(0, f"{common} -DLIBRARY -shared {position_independent} -o libpart.so {library_flags}")
+    run_steps(steps, case, folder, machine)
+    return Program([str(folder / "program")], folder, variables)
+
+
+def run_steps(steps: list[str], case: Case, folder: Path, machine: Machine) -> None:
     script = "\n".join(steps)
     site = {"SITE": site_packages(machine.python)} if "$SITE" in script else {}
-    ended = execute(["sh", "-ec", script], folder, site, BUILD_LIMIT)
+    variables = {"PYTHON": machine.python, "HERE": str(case.source.parent), **site}
+    ended = execute(["sh", "-ec", script], folder, variables, BUILD_LIMIT)
     if ended.status:
         raise Wrong(f"does not build:\n{ended.err[-3000:]}")
-    return Program([str(folder / "program")], folder, variables)
 
 
 def nvcc() -> str:

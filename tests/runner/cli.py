@@ -16,6 +16,8 @@ from .suite import Suite
 
 NOTHING_RAN = 77
 """The exit status when every case was skipped."""
+LARGE = "large-frameworks"
+"""These run only when they are named, as scripts/framework-tests does."""
 
 
 def absolute(name: str) -> Path:
@@ -45,7 +47,8 @@ def arguments() -> argparse.ArgumentParser:
 
 
 def find_cases(paths: list[Path], only: list[str] | None, real_gpu: bool) -> list[Case]:
-    folders = ["cuda", "gpu-frameworks"] if real_gpu else ["."]
+    ordinary = sorted({path.name for path in (TESTS / "programs").iterdir() if path.is_dir()} - {LARGE})
+    folders = ["cuda", "gpu-frameworks"] if real_gpu else ordinary
     sources: list[Path] = []
     for path in paths or [TESTS / "programs" / folder for folder in folders]:
         if path.is_dir():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .outcome import Wrong
 
-SUFFIXES = (".c", ".cc", ".cu", ".py")
+SUFFIXES = (".c", ".cc", ".cu", ".go", ".py")
 DIRECTIVE = re.compile(r"^(?://|#) ([a-z]+(?:-[a-z]+)*):(?: (.*))?$")
 PYTHONS = Path(__file__).resolve().parent.parent / "pythons.txt"
 VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*=")
@@ -20,6 +20,7 @@ class Case:
     words: list[str] = field(default_factory=list)
     build: str = ""
     library: str | None = None
+    prepare: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     expected: list[str] = field(default_factory=list)
     expected_on_double: list[str] = field(default_factory=list)
@@ -73,6 +74,8 @@ def apply(case: Case, key: str, text: str) -> None:
             case.build += f" {text}"
         case "library":
             case.library = f"{case.library or ''} {text}"
+        case "prepare":
+            case.prepare.append(text)
         case "needs":
             case.needs += text.split()
         case "pythons" if text == "all":

@@ -21,7 +21,7 @@ class Suite:
         self.scratch = scratch
         self.keep = keep
         self.lock = threading.Lock()
-        self.programs: dict[tuple[Path, str, str | None, str], Future[Program]] = {}
+        self.programs: dict[tuple[object, ...], Future[Program]] = {}
 
     def run(self, cases: list[Case], jobs: int) -> Counter[str]:
         """How many were `ok`, `WRONG` and `skipped`."""
@@ -39,8 +39,9 @@ class Suite:
 
     def program(self, case: Case, machine: Machine) -> Program:
         ours: Future[Program] = Future()
+        recipe = (case.source, case.build, case.library, tuple(case.prepare), machine.python)
         with self.lock:
-            built = self.programs.setdefault((case.source, case.build, case.library, machine.python), ours)
+            built = self.programs.setdefault(recipe, ours)
         if built is ours:
             try:
                 ours.set_result(build(case, Path(tempfile.mkdtemp(dir=self.scratch)), machine))

@@ -24,16 +24,17 @@ fn main() -> ExitCode {
     libtest_mimic::run(&arguments, trials.collect()).exit_code()
 }
 
-/// A name that begins with `_` is a part of other programs.
+/// A name that begins with `_` is a part of other programs. The large frameworks are for `scripts/framework-tests`.
 fn sources(path: &Path) -> Vec<PathBuf> {
-    if path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_")) {
+    let is_part = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"_"));
+    if is_part || path.ends_with("large-frameworks") {
         return Vec::new();
     }
     if let Ok(entries) = std::fs::read_dir(path) {
         return entries.flat_map(|entry| sources(&entry.expect("an entry").path())).collect();
     }
     let extension = path.extension().and_then(|extension| extension.to_str());
-    matches!(extension, Some("c" | "cc" | "cu" | "py")).then(|| path.to_owned()).into_iter().collect()
+    matches!(extension, Some("c" | "cc" | "cu" | "go" | "py")).then(|| path.to_owned()).into_iter().collect()
 }
 
 fn judge(source: &Path) -> Result<Completion, Failed> {

@@ -45,7 +45,7 @@ def check(
 ) -> None:
     """Calls `function` repeatedly, and raises `LeakError` if that loses memory or keeps adding to it.
 
-    Without `calls` it makes 128, and up to 8192 while memory is still rising. What the `warmup`
+    Without `calls` it makes 128, and thousands while memory is still rising. What the `warmup`
     calls before them allocate is not judged. `config` replaces `./gpuleak.toml`.
     """
     __tracebackhide__ = True

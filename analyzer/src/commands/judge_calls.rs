@@ -28,6 +28,10 @@ const FEWEST_CALLS: u64 = 128;
 /// While memory still rises, the calls are doubled until one of these is reached. A cache gets the
 /// chance to fill, and a small leak to add up.
 const MOST_CALLS: u64 = 8192;
+/// Small objects are sampled, so a slow rise of theirs has gaps that look level. Where nothing else
+/// shows the leak it gets more calls, until the later half has gained some 30 samples of the smallest.
+const MOST_SAMPLED_CALLS: u64 = 8 * MOST_CALLS;
+const WELL_SAMPLED_OBJECTS: u64 = 16_000;
 const MOST_TIME: Duration = Duration::from_secs(10);
 const MOST_LATE_BYTES: u64 = 256 << 20;
 /// As for the tiny blocks of several stacks together.
@@ -127,12 +131,16 @@ struct Caller {
 impl Caller {
     fn go_on_until_level(&mut self) -> Result<(), Box<dyn Error>> {
         self.go_on_to(FEWEST_CALLS, ROUNDS)?;
-        while self.calls < MOST_CALLS && self.spent < MOST_TIME {
+        while self.calls < MOST_SAMPLED_CALLS && self.spent < MOST_TIME {
             let late = self.window.late_gain();
             let objects_at =
                 |calls| self.objects.iter().rfind(|step| step.time <= calls).map_or(0, |step| step.value);
-            let objects_rise = objects_at(self.calls) >= objects_at(self.calls / 2) + self.calls / 16;
-            if late.is_empty() && !objects_rise || late.bytes >= MOST_LATE_BYTES {
+            let late_objects = objects_at(self.calls).saturating_sub(objects_at(self.calls / 2));
+            let objects_rise = late_objects >= self.calls / 16;
+            let needs_samples =
+                objects_rise && late_objects < WELL_SAMPLED_OBJECTS && late.bytes < Thresholds::BYTES;
+            let is_enough = self.calls >= MOST_CALLS && !needs_samples || late.bytes >= MOST_LATE_BYTES;
+            if late.is_empty() && !objects_rise || is_enough {
                 break;
             }
             self.go_on_to(2 * self.calls, ROUNDS)?;

@@ -11,7 +11,7 @@ use gpuleak_format::Memory;
 use super::faults::{Clue, faults};
 use super::objects::LeakedObjects;
 use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict, are_headers};
-use crate::symbolize::stacks::Stacks;
+use crate::symbolize::stacks::{Party, Stacks};
 use crate::util::total::Total;
 
 /// Host blocks that are this many times smaller than a finding's main ones only go with those.
@@ -55,7 +55,8 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
         lines.resize_with(lines.len().max(number + 1), Vec::new);
         lines[number].push(piece);
     }
-    let mut findings: Vec<Finding> = lines.into_iter().flat_map(by_verdict).filter_map(finding).collect();
+    let mut findings: Vec<Finding> =
+        lines.into_iter().flat_map(by_verdict).filter_map(|pieces| finding(pieces, stacks)).collect();
     findings.sort_by_cached_key(|finding| {
         let overheads =
             finding.groups.iter().map(|&(process, group)| processes[process].groups[group].overhead);
@@ -121,9 +122,16 @@ fn set_headers_apart(pieces: &mut [Piece]) -> u64 {
     limit
 }
 
-fn finding(mut pieces: Vec<Piece>) -> Option<Finding> {
+fn finding(mut pieces: Vec<Piece>, stacks: &Stacks) -> Option<Finding> {
     // A lost block's stack says more than that of a larger one that it points to.
-    let rank = |piece: &Piece| (piece.verdict, Reverse(piece.amount.magnitude()));
+    // And a line of the script says more than a library's worker thread that filled its array.
+    let is_scripts = |piece: &Piece| {
+        piece
+            .location
+            .frame(stacks)
+            .is_some_and(|frame| frame.place.python && frame.place.party == Party::Other)
+    };
+    let rank = |piece: &Piece| (piece.verdict, !is_scripts(piece), Reverse(piece.amount.magnitude()));
     let shown = (0..pieces.len()).min_by_key(|&index| rank(&pieces[index]))?;
     pieces[..=shown].rotate_right(1);
 

@@ -1,9 +1,12 @@
-//! What the loader bound a library's imports to, where the shim's exports have gone wrong.
+//! What the loader bound a library's imports to, and how to change that.
 
 use super::exports::Exports;
 use super::{Library, is_shim};
 use crate::arch::{PAGE, peek};
-use crate::sys::memory;
+use crate::sys::try_lock::TryLock;
+use crate::sys::{memory, task};
+use core::ops::Range;
+use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 /// Gives a library back its variables that are named like the shim's functions.
 ///
@@ -15,20 +18,37 @@ pub fn release_variables(library: &Library) -> Option<()> {
     let captured = exports.slots().filter(|&(slot, _)| is_shim(unsafe { peek(slot) }));
     for (slot, variable) in captured.filter_map(|(slot, symbol)| Some((slot, exports.own_variable(symbol)?)))
     {
-        // The loader makes only whole pages read-only.
-        let sealed = library
-            .segments(libc::PT_GNU_RELRO)
-            .any(|sealed| (sealed.start..sealed.end / PAGE * PAGE).contains(&slot));
-        // SAFETY: the slot is the library's, and its page ends up as it was.
-        unsafe {
-            memory::protect(slot / PAGE * PAGE, libc::PROT_READ | libc::PROT_WRITE).ok()?;
-            (slot as *mut usize).write_volatile(variable);
-            if sealed {
-                memory::protect(slot / PAGE * PAGE, libc::PROT_READ).ok()?;
-            }
-        }
+        overwrite(library, slot, variable)?;
     }
     Some(())
+}
+
+/// Changes an aligned word in a library's data, which the loader may have made read-only.
+pub fn overwrite(library: &Library, place: usize, value: usize) -> Option<()> {
+    // Two threads must not protect a page under each other's hands.
+    static TURN: TryLock<()> = TryLock::new(());
+    (place.is_multiple_of(8) && library.writable_segments().any(|data| data.contains(&place)))
+        .then_some(())?;
+    // SAFETY: the word is aligned and in the library's data, and other threads read it whole.
+    let word = unsafe { AtomicUsize::from_ptr(place as *mut usize) };
+    if word.load(SeqCst) == value {
+        return Some(());
+    }
+    // The loader protects only whole pages.
+    let page = place / PAGE * PAGE;
+    let is_sealed =
+        |sealed: Range<usize>| (sealed.start / PAGE * PAGE..sealed.end / PAGE * PAGE).contains(&page);
+    if !library.segments(libc::PT_GNU_RELRO).any(is_sealed) {
+        word.store(value, SeqCst);
+        return Some(());
+    }
+    let _turn = task::retry_for(100_000_000, || TURN.try_lock())?;
+    // SAFETY: the page is read-only data, and ends as that.
+    unsafe {
+        memory::protect(page, libc::PROT_READ | libc::PROT_WRITE).ok()?;
+        word.store(value, SeqCst);
+        memory::protect(page, libc::PROT_READ).ok()
+    }
 }
 
 /// Whether a library calls one of `functions` with no hook in between, as `RTLD_DEEPBIND` makes it.

@@ -26,6 +26,14 @@ pub struct Exports<'a> {
     relocations: [Option<&'a [u8]>; 2],
 }
 
+pub struct Relocation {
+    pub place: usize,
+    /// Its index.
+    pub symbol: usize,
+    /// Otherwise the word is in a variable, such as a class's table.
+    pub is_import: bool,
+}
+
 fn item<T: FromBytes>(table: &[u8], index: usize) -> Option<T> {
     T::read_from_prefix(table.get(index.checked_mul(size_of::<T>())?..)?).ok().map(|(item, _)| item)
 }
@@ -87,12 +95,31 @@ impl<'a> Exports<'a> {
         }
     }
 
-    /// The address of each slot that the loader fills with a symbol's, and that symbol's index.
-    pub fn slots(&self) -> impl Iterator<Item = (usize, usize)> {
+    /// The words that the loader fills with a symbol's address.
+    pub fn relocations(&self) -> impl Iterator<Item = Relocation> {
         let tables = self.relocations.into_iter().flatten();
         let all = tables.flat_map(|table| (0..).map_while(|index| item::<[u64; 3]>(table, index)));
-        let slots = all.filter(|[_, info, _]| crate::arch::SLOT_RELOCATIONS.contains(&(*info as u32)));
-        slots.map(|[offset, info, _]| (self.bias.wrapping_add(offset as usize), (info >> 32) as usize))
+        all.filter_map(|[offset, info, addend]| {
+            let is_import = crate::arch::SLOT_RELOCATIONS.contains(&(info as u32));
+            let (place, symbol) = (self.bias.wrapping_add(offset as usize), (info >> 32) as usize);
+            (is_import || info as u32 == crate::arch::WORD_RELOCATION && addend == 0).then_some(Relocation {
+                place,
+                symbol,
+                is_import,
+            })
+        })
+    }
+
+    /// The address of each import's slot, and its symbol's index.
+    pub fn slots(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.relocations().filter(|it| it.is_import).map(|it| (it.place, it.symbol))
+    }
+
+    /// The name of the symbol at `index`, its closing zero, and all that follows. Measuring it would take longer
+    /// than telling it from another.
+    pub fn text_from_name(&self, index: usize) -> Option<&'a [u8]> {
+        let [head, ..] = item::<[u64; 3]>(self.symbols, index)?;
+        self.names.get(head as u32 as usize..)
     }
 
     /// The address of the symbol at `index`, if it is a variable of this library's.

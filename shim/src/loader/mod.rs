@@ -6,6 +6,7 @@ pub mod exports;
 pub mod initial;
 pub mod list;
 pub mod real;
+pub mod symbol_table;
 
 use crate::arch::PAGE;
 use crate::sys::memory::readable;
@@ -112,6 +113,13 @@ impl Library {
             let start = self.bias.wrapping_add(header.p_vaddr as usize);
             start..start.wrapping_add(header.p_memsz as usize)
         })
+    }
+
+    /// As they were loaded. The loader protects a part again once it has relocated that.
+    pub fn writable_segments(&self) -> impl Iterator<Item = Range<usize>> {
+        let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
+        let all = loaded.zip(self.segments(libc::PT_LOAD));
+        all.filter(|(header, _)| header.p_flags & libc::PF_W != 0).map(|(_, segment)| segment)
     }
 
     /// From its first page to its last. The kernel leaves the gaps in the loader itself open, and

@@ -25,7 +25,7 @@ use super::image::{Census, Identity, Image, SOURCES_A_TASK};
 use super::owner::context::Contexts;
 use super::owner::traits::TraitTable;
 use super::owner::{Origin, Ownership};
-use super::thresholds::{BRIEF_WORK, FEW_STEPS, PARALLEL, REST, STALE_BLOCKS, WORKING_BYTES};
+use super::thresholds::{BRIEF_WORK, FEW_STEPS, LARGE_STEP, PARALLEL, REST, STALE_BLOCKS, WORKING_BYTES};
 use crate::knowledge::{Exemption, Knowledge};
 use crate::read::History;
 use crate::symbolize::stacks::{PlaceId, Stacks};
@@ -166,6 +166,7 @@ impl<'k> Search<'_, 'k> {
         let chosen: Vec<usize> = chosen.into_iter().filter(can_recur).collect();
         let weigh = |(index, rise): (usize, Rise)| {
             let rise = self.without_garbage(index, self.without_lost(index, rise)?)?;
+            (!self.is_drift(index, &rise)).then_some(())?;
             Some((index, (self.limits.of(index, ownerships[index].origin, &rise), rise)))
         };
         let mut rises: HashMap<_, _> = self.rises.among(&chosen).into_iter().filter_map(weigh).collect();
@@ -205,6 +206,19 @@ impl<'k> Search<'_, 'k> {
             }
         }
         self.found.exempt.retain(|index, _| !self.found.sources.contains_key(index));
+    }
+
+    /// Whether a pool's blocks are as many as before, and only somewhat larger. Working arrays are, when the
+    /// inputs get longer. One that accumulates, as by `torch.cat`, soon doubles.
+    fn is_drift(&self, index: usize, rise: &Rise) -> bool {
+        let source = &self.rises.image.sources[index];
+        let top = source.history.at(rise.top);
+        // A block is still there while its successor is made.
+        let settled = top.bytes / top.objects.max(1) * top.objects.saturating_sub(1).max(1);
+        source.call.is(Site::POOL_BLOCK)
+            && rise.gain.objects <= 1
+            && rise.gain.bytes < LARGE_STEP.min(settled / 2)
+            && !self.rises.rule.thresholds.all_loop
     }
 
     /// Whether it was built up briefly, and freed before the work ended, as the tasks of `asyncio.gather` are.

@@ -14,6 +14,8 @@ pub const AUDIT_ARCH: u32 = 0xc000_003e;
 
 /// `R_X86_64_GLOB_DAT` and `R_X86_64_JUMP_SLOT`.
 pub const SLOT_RELOCATIONS: [u32; 2] = [6, 7];
+/// `R_X86_64_64`.
+pub const WORD_RELOCATION: u32 = 1;
 /// `e_machine` of the programs that the shim can be loaded into.
 pub const ELF_MACHINE: u16 = libc::EM_X86_64;
 /// The file name of glibc's dynamic loader.

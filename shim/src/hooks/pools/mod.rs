@@ -2,10 +2,17 @@
 //! [`give_back`]. A pool's chunks need no hook: they are the allocations that its blocks lie in.
 
 mod annotations;
+mod arrow;
+mod cupy;
+mod named;
 mod onnxruntime;
 mod paddle;
 mod pytorch;
+mod pytorch_pinned;
+mod rmm;
+mod stand_in;
 mod vtable;
+mod xla;
 
 use crate::arch::{Entry, Passage};
 use crate::hooks;
@@ -16,10 +23,11 @@ use crate::record::{Fault, Kind, Limit, Standing};
 use crate::trace::Trace;
 use crate::unwind::modules::PoolLibraries;
 use core::ffi::c_int;
-use gpuleak_format::{LimitKind, PoolSpace, Site, UNKNOWN};
+use gpuleak_format::{LimitKind, NoteKind, PoolSpace, Site, UNKNOWN};
 
 /// The pools that have to know their library. One that only exports hooks needs no entry.
-const POOLS: &[Pool] = &[onnxruntime::POOL, pytorch::POOL];
+const POOLS: &[Pool] =
+    &[arrow::POOL, cupy::POOL, onnxruntime::POOL, pytorch::POOL, pytorch_pinned::POOL, rmm::POOL, xla::POOL];
 
 struct Pool {
     /// How the file name starts of a library that is little else than the pool. What that library
@@ -35,6 +43,11 @@ pub static LIBRARIES: PoolLibraries = PoolLibraries {
         POOLS.iter().filter_map(|pool| pool.on_first_sight).for_each(|look| look(trace, library))
     },
 };
+
+/// Has the report say that this build of `framework` is not one that its hook knows.
+fn not_hooked(trace: &Trace, framework: &[u8]) {
+    trace.note(NoteKind::PoolNotHooked, framework);
+}
 
 /// Declares a stub around one of a pool's own functions. The first handler ends in [`enter`], or
 /// leaves the call untouched. The second gets the result, and begins with [`leave`].
@@ -94,6 +107,15 @@ extern "C" fn on_exception(_version: c_int, actions: c_int) -> c_int {
 /// Records a block. The pool's name is that of `kind`. Its memory and device are a first guess,
 /// which the allocation around the block corrects.
 pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<()> {
+    record(entry, kind, address, bytes, bytes.max(1))
+}
+
+/// The same for a pool that never splits what it has reserved, and doesn't say how much that is.
+fn take_whole(entry: &Entry, kind: Kind, address: usize) -> Option<()> {
+    record(entry, kind, address, 0, Object::WHOLE)
+}
+
+fn record(entry: &Entry, kind: Kind, address: usize, bytes: usize, extent: usize) -> Option<()> {
     let mut recorder = hooks::enter().filter(|_| address != 0)?;
     let stamp = recorder.site(entry, &kind.with(Site::POOL_BLOCK))?;
     recorder.forget_attempts();
@@ -102,15 +124,15 @@ pub fn take(entry: &Entry, kind: Kind, address: usize, bytes: usize) -> Option<(
     let stamp = if for_pool { stamp.exempt() } else { stamp };
     recorder.add(
         Space::PoolBlock,
-        Object { link: identity(kind.pool), ..Object::new(address, bytes as u64, stamp) },
+        Object { link: identity(kind.pool), extent, ..Object::new(address, bytes as u64, stamp) },
     );
     Some(())
 }
 
-/// Records that a pool on a GPU has given up on a request. The other figures are the pool's own.
+/// Records that a pool on a GPU has given up on a request. `own` is its use and its reserve, if it tells those.
 #[cold]
 #[inline(never)]
-pub fn refuse(entry: &Entry, kind: Kind, bytes: u64, [in_use, reserved]: [u64; 2]) -> Option<()> {
+pub fn refuse(entry: &Entry, kind: Kind, bytes: u64, own: Option<[u64; 2]>) -> Option<()> {
     let mut recorder = hooks::enter()?;
     let (image, site) = (recorder.image, recorder.site(entry, &kind)?);
     let asked_driver = recorder.withdraw_attempts();
@@ -119,6 +141,8 @@ pub fn refuse(entry: &Entry, kind: Kind, bytes: u64, [in_use, reserved]: [u64; 2
     drop(recorder);
     image.shortage(site, bytes, || {
         let standing = hooks::cuda::standing_of(image, kind.device, Some(identity(kind.pool)));
+        let traced = standing.pool.map(|space| [space.in_use, space.reserved]);
+        let [in_use, reserved] = own.or(traced).unwrap_or([UNKNOWN; 2]);
         Standing {
             limit: (!asked_driver).then_some(Limit { kind: LimitKind::Pool, bytes: UNKNOWN, used: reserved }),
             pool: standing.pool.map(|space| PoolSpace { in_use, reserved, ..space }),

@@ -4,17 +4,16 @@
 //! A function is known by the signature that its error messages quote. A table is changed only if
 //! the functions that are found so are in the slots of a known layout, and in no others.
 
+use super::stand_in::{self, StandIn};
 use super::vtable::{Quotes, Vtable};
-use super::{Pool, enter, leave, wrap};
-use crate::arch::{Call, Passage, peek};
-use crate::loader::Library;
+use super::{Pool, not_hooked};
+use crate::arch::Call;
+use crate::loader::{Library, is_shim};
 use crate::record::Kind;
-use crate::store::arena::Slot;
-use crate::store::map::{Key, Map};
 use crate::sys::text::{contains, file_name};
 use crate::trace::Trace;
-use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use gpuleak_format::{Memory, NoteKind};
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use gpuleak_format::Memory;
 
 pub(super) const POOL: Pool = Pool { library: None, on_first_sight: Some(hook_arenas) };
 
@@ -55,22 +54,10 @@ impl Method {
         }
     }
 
-    fn hook(self) -> usize {
-        let stub = match self {
-            Alloc => on_alloc,
-            AllocOnStream => on_alloc_on_stream,
-            Free => on_free,
-            Reserve => on_reserve,
-        };
-        stub as usize
-    }
-
-    /// Where the function is kept that this method had in a table. A process may have several builds.
-    fn original(self, table: usize) -> Option<&'static AtomicUsize> {
-        static ORIGINALS: Slot<Map<AtomicUsize>> = Slot::new();
-        ORIGINALS
-            .get_or_set(|| Map::new(4))?
-            .get_or_add(Key::of([table as u64, self as u64]), || Some(0.into()))
+    fn handlers(self) -> &'static stand_in::Method {
+        static TAKES: stand_in::Method = stand_in::Method { after: took, ..stand_in::Method::of(&NAME) };
+        static FREES: stand_in::Method = stand_in::Method { before: frees, ..stand_in::Method::of(&NAME) };
+        if matches!(self, Free) { &FREES } else { &TAKES }
     }
 }
 
@@ -84,9 +71,11 @@ fn hook_arenas(trace: &Trace, library: &Library) {
     let refused = if is_provider {
         contains(name, b"_cuda") && STREAMS_UNSEEN.load(SeqCst)
     } else if name.is_empty() || contains(name, b"onnx") {
-        let hooked = Vtable::of(library, ARENA).map(|table| hook(&table, &ARENA_LAYOUTS).is_some());
+        let hooked = Vtable::of(library, ARENA).map(|table| hook(library, &table, &ARENA_LAYOUTS).is_some());
         let streams = || STREAM_ARENAS.into_iter().find_map(|class| Vtable::of(library, class));
-        if hooked == Some(true) && streams().is_some_and(|table| hook(&table, &STREAM_LAYOUTS).is_none()) {
+        if hooked == Some(true)
+            && streams().is_some_and(|table| hook(library, &table, &STREAM_LAYOUTS).is_none())
+        {
             STREAMS_UNSEEN.store(true, SeqCst);
         }
         hooked.map_or(is_runtime, |hooked| !hooked)
@@ -94,14 +83,14 @@ fn hook_arenas(trace: &Trace, library: &Library) {
         false
     };
     if refused {
-        trace.note(NoteKind::PoolNotHooked, b"ONNX Runtime");
+        not_hooked(trace, b"ONNX Runtime");
     }
 }
 
-fn hook(table: &Vtable, layouts: &[Layout]) -> Option<()> {
+fn hook(library: &Library, table: &Vtable, layouts: &[Layout]) -> Option<()> {
     const DESTRUCTORS: usize = 2;
     // A forked child sees the library again.
-    if table.slots().any(|function| function == Free.hook()) {
+    if table.slots().any(is_shim) {
         return Some(());
     }
     let mut found = [0; Vtable::MOST_SLOTS];
@@ -113,43 +102,16 @@ fn hook(table: &Vtable, layouts: &[Layout]) -> Option<()> {
             |slot| layout.iter().find(|(at, _)| *at == slot).map_or(0, |(_, method)| method.quotes());
         found.into_iter().eq((0..Vtable::MOST_SLOTS).map(expected))
     })?;
-    table.change(|slots| {
-        for &(slot, method) in *layout {
-            let function = slots.get(slot)?.load(SeqCst);
-            // Another thread may have seen the library at the same time.
-            if function != method.hook() {
-                method.original(table.address)?.store(function, SeqCst);
-                slots.get(slot)?.store(method.hook(), SeqCst);
-            }
-        }
-        Some(())
+    layout.iter().try_for_each(|&(slot, method)| {
+        StandIn::new(method.handlers(), table.slots().nth(slot)?).put(library, table.place(slot))
     })
 }
 
-wrap! { on_alloc => |call| inside(call, Alloc), took }
-wrap! { on_alloc_on_stream => |call| inside(call, AllocOnStream), took }
-wrap! { on_reserve => |call| inside(call, Reserve), took }
-wrap! { on_free => |call| frees(call), freed }
-
-fn inside(call: &Call, method: Method) -> Passage {
-    // SAFETY: the caller has just read the table from there, to find this hook.
-    match method.original(unsafe { peek(call.arg(0)) }).map(|original| original.load(SeqCst)) {
-        Some(function @ 1..) => enter(&NAME, function),
-        _ => Passage::untouched(None),
-    }
-}
-
-extern "C" fn took(call: &Call, block: usize) {
-    leave();
+fn took(call: &Call, block: usize, _: usize) {
     let kind = Kind { pool: NAME, ..Kind::new(b"BFCArena::Alloc", Memory::Host) };
     super::take(&call.entry, kind, block, call.arg(1));
 }
 
-fn frees(call: &Call) -> Passage {
+fn frees(call: &Call, _: usize) {
     super::give_back(NAME, call.arg(1));
-    inside(call, Free)
-}
-
-extern "C" fn freed(_: &Call, _: usize) {
-    leave();
 }

@@ -1,14 +1,19 @@
 //! PyTorch's CUDA caching allocator, which tells the profiler of every block whether or not that is on.
 //! The mangled name fixes the parameters, so a build in which they differ never comes here.
 
-use super::Pool;
+use super::named::Places;
+use super::{Pool, not_hooked};
 use crate::arch::{Call, Outcome};
 use crate::hooks::{export, original};
 use crate::loader::real::c_name;
+use crate::loader::{Library, is_shim};
 use crate::record::Kind;
+use crate::sys::text::file_name;
+use crate::trace::Trace;
 use gpuleak_format::Memory;
 
-pub(super) const POOL: Pool = Pool { library: Some(b"libc10_cuda"), on_first_sight: None };
+pub(super) const POOL: Pool = Pool { library: Some(LIBRARY), on_first_sight: Some(check) };
+const LIBRARY: &[u8] = b"libc10_cuda";
 
 static NAME: &[u8] = b"PyTorch CUDA caching allocator";
 const CUDA: u8 = 1;
@@ -18,6 +23,15 @@ export! {
     _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE => on_report;
     // c10::reportOutOfMemoryToProfiler(int64_t size, size_t allocated, size_t reserved, Device)
     _ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE => on_out_of_memory;
+}
+
+/// Notes a build whose reports would not come here.
+fn check(trace: &Trace, library: &Library) {
+    const REPORT: &[u8] = b"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE";
+    let reports = || Places::relocated(library, &[REPORT])?.function(REPORT);
+    if file_name(library.name()).starts_with(LIBRARY) && !reports().is_some_and(is_shim) {
+        not_hooked(trace, b"PyTorch");
+    }
 }
 
 /// The CPU allocator has no pool, and reports what `malloc` has shown already.
@@ -43,7 +57,7 @@ extern "C" fn on_report(call: &Call) -> Outcome {
 extern "C" fn on_out_of_memory(call: &Call) -> Outcome {
     let [bytes, in_use, reserved] = [0, 1, 2].map(|index| call.arg(index) as u64);
     if let Some(kind) = kind_on(call.arg(3)) {
-        super::refuse(&call.entry, kind, bytes, [in_use, reserved]);
+        super::refuse(&call.entry, kind, bytes, Some([in_use, reserved]));
     }
     original::jump(call, c_name!(_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE))
 }

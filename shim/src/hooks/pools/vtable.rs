@@ -1,13 +1,9 @@
-//! The virtual functions of a class in a stripped library: finding them, checking them, replacing them.
+//! The virtual functions of a class in a stripped library: finding them and checking them.
 
-use crate::arch::{PAGE, Reference, references};
+use crate::arch::{Reference, references};
 use crate::loader::Library;
 use crate::sys::text::contains;
-use crate::sys::try_lock::TryLock;
-use crate::sys::{memory, task};
 use crate::unwind::function_around;
-use core::ops::Range;
-use core::sync::atomic::AtomicUsize;
 
 /// One bit for each of a list of texts.
 pub type Quotes = u32;
@@ -15,10 +11,8 @@ pub type Quotes = u32;
 pub struct Vtable<'a> {
     library: &'a Library,
     /// Of the first function. It is what an object starts with.
-    pub address: usize,
+    address: usize,
     length: usize,
-    /// What the loader has made read-only after relocation. The table lies in it.
-    relocated: Range<usize>,
 }
 
 fn words(library: &Library, address: usize) -> impl Iterator<Item = usize> {
@@ -39,6 +33,8 @@ impl<'a> Vtable<'a> {
         let relocated = library.segments(libc::PT_GNU_RELRO).next()?;
         let is_class = |type_info: usize| {
             let name = words(library, type_info).nth(1).and_then(|name| library.bytes_from(name));
+            // GCC marks the name of a class that is private to one file.
+            let name = name.map(|name| name.strip_prefix(b"*").unwrap_or(name));
             name.and_then(|name| name.strip_prefix(class)).is_some_and(|rest| rest.starts_with(&[0]))
         };
         let is_function =
@@ -53,7 +49,7 @@ impl<'a> Vtable<'a> {
             .map(|(address, _)| {
                 let room = (relocated.end - address) / 8;
                 let length = words(library, address).take(room).take_while(is_function).count();
-                Vtable { library, address, length, relocated: relocated.clone() }
+                Vtable { library, address, length }
             })
             .filter(|table| (1..=Self::MOST_SLOTS).contains(&table.length));
         tables.next().filter(|_| tables.next().is_none())
@@ -61,6 +57,10 @@ impl<'a> Vtable<'a> {
 
     pub fn slots(&self) -> impl Iterator<Item = usize> {
         words(self.library, self.address).take(self.length)
+    }
+
+    pub fn place(&self, slot: usize) -> usize {
+        self.address + 8 * slot
     }
 
     /// Which of `texts` are in strings that the function refers to, or one that it calls. A compiler
@@ -89,26 +89,5 @@ impl<'a> Vtable<'a> {
             _ => 0,
         });
         each.fold(0, |all, quotes| all | quotes)
-    }
-
-    /// Lets `edit` write to the slots. `None` if the system doesn't allow it.
-    pub fn change(&self, edit: impl FnOnce(&[AtomicUsize]) -> Option<()>) -> Option<()> {
-        // Two threads must not protect a page under each other's hands.
-        static TURN: TryLock<()> = TryLock::new(());
-        let _turn = task::retry_for(100_000_000, || TURN.try_lock())?;
-        // The loader leaves a last, partial page writable.
-        let end =
-            (self.address + 8 * self.length).next_multiple_of(PAGE).min(self.relocated.end / PAGE * PAGE);
-        let pages = || (self.address / PAGE * PAGE..end).step_by(PAGE);
-        // SAFETY: the pages are read-only data, and end as that. The slots are aligned words on
-        // them, which other threads read whole.
-        unsafe {
-            let opened =
-                pages().try_for_each(|page| memory::protect(page, libc::PROT_READ | libc::PROT_WRITE));
-            let slots = core::slice::from_raw_parts(self.address as *const AtomicUsize, self.length);
-            let result = opened.ok().and_then(|()| edit(slots));
-            pages().for_each(|page| _ = memory::protect(page, libc::PROT_READ));
-            result
-        }
     }
 }

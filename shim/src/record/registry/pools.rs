@@ -49,7 +49,16 @@ impl Owns {
     }
 }
 
+impl Object {
+    /// The `extent` of a block that takes up the rest of the allocation that it lies in. It has no bytes yet.
+    pub const WHOLE: usize = 0;
+}
+
 impl Registry {
+    pub fn chunk_around(&self, address: usize) -> Option<Object> {
+        self.around(Space::Chunk, address)
+    }
+
     /// The first object of a space that ends after `address`.
     pub fn first_from(&self, space: Space, address: usize) -> Option<Object> {
         self.around(space, address).or_else(|| Some(self.space(space).at_or_after(address)?.1))
@@ -121,6 +130,11 @@ impl Registry {
 
     /// The hook has counted the block already.
     pub(super) fn add_pool_block(&mut self, mut block: Object, shares: &mut Shares) -> Option<()> {
+        if block.extent == Object::WHOLE {
+            let bytes = self.container_of(block.key).map_or(0, |(whole, _)| whole.end() - block.key);
+            (block.extent, block.bytes) = (bytes.max(1), bytes as u64);
+            shares.add(block.stamp, bytes as i64, 0);
+        }
         let mut chunk = self.around(Space::Chunk, block.key);
         if chunk.as_ref().is_none_or(|chunk| chunk.end() < block.end()) {
             self.cover(&block, shares)?;

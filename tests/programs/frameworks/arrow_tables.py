@@ -1,0 +1,53 @@
+# Arrow's buffers lie in one large mapping of its own mimalloc or jemalloc.
+# needs: module=pyarrow
+# expect: pools name~Arrow in_use>=0
+# run: clean
+# text: release_unused
+# run: figures
+# run: ARROW_DEFAULT_MEMORY_POOL=jemalloc figures
+# run: kept
+# expect: growing pool~Arrow at=sum bytes>=110MiB bytes<=120MiB
+# expect: maybe growing
+# findings: 1
+# text: held by: __main__.kept \(list
+# run: read
+# expect: growing pool~Arrow bytes>=50MiB
+# expect: maybe growing
+# findings: 1
+# text: allocated from:\n.*<module> .*arrow_tables.py
+# run: ARROW_DEFAULT_MEMORY_POOL=mimalloc lost
+# expect: lost pool~Arrow at=lose bytes=5MiB objects=5
+import ctypes
+import sys
+
+import pyarrow
+import pyarrow.compute
+import pyarrow.csv
+from _figures import assert_figures
+
+
+def lose():
+    library = ctypes.CDLL(pyarrow.lib.__file__)
+    library._ZN5arrow19default_memory_poolEv.restype = ctypes.c_void_p
+    pool = library._ZN5arrow19default_memory_poolEv()
+    word = ctypes.c_size_t
+    allocate = ctypes.CFUNCTYPE(*[word] * 6)(word.from_address(word.from_address(pool).value + 16).value)
+    status, block = word(), word()
+    allocate(ctypes.addressof(status), pool, 1 << 20, 64, ctypes.addressof(block))  # @lose
+    block.value = 0
+
+
+mode, kept = sys.argv[1], []
+numbers = pyarrow.repeat(1, 1 << 16)
+for _ in range(5 if mode == "lost" else 0):
+    lose()
+for step in range(240):
+    total = pyarrow.compute.add(numbers, step)  # @sum
+    words = pyarrow.array(str(number) for number in range(10 * (step % 40)))
+    if mode == "read":  # Arrow's own threads fill these.
+        kept.append(pyarrow.csv.read_csv(pyarrow.BufferReader(b"n\n" + b"1\n" * 40_000)))
+    if mode == "kept" or mode == "figures" and step % 9 == 0:
+        kept += [total] if mode == "kept" else [words, pyarrow.allocate_buffer(0)]
+if mode == "figures":
+    assert_figures("Arrow", in_use=pyarrow.total_allocated_bytes())
+print(len(kept), total[0])

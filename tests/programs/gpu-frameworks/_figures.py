@@ -1,0 +1,1 @@
+../frameworks/_figures.py

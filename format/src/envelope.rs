@@ -54,6 +54,14 @@ codes! {
         /// An [`Amount`](crate::Amount) for each site whose blocks a scan found to take at least twice their
         /// size: what so many took beyond it. A later one for the same site replaces it.
         Overheads = 34,
+        /// From version 2 on. A [`LogState`](crate::LogState), then entries that each stand for a `Stack` or a `Site`.
+        Log = 40,
+        /// From version 2 on. Each is a [`Packed`](crate::Packed), and stands for the record of that name.
+        PackedSamples = 41,
+        PackedFindings = 42,
+        PackedSavedTally = 43,
+        /// From version 2 on. A `Tally` that ends after [`SHORT_TALLY_SITES`](crate::SHORT_TALLY_SITES) shares.
+        ShortTally = 44,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }
@@ -65,6 +73,8 @@ impl Tag {
         matches!(
             self,
             Tag::Tally
+                | Tag::ShortTally
+                | Tag::Log
                 | Tag::Failure
                 | Tag::Series
                 | Tag::Marks

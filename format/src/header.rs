@@ -4,7 +4,7 @@ use crate::Rank;
 use crate::codes::{codes, plain};
 
 pub const MAGIC: [u8; 8] = *b"GPULEAK\0";
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 /// The offset of the first record.
 pub const HEADER_BYTES: usize = 512;
 

@@ -5,7 +5,7 @@
 //! rest are updated in place through the shim's mapping of the file, so the file holds the live
 //! state, whatever the run's length, and is whole at every instant.
 //!
-//! Ids start at 1, and 0 means none. They are not dense, and a record follows those it names.
+//! Ids start at 1, and 0 means none. They are not dense. A stack follows the one that it builds on.
 //! Times are nanoseconds since the image's trace began.
 
 #![no_std]
@@ -18,6 +18,9 @@ mod header;
 mod holders;
 mod launch;
 mod limits;
+mod log;
+mod numbers;
+mod packed;
 mod peaks;
 mod rank;
 mod scan;
@@ -32,6 +35,9 @@ pub use header::*;
 pub use holders::*;
 pub use launch::*;
 pub use limits::*;
+pub use log::*;
+pub use numbers::*;
+pub use packed::*;
 pub use peaks::*;
 pub use rank::*;
 pub use scan::*;

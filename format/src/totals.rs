@@ -3,6 +3,7 @@
 use crate::codes::{codes, plain};
 
 pub const TALLY_SITES: usize = 128;
+pub const SHORT_TALLY_SITES: usize = 24;
 pub const SERIES_POINTS: usize = 64;
 pub const MARKS_KEPT: usize = 128;
 

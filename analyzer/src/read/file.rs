@@ -114,7 +114,7 @@ pub(super) fn check_header(start: &[u8], length: u64) -> Result<Header, Cause> {
         Ok((header, _)) if start.len() == HEADER_BYTES => header,
         _ => return Err(Cause::Truncated { length, expected: HEADER_BYTES as u64 }),
     };
-    if header.version != VERSION {
+    if header.version == 0 {
         return Err(Cause::damaged("the header has no valid version"));
     }
     if header.end < HEADER_BYTES as u64 || !header.end.is_multiple_of(8) {

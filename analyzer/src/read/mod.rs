@@ -3,6 +3,7 @@
 mod catalog;
 mod command;
 mod error;
+mod expand;
 mod file;
 mod folder;
 mod follow;

@@ -122,6 +122,9 @@ impl Parser {
                 };
                 trace.modules.insert(module.id, loaded);
             }
+            Tag::Log | Tag::PackedSamples | Tag::PackedFindings | Tag::PackedSavedTally | Tag::ShortTally => {
+                return Err("was not expanded");
+            }
             Tag::Code => self.take_code(payload)?,
             Tag::Stack => self.take_stack(payload)?,
             Tag::Site => {

@@ -9,6 +9,7 @@ use std::os::fd::AsRawFd;
 use gpuleak_format::{Envelope, HEADER_BYTES, MAX_PAYLOAD_BYTES, Tag};
 
 use super::Cause;
+use super::expand::Expansion;
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -31,13 +32,26 @@ pub struct Records {
     lent: Option<usize>,
     /// The latest payload otherwise.
     copied: Vec<u8>,
+    /// Of the latest record in a short form, with its offset and how many of these have been passed on.
+    expansion: Expansion,
+    expanded_at: u64,
+    passed: usize,
 }
 
 impl Records {
     /// `file` stands at its first record.
     pub fn new(file: File, end: u64) -> Records {
         let file = BufReader::with_capacity(BUFFER_BYTES, file);
-        Records { file, offset: HEADER_BYTES as u64, end, lent: None, copied: Vec::new() }
+        Records {
+            file,
+            offset: HEADER_BYTES as u64,
+            end,
+            lent: None,
+            copied: Vec::new(),
+            expansion: Expansion::default(),
+            expanded_at: 0,
+            passed: 0,
+        }
     }
 
     /// A payload is copied only if the buffer ends inside it.
@@ -87,6 +101,11 @@ impl Records {
 impl Source for Records {
     fn next(&mut self) -> Result<Option<Record<'_>>, Cause> {
         loop {
+            if self.passed < self.expansion.len() {
+                self.passed += 1;
+                let next = self.expansion.get(self.passed - 1);
+                return Ok(next.map(|(tag, payload)| Record { tag, offset: self.expanded_at, payload }));
+            }
             self.file.consume(self.lent.take().unwrap_or(0));
             self.skip_zeros()?;
             if self.offset >= self.end {
@@ -115,8 +134,16 @@ impl Source for Records {
             if !intact {
                 return Err(Cause::damaged(format!("the record at byte {offset} fails its checksum")));
             }
-            if let Some(tag) = Tag::from_code(envelope.tag).filter(|&tag| tag != Tag::Pending) {
-                return Ok(Some(Record { tag, offset, payload: self.payload() }));
+            match Tag::from_code(envelope.tag) {
+                None | Some(Tag::Pending) => {}
+                Some(tag) if Expansion::is_needed(tag) => {
+                    let mut expansion = std::mem::take(&mut self.expansion);
+                    let garbled =
+                        || Cause::damaged(format!("the {tag:?} record at byte {offset} is garbled"));
+                    expansion.fill(tag, self.payload()).ok_or_else(garbled)?;
+                    (self.expansion, self.expanded_at, self.passed) = (expansion, offset, 0);
+                }
+                Some(tag) => return Ok(Some(Record { tag, offset, payload: self.payload() })),
             }
         }
     }

@@ -10,6 +10,7 @@
 use super::{Stamp, small_objects};
 use crate::arch::{ADDRESS_BITS, rarely};
 use crate::store::arena::{DENSE, SPARSE, Slot, Zeroed};
+use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 const REGION_BITS: u32 = 20;
@@ -266,23 +267,57 @@ pub fn region_was_used(address: usize) -> bool {
 }
 
 /// Visits every live block in order of address, until `visit` gives `None`.
-pub fn each(mut visit: impl FnMut(Block) -> Option<()>) -> Option<()> {
+pub fn each(visit: impl FnMut(Block) -> Option<()>) -> Option<()> {
+    each_of(0, |_| true, visit)
+}
+
+/// The same for the blocks of the sites from `first_site` on, and those others that may be in a `wanted` range.
+#[inline(always)]
+pub fn each_of(
+    first_site: u32,
+    wanted: impl Fn(Range<usize>) -> bool,
+    mut visit: impl FnMut(Block) -> Option<()>,
+) -> Option<()> {
+    const STRETCH: usize = 16 << 10;
     let zones =
         ZONES.iter().enumerate().filter_map(|(number, zone)| Some((number << ZONE_BITS, zone.get()?)));
     for (number, region) in zones.flat_map(|(first, zone)| (first..).zip(zone)) {
         let (tiny, small, large) = (region.tiny.get(), region.small.get(), region.large.get());
-        let step = match (tiny, small, large) {
-            (Some(_), ..) => TINY,
-            (_, Some(_), _) => SMALL,
-            (.., Some(_)) => LARGE,
-            _ => continue,
-        };
-        // A block of a higher tier covers the rest of its slot's addresses, so it comes last.
-        for end in (1..=REGION / step).map(|count| number * REGION + count * step) {
-            let mut offer = |place: Option<Place>| place.and_then(Place::live).map_or(Some(()), &mut visit);
-            offer(tiny.map(|slots| Region::narrow(slots, end - 1)))?;
-            offer(small.filter(|_| end % SMALL == 0).map(|slots| Region::narrow(slots, end - 1)))?;
-            offer(large.filter(|_| end % LARGE == 0).map(|slots| Region::wide(slots, end - 1)))?;
+        if tiny.is_none() && small.is_none() && large.is_none() {
+            continue;
+        }
+        for start in (number * REGION..).step_by(STRETCH).take(REGION / STRETCH) {
+            let has_later_site = |slots: &[AtomicU64]| {
+                let part = slots.chunks(slots.len() / (REGION / STRETCH)).nth(start % REGION / STRETCH);
+                part.unwrap_or_default()
+                    .iter()
+                    .any(|word| Stamp(word.load(Relaxed) as u32).site() >= first_site)
+            };
+            // A small block may reach into the next stretch.
+            let takes_all = wanted(start..start + STRETCH + LARGE);
+            let tiny = tiny.filter(|slots| takes_all || has_later_site(*slots));
+            let small = small.filter(|slots| takes_all || has_later_site(*slots));
+            let step = if tiny.is_some() {
+                TINY
+            } else if small.is_some() {
+                SMALL
+            } else {
+                LARGE
+            };
+            let is_wanted = |block: &Block| {
+                takes_all
+                    || block.stamp.site() >= first_site
+                    || block.size >= LARGE && wanted(block.address..block.address + block.size)
+            };
+            // A block of a higher tier covers the rest of its slot's addresses, so it comes last.
+            for end in (1..=STRETCH / step).map(|count| start + count * step) {
+                let mut offer = |place: Option<Place>| {
+                    place.and_then(Place::live).filter(is_wanted).map_or(Some(()), &mut visit)
+                };
+                offer(tiny.map(|slots| Region::narrow(slots, end - 1)))?;
+                offer(small.filter(|_| end % SMALL == 0).map(|slots| Region::narrow(slots, end - 1)))?;
+                offer(large.filter(|_| end % LARGE == 0).map(|slots| Region::wide(slots, end - 1)))?;
+            }
         }
     }
     Some(())

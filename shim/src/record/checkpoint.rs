@@ -12,7 +12,7 @@ use crate::sys::ticks::ticks;
 use crate::sys::try_lock::TryLock;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicI64, AtomicU64, Ordering::*};
-use gpuleak_format::{Amount, MARKS_KEPT, Mark, Marks, Samples, Site, Tag, Tick};
+use gpuleak_format::{Amount, Item, MARKS_KEPT, Mark, Marks, Site, Tag, Tick};
 use zerocopy::IntoBytes;
 
 /// Checkpoints come as often as they can while taking at most one part in this many of the time.
@@ -28,6 +28,8 @@ const CREDIT: u64 = 32;
 pub(super) const BYTES_A_LOOK: usize = 128 << 10;
 /// No variable holds what these sites count.
 const NOT_THE_PROGRAMS: u32 = Site::GAUGE | Site::DRIVER | Site::IN_CALL | Site::CHUNK | Site::BOOKKEEPING;
+/// The most samples in one record.
+const BATCH: usize = 256;
 const LONGEST_STRIDE: u32 = 127;
 
 /// How often a thread looks at the clock: on every call while they are rare, and ever less often
@@ -61,7 +63,7 @@ pub struct Checkpoints {
     marks_taken: AtomicU64,
     pub work: Work,
     pub rising: Rising,
-    /// Room for one record's samples. Whoever holds it takes the checkpoint.
+    /// Room for one record's samples, and for packing them. Whoever holds it takes the checkpoint.
     batch: TryLock<(&'static mut [Amount], Ticks)>,
 }
 
@@ -200,7 +202,9 @@ impl Image {
         let mut taken = self.checkpoints.batch.try_lock()?;
         let (batch, ticks) = &mut *taken;
         if batch.is_empty() {
-            *batch = self.trace.or_stop(SPARSE.slice(256))?;
+            *batch = self
+                .trace
+                .or_stop(SPARSE.slice(BATCH + (BATCH * Amount::LONGEST).div_ceil(size_of::<Amount>())))?;
         }
         let time = self.trace.now();
         let work = self.trace.or_stop(ticks.record(self.trace, time, self.checkpoints.work.so_far()))?;
@@ -215,8 +219,14 @@ impl Image {
     /// Returns an estimate of the nanoseconds spent. A measurement would count the time that the
     /// thread was preempted, and leave a long gap on a busy machine.
     fn sample(&self, tick: Tick, batch: &mut [Amount]) -> Option<u64> {
-        let write = |amounts: &[Amount]| {
-            self.trace.append(Tag::Samples, &[Samples { time: tick.time }.as_bytes(), amounts.as_bytes()])
+        let (batch, room) = batch.split_at_mut_checked(BATCH)?;
+        let mut write = |amounts: &[Amount]| {
+            self.trace.append_packed(
+                Tag::PackedSamples,
+                (tick.time, 0),
+                amounts.iter().copied(),
+                room.as_mut_bytes(),
+            )
         };
         let (mut count, mut cost, mut rise) = (0, LEAST_COST, Rise::default());
         for site_range in self.totals.site_ranges.iter() {
@@ -230,7 +240,7 @@ impl Image {
             for ((past, amount), site) in pasts.iter_mut().zip(site_range.totals()).zip(&site_range.sites) {
                 let change = past.update(self.trace, tick, amount)?;
                 if !matches!(change, Change::None)
-                    && let Some(site) = site.get().filter(|site| site.flags & NOT_THE_PROGRAMS == 0)
+                    && let Some(site) = site.kind().filter(|site| site.flags & NOT_THE_PROGRAMS == 0)
                 {
                     self.checkpoints.rising.update(&mut past.level, site, amount, &mut rise);
                 }

@@ -111,7 +111,7 @@ impl Image {
                 .flat_map(|site_range| site_range.totals().zip(&site_range.sites))
                 .filter(|(amount, _)| amount.bytes != 0);
             all.filter_map(move |(amount, site)| {
-                Some((amount, site.get().filter(|site| chosen(site))?.flags))
+                Some((amount, site.kind().filter(|site| chosen(site))?.flags))
             })
         };
         let sum = |flag| {

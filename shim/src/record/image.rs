@@ -60,7 +60,7 @@ impl Image {
         pid: u32,
         real: &'static Real,
         trace: &'static Trace,
-        parent: Option<&Image>,
+        parent: Option<&'static Image>,
         pools: &'static PoolLibraries,
         supervisor: &'static Supervisor,
     ) -> Option<&'static Image> {
@@ -77,7 +77,7 @@ impl Image {
             pid,
             real,
             trace,
-            unwinder: Unwinder::new(trace, parent.is_some(), pools)?,
+            unwinder: Unwinder::new(trace, parent.map(|parent| &parent.unwinder), pools)?,
             supervisor,
             totals: Totals::new()?,
             heap_peak: HeapPeak::new(trace)?,

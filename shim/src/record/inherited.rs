@@ -1,7 +1,7 @@
 //! The memory that a forked child got from its parent, and how much of it is now a copy of its own.
 
 use super::gauges::resident_bytes;
-use super::{Gauge, Recorder};
+use super::{Gauge, Image, Recorder};
 use crate::arch::PAGE;
 use crate::store::arena;
 use crate::sys::{procfs, task};
@@ -27,6 +27,13 @@ impl Inheritance {
     pub fn at_fork() -> Option<Self> {
         let (faults, next_walk) = Default::default();
         Some(Inheritance { bytes: resident_bytes()?, parent: task::parent_pid(), faults, next_walk })
+    }
+}
+
+impl Image {
+    /// Anonymous resident memory at the fork, or 0 if there was none.
+    pub fn inherited_bytes(&self) -> u64 {
+        self.gauges.inheritance.as_ref().map_or(0, |inheritance| inheritance.bytes)
     }
 }
 

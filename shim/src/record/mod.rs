@@ -15,6 +15,7 @@ pub mod registry;
 pub mod rising;
 mod sampling;
 mod series;
+mod site_entry;
 mod sites;
 pub mod small_objects;
 mod stamp;

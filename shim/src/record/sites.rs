@@ -3,16 +3,18 @@
 use super::local::local;
 use super::{Image, Recorder, Stamp};
 use crate::arch::Entry;
+use crate::store::arena::SPARSE;
 use crate::store::digest::Keys;
 use crate::store::map::{Key, Map};
 use crate::store::random::Random;
 use crate::store::side_stack::with_room;
 use crate::sys::Errno;
-use crate::trace::Live;
+use crate::sys::try_lock::TryLock;
+use crate::trace::{Live, Log};
 use crate::unwind::Stack;
 use crate::unwind::python::Reader;
-use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use gpuleak_format::{Cost, Memory, Site, Stop, TALLY_SITES, Tag};
+use core::sync::atomic::{AtomicU32, Ordering::*};
+use gpuleak_format::{Cost, LogCoder, Memory, SHORT_TALLY_SITES, Site, Stop, TALLY_SITES, Tag};
 use zerocopy::IntoBytes;
 
 /// A way of allocating. See [`Site`].
@@ -45,6 +47,10 @@ impl Kind {
         }
     }
 
+    fn key(&self) -> Key {
+        Key::of(self.words(Stack::default(), 0))
+    }
+
     /// All that tells a site from others. Names are told apart by their address, as they never move.
     fn words(&self, stack: Stack, python_stack: u32) -> [u64; 5] {
         let place = u64::from(self.context) << 32 | u64::from(self.device as u16) << 16 | self.memory as u64;
@@ -55,8 +61,15 @@ impl Kind {
     }
 }
 
+const STACKS_A_PAGE: usize = 256;
+
 pub struct Sites {
+    /// Nearly every stack has one site, which is here, by the stack's id. Any others are in `known`.
+    first_of_stack: Map<&'static [AtomicU32; STACKS_A_PAGE]>,
     known: Map<Stamp>,
+    /// Sites without an id and stacks, by their [`Kind`] and by their bytes.
+    kinds: Map<&'static Site>,
+    log: TryLock<Log>,
     /// For the threads' caches in front of `known`.
     keys: Keys<5>,
     costs: Map<Live<Cost>>,
@@ -69,7 +82,10 @@ impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
         Some(Sites {
-            known: Map::new(16)?,
+            first_of_stack: Map::new(10)?,
+            known: Map::new(15)?,
+            kinds: Map::new(6)?,
+            log: TryLock::new(Log::default()),
             keys: Keys::new(Random::new()),
             costs: Map::new(6)?,
             first,
@@ -81,6 +97,19 @@ impl Sites {
     #[inline(always)]
     pub(super) fn digest_in_chunk(&self, block: Stamp, chunk: Stamp) -> u64 {
         self.keys.digest([0, 0, 0, 0, u64::from(chunk.0) << 32 | u64::from(block.0)])
+    }
+
+    fn shared_kind(&self, kind: Site) -> Option<&'static Site> {
+        self.kinds.get_or_add(Key::EMPTY.and_bytes(kind.as_bytes()), || Some(&*SPARSE.put(kind)?)).copied()
+    }
+
+    /// The first few sites have a short tally, so that a brief process has a small trace.
+    fn next_id(&self) -> u32 {
+        let short = self.first + SHORT_TALLY_SITES as u32;
+        let after = |id: u32| {
+            Some(if id + 1 == short { self.first + TALLY_SITES as u32 } else { id.saturating_add(1) })
+        };
+        self.next.fetch_update(Relaxed, Relaxed, after).unwrap_or(u32::MAX)
     }
 
     /// No site has this id, or a higher one.
@@ -100,56 +129,74 @@ impl Image {
 
     #[inline(never)]
     pub fn site(&self, stack: Stack, python_stack: u32, kind: &Kind) -> Option<Stamp> {
-        let add = || {
-            let site = Site {
-                id: 0,
-                stack: stack.id,
-                python_stack,
-                api: self.trace.name(kind.api)?,
-                pool: self.trace.name(kind.pool)?,
-                context: kind.context,
-                flags: kind.flags,
-                memory: kind.memory as u16,
-                device: kind.device,
-            };
-            self.add_site(site, stack)
+        let find = || {
+            let kind =
+                self.sites.kinds.get(kind.key()).copied().or_else(|| with_room(|| self.add_kind(kind)))?;
+            let add = || with_room(|| self.add_site(kind, stack, python_stack));
+            let (page, index) = (stack.id as usize / STACKS_A_PAGE, stack.id as usize % STACKS_A_PAGE);
+            let new_page = || with_room(|| Some(&*SPARSE.zeroed()?));
+            let first = &self.sites.first_of_stack.get_or_add(Key::of([page as u64]), new_page)?[index];
+            if first.load(Acquire) == 0 {
+                _ = first.compare_exchange(0, add()?.0, AcqRel, Acquire);
+            }
+            let first = Stamp(first.load(Acquire));
+            if self.site_record(first)? == (Site { id: first.site(), stack: stack.id, python_stack, ..*kind })
+            {
+                return Some(first);
+            }
+            let key = Key::of([
+                core::ptr::from_ref(kind) as u64,
+                u64::from(python_stack) << 32 | u64::from(stack.id),
+            ]);
+            self.sites.known.get(key).or_else(|| with_room(|| self.sites.known.get_or_add(key, add))).copied()
         };
-        let key = Key::of(kind.words(stack, python_stack));
-        self.trace.or_stop(
-            self.sites
-                .known
-                .get(key)
-                .or_else(|| with_room(|| self.sites.known.get_or_add(key, add)))
-                .copied(),
-        )
+        self.trace.or_stop(find())
     }
 
-    fn add_site(&self, site: Site, stack: Stack) -> Option<Stamp> {
-        let id = self.sites.next.fetch_add(1, Relaxed);
+    #[cold]
+    fn add_kind(&self, kind: &Kind) -> Option<&'static Site> {
+        let &Kind { context, flags, device, .. } = kind;
+        let (api, pool, memory) =
+            (self.trace.name(kind.api)?, self.trace.name(kind.pool)?, kind.memory as u16);
+        let site = Site { id: 0, stack: 0, python_stack: 0, api, pool, context, flags, memory, device };
+        self.sites.kinds.add(kind.key(), self.sites.shared_kind(site)?).copied()
+    }
+
+    fn add_site(&self, kind: &'static Site, stack: Stack, python_stack: u32) -> Option<Stamp> {
+        let id = self.sites.next_id();
         if id > Stamp::SITE {
             self.trace.stop(Stop::Ids, Errno(libc::EOVERFLOW));
             return None;
         }
-        let (record, index) =
-            (self.trace.append_one(Tag::Site, &Site { id, ..site })?, id as usize % TALLY_SITES);
-        self.totals.site_range(id - index as u32)?.sites[index].set(record);
-        Some(Stamp::new(record, stack))
+        let (site, index) = (Site { id, stack: stack.id, python_stack, ..*kind }, id as usize % TALLY_SITES);
+        match self.sites.log.try_lock() {
+            Some(mut log) => {
+                log.add(self.trace, LogCoder::LONGEST_SITE, |coder, packer| coder.pack_site(packer, &site))
+            }
+            None => self.trace.append(Tag::Site, &[site.as_bytes()]),
+        }?;
+        self.totals.site_range(id - index as u32)?.sites[index].set(kind, stack.id, python_stack);
+        Some(Stamp::new(&site, stack))
     }
 
     /// `None` for a site that is inherited or uncounted.
-    pub fn site_record(&self, stamp: Stamp) -> Option<&'static Site> {
-        self.totals.existing_range(stamp.site())?.sites[stamp.site() as usize % TALLY_SITES].get()
+    pub fn site_record(&self, stamp: Stamp) -> Option<Site> {
+        self.totals.existing_range(stamp.site())?.sites[stamp.site() as usize % TALLY_SITES]
+            .site(stamp.site())
     }
 
     /// The site that differs from that of `stamp` as `change` says. One that is inherited stays so.
     pub fn site_like(&self, stamp: Stamp, change: impl FnOnce(Site) -> Site) -> Option<Stamp> {
-        let Some(&old) = self.site_record(stamp) else { return Some(stamp) };
+        let Some(old) = self.site_record(stamp) else { return Some(stamp) };
         let new = change(old);
         if new == old {
             return Some(stamp);
         }
-        let key = Key::EMPTY.and_bytes(Site { id: 0, ..new }.as_bytes());
-        self.sites.known.get_or_add(key, || self.add_site(new, Stack::default())).copied()
+        let add = || {
+            let kind = self.sites.shared_kind(Site { id: 0, stack: 0, python_stack: 0, ..new })?;
+            self.add_site(kind, Stack { id: new.stack, traits: 0 }, new.python_stack)
+        };
+        self.sites.known.get_or_add(Key::EMPTY.and_bytes(Site { id: 0, ..new }.as_bytes()), add).copied()
     }
 }
 

@@ -3,6 +3,7 @@
 use super::checkpoint::BYTES_A_LOOK;
 use super::peak::{Balance, Ledger};
 use super::sampling::SAMPLED_BELOW;
+use super::site_entry::SiteEntry;
 use super::{Image, Stamp};
 use crate::arch::{add_pair, prefetch, rarely};
 use crate::settings::Mode;
@@ -12,26 +13,32 @@ use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
 use crate::trace::{Live, field};
-use core::sync::atomic::{AtomicBool, AtomicU64, Ordering::*, compiler_fence};
-use gpuleak_format::{Amount, SavedTally, Site, TALLY_SITES, Tag, Tally};
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::*, compiler_fence};
+use gpuleak_format::{
+    Amount, LONGEST_NUMBER, SHORT_TALLY_SITES, SavedTally, Share, Site, TALLY_SITES, Tag, Tally,
+};
 use zerocopy::IntoBytes;
 
 /// All recorders' tallies for one range of sites.
 pub struct SiteRange {
     pub first_site: u32,
     shares: List<TrackedTally>,
-    /// The sites' records in the file.
-    pub sites: [Slot<Site>; TALLY_SITES],
+    pub sites: [SiteEntry; TALLY_SITES],
     pub history: Slot<super::series::Page>,
 }
 
 /// One recorder's tally. A checkpoint reads every flag, and in the file each would be on a page of its own.
 #[repr(align(64))]
 struct TrackedTally {
+    /// In a short one, only the first `length` shares are there.
     tally: Live<Tally>,
+    length: u8,
     changed: AtomicBool,
-    saved: Live<SavedTally>,
-    /// The number in `saved`, without a visit to its page.
+    /// How many times it has been saved in records of its own, and the one that it is saved in after those.
+    packed: AtomicU8,
+    saved: Slot<Live<SavedTally>>,
+    /// The number of the peak that it was last saved for.
     saved_for: AtomicU64,
 }
 
@@ -41,7 +48,7 @@ impl TrackedTally {
         if self.saved_for.load(Relaxed) != image.heap_peak.number() {
             self.save(image);
         }
-        // SAFETY: the share lies in the tally, which only this recorder writes.
+        // SAFETY: the share lies in the tally, which only this recorder writes. No site has an id beyond a short one.
         unsafe {
             let share = &raw mut (*self.tally.as_ptr()).shares[index % TALLY_SITES];
             add_pair(share.cast(), bytes, objects);
@@ -55,12 +62,44 @@ impl TrackedTally {
     #[cold]
     #[inline(never)]
     fn save(&self, image: &Image) {
+        /// Most tallies are saved once or twice, and have many shares that are 0.
+        const PACKED: u8 = 4;
         let number = image.heap_peak.number();
-        // SAFETY: they are two records that are mapped for good, and that only this recorder writes.
-        unsafe { self.tally.as_ptr().copy_to_nonoverlapping(&raw mut (*self.saved.as_ptr()).tally, 1) };
-        field!(self.saved, number).store(number, Release);
+        let pack = || {
+            let (first_site, recorder) =
+                (field!(self.tally, first_site).load(Relaxed), field!(self.tally, recorder).load(Relaxed));
+            let shares = (0..self.length.into()).map(|index| (first_site + index as u32, self.share(index)));
+            let shares =
+                shares.filter(|&(site, share)| site == first_site || (share.bytes, share.objects) != (0, 0));
+            let mut room = [0; TALLY_SITES * (1 + 2 * LONGEST_NUMBER) + LONGEST_NUMBER];
+            image.trace.append_packed(Tag::PackedSavedTally, (number, recorder), shares, &mut room)
+        };
+        let open = || self.saved.get_or_set(|| image.trace.append_live(Tag::SavedTally, &[]));
+        if self.packed.load(Relaxed) < PACKED {
+            self.packed.fetch_add(1, Relaxed);
+            image.trace.or_stop(with_room(pack));
+        } else if let Some(&saved) = self.saved.get().or_else(|| image.trace.or_stop(with_room(open))) {
+            let bytes = offset_of!(Tally, shares) + usize::from(self.length) * size_of::<Share>();
+            // SAFETY: they are two records that are mapped for good, that have so many bytes, and that only
+            // this recorder writes.
+            unsafe {
+                self.tally
+                    .as_ptr()
+                    .cast::<u8>()
+                    .copy_to_nonoverlapping((&raw mut (*saved.as_ptr()).tally).cast(), bytes)
+            };
+            field!(saved, number).store(number, Release);
+        }
         self.saved_for.store(number, Relaxed);
         compiler_fence(SeqCst);
+    }
+
+    fn share(&self, index: usize) -> Share {
+        if index >= self.length.into() {
+            return Share { bytes: 0, objects: 0 };
+        }
+        // SAFETY: the index is in range, and a racing store changes whole aligned words.
+        unsafe { (&raw const (*self.tally.as_ptr()).shares).cast::<Share>().add(index).read_volatile() }
     }
 }
 
@@ -83,7 +122,7 @@ impl Totals {
             self.site_ranges.push(SiteRange {
                 first_site,
                 shares: List::new(),
-                sites: [const { Slot::new() }; _],
+                sites: [const { SiteEntry::new() }; _],
                 history: Slot::new(),
             })
         };
@@ -107,11 +146,8 @@ impl SiteRange {
     /// Other threads may be at work, so a total can be off by their latest calls.
     pub fn totals(&self) -> impl Iterator<Item = Amount> {
         (0..TALLY_SITES).map(|index| {
-            // SAFETY: the index is in range, and a racing store changes whole aligned words.
-            let share = |TrackedTally { tally, .. }: &TrackedTally| unsafe {
-                (&raw const (*tally.as_ptr()).shares[index]).read_volatile()
-            };
-            let add = |(bytes, objects): (i64, i64), share: gpuleak_format::Share| {
+            let share = |tally: &TrackedTally| tally.share(index);
+            let add = |(bytes, objects): (i64, i64), share: Share| {
                 (bytes.wrapping_add(share.bytes), objects + share.objects)
             };
             let (bytes, objects) = self.shares.iter().map(share).fold((0, 0), add);
@@ -212,12 +248,15 @@ impl Shares {
         }
         let first_site = self.first_site + (number * TALLY_SITES) as u32;
         let (trace, names) = (self.image.trace, [first_site, self.recorder]);
-        let tally = trace.append_live(Tag::Tally, names.as_bytes())?;
-        let saved = trace.append_live(Tag::SavedTally, [[0; 2], names].as_bytes())?;
+        let (tag, length) =
+            if number == 0 { (Tag::ShortTally, SHORT_TALLY_SITES) } else { (Tag::Tally, TALLY_SITES) };
+        let bytes = offset_of!(Tally, shares) + length * size_of::<Share>();
         let tally = self.image.totals.site_range(first_site)?.shares.push(TrackedTally {
-            tally,
+            tally: trace.append_start_of(tag, bytes, names.as_bytes())?,
+            length: length as u8,
             changed: false.into(),
-            saved,
+            packed: 0.into(),
+            saved: Slot::new(),
             saved_for: 0.into(),
         })?;
         *self.tallies.get_mut(number)? = Some(tally);

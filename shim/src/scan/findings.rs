@@ -7,9 +7,11 @@ use crate::record::Image;
 use crate::record::registry::{Object, Registry, Space};
 use crate::store::scratch::Scratch;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use gpuleak_format::{Finding, Findings, Frame, Holder, Reach, Scan, ScanKind, Tag};
+use gpuleak_format::{Finding, Frame, Holder, Item, Reach, Scan, ScanKind, Tag};
 use zerocopy::{FromZeros, IntoBytes};
 
+/// The most findings in one record.
+const BATCH: usize = 512;
 const REACHES: [Reach; 4] = [Reach::Reachable, Reach::Lost, Reach::Indirect, Reach::Exempt];
 
 /// One value for each site that has nodes, found by the site's id.
@@ -147,8 +149,9 @@ pub fn write(
         }
     }
     let id = LAST_ID.fetch_add(1, Relaxed) + 1;
-    for part in findings.chunks(512) {
-        image.trace.append(Tag::Findings, &[Findings { scan: id }.as_bytes(), part.as_bytes()])?;
+    let mut room = Scratch::zeroed(BATCH * Finding::LONGEST)?;
+    for part in findings.chunks(BATCH) {
+        image.trace.append_packed(Tag::PackedFindings, (id, 0), part.iter().copied(), &mut room)?;
     }
     let mut scan = Scan {
         id,

@@ -2,6 +2,7 @@
 
 use super::starts::Starts;
 use super::word_filter::{STRETCH, WordFilter};
+use super::written::Written;
 use crate::arch::prefetch;
 use crate::record::blocks::{self, Block, Family};
 use crate::record::registry::{Container, Object, Owns, Registry, Space};
@@ -120,8 +121,22 @@ fn node_of_object(space: Space, object: Object) -> Node {
 
 impl Graph {
     pub fn new(image: &Image, registry: &Registry, is_mapped: impl Fn(&Object) -> bool) -> Option<Graph> {
+        Graph::in_part(image, registry, is_mapped, None)
+    }
+
+    /// Of the inherited heap blocks, it has only those that are `written`.
+    pub fn in_part(
+        image: &Image,
+        registry: &Registry,
+        is_mapped: impl Fn(&Object) -> bool,
+        written: Option<&Written>,
+    ) -> Option<Graph> {
         let mut nodes = Scratch::new();
-        blocks::each(|block| nodes.push(node_of_block(image, block)))?;
+        let add = |block| nodes.push(node_of_block(image, block));
+        match written {
+            None => blocks::each(add),
+            Some(written) => blocks::each_of(image.sites.first, |range| written.touches(range), add),
+        }?;
         let (heap, starts) = (Layer::new(&nodes, 0), Starts::new(&nodes)?);
         let mut layers: [Layer; Space::ALL.len()] = Default::default();
         for space in Space::ALL {

@@ -8,6 +8,7 @@ use super::pymalloc::{self, FreeSlots};
 use super::reader::{Pages, Reader};
 use super::roots::{self, Root, Source};
 use super::world::World;
+use super::written::Written;
 use super::{pools, word_filter};
 use crate::record::registry::{Object, Owns, Registry, Space};
 use crate::record::{Image, Stamp};
@@ -29,6 +30,8 @@ pub struct Marking<'a> {
     links: Links,
     device: Option<&'a Snapshot>,
     unread_device: bool,
+    /// In a check of just the pages that a forked child has written.
+    written: Option<&'a Written>,
 }
 
 /// Turns the nodes that it is shown from one mark to another, and queues them to be read.
@@ -92,6 +95,7 @@ impl<'a> Marking<'a> {
         graph: &'a mut Graph,
         reader: &'a mut Reader,
         device: Option<&'a Snapshot>,
+        written: Option<&'a Written>,
     ) -> Option<Self> {
         let mut queue = Scratch::new();
         queue.reserve(graph.nodes.len() + 1)?;
@@ -104,7 +108,7 @@ impl<'a> Marking<'a> {
             queue,
         };
         let unread_device = device.is_some_and(Snapshot::missed_roots);
-        Some(Marking { registry, reader, marker, links: Links::NEVER, device, unread_device })
+        Some(Marking { registry, reader, marker, links: Links::NEVER, device, unread_device, written })
     }
 
     /// Also says whether it reached device memory that has not been read.
@@ -138,6 +142,7 @@ impl<'a> Marking<'a> {
         }
         self.running_threads();
         self.rooted_pools();
+        self.inherited_roots();
         self.drain();
         self.registered_memory();
         self.sort_the_rest()?;
@@ -164,7 +169,11 @@ impl<'a> Marking<'a> {
             && [Space::Chunk, Space::PoolBlock, Space::View, Space::Thread].into_iter().all(is_plain);
         let in_python = own.is_some() && marker.image.unwinder.python.has_run();
         let pieces = pymalloc::pieces(self.reader, root.start..root.end);
-        for range in pieces.flat_map(|piece| pools::outside_pools(self.registry, piece)) {
+        let written = self.written;
+        for range in pieces
+            .flat_map(|piece| Written::parts(written, piece))
+            .flat_map(|piece| pools::outside_pools(self.registry, piece))
+        {
             let free = own.and_then(|_| FreeSlots::of(self.reader, &range));
             let follow = |marker: &mut Marker, address: usize, word: usize| {
                 // glibc's pointers to free chunks fall in the last bytes of the block before. And the
@@ -198,6 +207,21 @@ impl<'a> Marking<'a> {
     fn rooted_pools(&mut self) {
         for chunk in self.registry.objects(Space::Chunk).filter(|chunk| chunk.stamp.is_exempt()) {
             if let Some(index) = self.marker.graph.object_at(Space::Chunk, chunk.key) {
+                self.marker.turn(index, Mark::Reachable, None);
+            }
+        }
+    }
+
+    /// What points to an inherited node may be in a page that is not read.
+    fn inherited_roots(&mut self) {
+        for index in 0..self.written.map_or(0, |_| self.marker.graph.nodes.len()) {
+            if self
+                .marker
+                .graph
+                .nodes
+                .get(index)
+                .is_some_and(|node| node.stamp.site() < self.marker.image.sites.first)
+            {
                 self.marker.turn(index, Mark::Reachable, None);
             }
         }

@@ -23,6 +23,7 @@ mod signal_room;
 mod starts;
 mod word_filter;
 mod world;
+mod written;
 
 use crate::arch::{Registers, on_stack};
 use crate::record::registry::{Object, Registry, Space};
@@ -41,6 +42,7 @@ use marking::Marking;
 use once_cell::race::OnceNonZeroUsize;
 use reader::Reader;
 use world::World;
+use written::Written;
 
 pub use signal_room::{expect_coroutine, publish_signal_room, running_threads_have_room};
 pub use world::wait_if_asked;
@@ -80,14 +82,18 @@ fn scan_all(
         |image, registry, world| {
             let at_exit = device::AT_EXIT.try_lock();
             let snapshot = at_exit.as_deref().and_then(Option::as_ref);
-            let result = mark(image, registry, &world, snapshot).and_then(|marked| {
+            let is_brief = kind != ScanKind::Requested && Written::is_worth_finding(image);
+            let brief = is_brief.then(|| mark_within(image, registry, &world, snapshot, true)).flatten();
+            let brief = brief.filter(|marked| written::settles(image, &marked.graph));
+            let is_whole = brief.is_none();
+            let result = brief.or_else(|| mark(image, registry, &world, snapshot)).and_then(|marked| {
                 // A later scan replaces any other.
                 if matches!(kind, ScanKind::Exit | ScanKind::Signal | ScanKind::Exec) {
                     marked.note_unread_device(image, snapshot);
                 }
                 findings::write(image, registry, &marked.graph, &marked.holders, &world, kind, 0)?
                     .confirm(image)?;
-                Some(marked.measure(image, registry))
+                Some(if is_whole { marked.measure(image, registry) } else { (None, None) })
             });
             if let Some(extent) = Extent::with_scan(image, kind) {
                 holders::search(image, registry, extent);
@@ -100,7 +106,7 @@ fn scan_all(
         recorder.set_gauge(Gauge::Overhead, overhead)?;
         recorder.set_gauge(Gauge::Untouched, untouched)?;
     }
-    recorder.set_gauge(Gauge::MallocFree, malloc_free?)
+    malloc_free.map_or(Some(()), |bytes| recorder.set_gauge(Gauge::MallocFree, bytes))
 }
 
 /// Whether a context has objects that can be lost. Without one, whether any CUDA object can.
@@ -224,12 +230,23 @@ impl Marked {
 }
 
 fn mark(image: &Image, registry: &Registry, world: &World, device: Option<&Snapshot>) -> Option<Marked> {
+    mark_within(image, registry, world, device, false)
+}
+
+fn mark_within(
+    image: &Image,
+    registry: &Registry,
+    world: &World,
+    device: Option<&Snapshot>,
+    only_written: bool,
+) -> Option<Marked> {
     let mut reader = Reader::new()?;
     // The list of mappings comes first, so that it has as few as possible of the scan's own.
     let areas = areas::Areas::read(&reader)?;
-    let mut graph = Graph::new(image, registry, |mapping| areas.has(mapping))?;
+    let written = if only_written { Some(Written::find(&areas, &mut reader)?) } else { None };
+    let mut graph = Graph::in_part(image, registry, |mapping| areas.has(mapping), written.as_ref())?;
     let roots = roots::find(image, registry, world, &graph, &areas, &reader)?;
-    let marking = Marking::new(image, registry, &mut graph, &mut reader, device)?;
+    let marking = Marking::new(image, registry, &mut graph, &mut reader, device, written.as_ref())?;
     let (holders, unread_device) = marking.run(&roots, world)?;
     Some(Marked { graph, holders, areas, reader, unread_device })
 }

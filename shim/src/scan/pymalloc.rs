@@ -9,7 +9,7 @@ use core::ops::Range;
 
 /// The sizes of an arena and of its pools: since CPython 3.10, and before.
 const SHAPES: [(usize, usize); 2] = [(1 << 20, LARGEST_POOL), (256 << 10, 4 << 10)];
-const LARGEST_POOL: usize = 16 << 10;
+pub const LARGEST_POOL: usize = 16 << 10;
 const HEADER_BYTES: usize = 48;
 const GRAIN: usize = 16;
 const LARGEST_SLOT: usize = 512;

@@ -17,6 +17,7 @@ const VAST: usize = 16 << 20;
 const PRESENT: usize = 1 << 63;
 const SWAPPED: usize = 1 << 62;
 const FILE_OR_SHARED: usize = 1 << 61;
+const NOT_SHARED: usize = 1 << 56;
 
 /// The program's handlers for faults, while the reader's are in their place.
 static mut DISPLACED: [Action; 2] = [Action::DEFAULT; 2];
@@ -90,29 +91,44 @@ impl Reader {
     }
 
     pub fn resident_bytes(&mut self, range: Range<usize>) -> usize {
-        let pages = range.start / PAGE..range.end.div_ceil(PAGE);
-        let (mut bytes, mut first) = (0, pages.start);
+        let mut bytes = 0;
+        self.each_used_page(range, |page, entry| bytes += if entry & PRESENT != 0 { page.len() } else { 0 });
+        bytes
+    }
+
+    /// Visits the pages that no other process has. One that was swapped out may be such.
+    pub fn each_own_page(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>)) {
+        self.each_used_page(range, |page, entry| {
+            if entry & (NOT_SHARED | SWAPPED) != 0 {
+                visit(page);
+            }
+        });
+    }
+
+    /// Visits the part of `range` in each page that is present or swapped, with its entry in the page map.
+    #[inline(always)]
+    fn each_used_page(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, usize)) {
+        let (Some(file), pages) = (&self.pagemap, range.start / PAGE..range.end.div_ceil(PAGE)) else {
+            return;
+        };
+        let mut first = pages.start;
         while first < pages.end {
-            let before = bytes;
-            let entries = self.buffer.get_mut(..(pages.end - first).min(PAGE_WORDS)).unwrap_or_default();
-            if self
-                .pagemap
-                .as_ref()
-                .is_some_and(|file| file.read_at(entries.as_mut_bytes(), first * 8).is_ok())
-            {
-                let present = (first..).zip(entries.iter()).filter(|&(_, entry)| entry & PRESENT != 0);
-                bytes += present
-                    .map(|(page, _)| range.end.min((page + 1) * PAGE) - range.start.max(page * PAGE))
-                    .sum::<usize>();
+            let (entries, mut any) =
+                (self.buffer.get_mut(..(pages.end - first).min(PAGE_WORDS)).unwrap_or_default(), false);
+            if file.read_at(entries.as_mut_bytes(), first * 8).is_ok() {
+                for (page, &entry) in
+                    (first..).zip(entries.iter()).filter(|&(_, entry)| entry & (PRESENT | SWAPPED) != 0)
+                {
+                    any = true;
+                    visit(range.start.max(page * PAGE)..range.end.min((page + 1) * PAGE), entry);
+                }
             }
             first += PAGE_WORDS;
             let rest = first * PAGE..pages.end * PAGE;
-            if bytes == before && rest.len() > VAST {
-                let used = self.pagemap.as_ref().and_then(|file| file.first_used_page(rest));
-                first = used.map_or(first, |used| first.max(used / PAGE));
+            if !any && rest.len() > VAST {
+                first = file.first_used_page(rest).map_or(first, |used| first.max(used / PAGE));
             }
         }
-        bytes
     }
 
     /// Visits the aligned words in `range`, up to a page of them at a time, with the first one's

@@ -52,6 +52,8 @@ unsafe impl Zeroed for u64 {}
 // SAFETY: as above.
 unsafe impl Zeroed for core::sync::atomic::AtomicU64 {}
 // SAFETY: as above.
+unsafe impl Zeroed for core::sync::atomic::AtomicU32 {}
+// SAFETY: as above.
 unsafe impl<T> Zeroed for AtomicPtr<T> {}
 // SAFETY: as above.
 unsafe impl<T> Zeroed for Option<&T> {}

@@ -1,6 +1,7 @@
 //! The trace file, written through shared mappings so that a kill loses nothing.
 
 mod create;
+mod log;
 mod segments;
 
 use crate::settings::Settings;
@@ -11,8 +12,10 @@ use crate::sys::{Errno, sandbox, slow_path, task};
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
 use gpuleak_format::{
-    Envelope, Header, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, SignalRoom, State, Stop, Tag,
+    Envelope, Header, Item, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, Packed, Packer, SignalRoom, State, Stop,
+    Tag,
 };
+pub use log::Log;
 use segments::Segments;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -109,20 +112,30 @@ impl Trace {
         self.write(tag, parts.iter().map(|part| part.len()).sum(), parts).map(drop)
     }
 
-    /// Appends a record that is one struct, and returns the copy in the file.
-    pub fn append_one<T: FromBytes + IntoBytes + Immutable>(
+    /// Appends the short form of a record that has `items`. `room` is for packing them.
+    pub fn append_packed<T: Item>(
         &self,
         tag: Tag,
-        record: &T,
-    ) -> Option<&'static T> {
-        // SAFETY: the payload is aligned, is a `T`, never changes, and is mapped for good.
-        self.write(tag, size_of::<T>(), &[record.as_bytes()])
-            .map(|payload| unsafe { payload.cast().as_ref() })
+        (head, recorder): (u64, u32),
+        items: impl Iterator<Item = T>,
+        room: &mut [u8],
+    ) -> Option<()> {
+        let (mut packed, mut packer, mut site) = (Packed { head, recorder, items: 0 }, Packer::new(room), 0);
+        for item in items {
+            item.pack(&mut packer, &mut site)?;
+            packed.items += 1;
+        }
+        self.append(tag, &[packed.as_bytes(), packer.bytes()])
     }
 
     /// Appends a record that will be updated in place. It starts with `head`, and zeros follow.
     pub fn append_live<T: FromBytes>(&self, tag: Tag, head: &[u8]) -> Option<Live<T>> {
-        self.write(tag, size_of::<T>(), &[head]).map(|payload| Live(payload.cast()))
+        self.append_start_of(tag, size_of::<T>(), head)
+    }
+
+    /// The same for a record of which only the first `bytes` will ever be used.
+    pub fn append_start_of<T: FromBytes>(&self, tag: Tag, bytes: usize, head: &[u8]) -> Option<Live<T>> {
+        self.write(tag, bytes, &[head]).map(|payload| Live(payload.cast()))
     }
 
     fn write(&self, tag: Tag, length: usize, parts: &[&[u8]]) -> Option<NonNull<u8>> {
@@ -225,6 +238,12 @@ impl Trace {
 
     pub fn is_stopped(&self) -> bool {
         self.stopped.load(SeqCst)
+    }
+
+    /// Gives back the unused part of a small file, for an image that may end without being closed.
+    /// No other thread or signal handler may append meanwhile.
+    pub fn trim(&self) {
+        self.segments.trim();
     }
 
     /// Cuts the file to its contents. Nothing can be appended afterwards.

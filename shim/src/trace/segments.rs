@@ -102,6 +102,17 @@ impl Segments {
         self.cursor.load(SeqCst) == CLOSED
     }
 
+    /// Later records go to the second segment, which lengthens the file again.
+    pub fn trim(&self) {
+        let end = self.cursor.load(SeqCst);
+        if end < FIRST
+            && let Ok(file) = self.reopen()
+        {
+            self.cursor.store(FIRST, SeqCst);
+            let _ = file.truncate(end);
+        }
+    }
+
     pub fn close(&self) {
         let end = self.cursor.swap(CLOSED, SeqCst);
         // A file that is left longer is still whole.

@@ -88,14 +88,18 @@ pub struct Leaf {
 unsafe impl Zeroed for Leaf {}
 
 impl Unwinder {
-    pub fn new(trace: &'static Trace, forked: bool, pools: &'static PoolLibraries) -> Option<Self> {
+    pub fn new(
+        trace: &'static Trace,
+        parent: Option<&'static Unwinder>,
+        pools: &'static PoolLibraries,
+    ) -> Option<Self> {
         Some(Unwinder {
             trace,
-            modules: Modules::new(pools)?,
+            modules: Modules::new(pools, parent.map(|parent| &parent.modules))?,
             python: python::Python::new()?,
             stacks: Stacks::new()?,
             rules: Rules::new()?,
-            forked,
+            forked: parent.is_some(),
             checks: Default::default(),
         })
     }

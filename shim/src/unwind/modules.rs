@@ -65,12 +65,15 @@ pub struct Module {
 pub struct PoolLibraries {
     /// Whether the library with this file name has [`Role::Pool`].
     pub is_pool: fn(&[u8]) -> bool,
-    /// Runs when a library first appears on a stack, inside the hook that took the stack.
+    /// Runs when a library first appears on a stack, inside the hook that took the stack. It doesn't run
+    /// again in a forked child.
     pub on_first_sight: fn(&Trace, &Library),
 }
 
 pub struct Modules {
     pub pools: &'static PoolLibraries,
+    /// In a forked child, the parent's as they were at the fork.
+    parent: Option<&'static Modules>,
     by_id: &'static [Slot<Module>],
     last_id: AtomicU32,
     /// By address and the number of unloads so far: cheap to ask.
@@ -81,9 +84,10 @@ pub struct Modules {
 }
 
 impl Modules {
-    pub fn new(pools: &'static PoolLibraries) -> Option<Self> {
+    pub fn new(pools: &'static PoolLibraries, parent: Option<&'static Modules>) -> Option<Self> {
         Some(Modules {
             pools,
+            parent,
             by_id: SPARSE.slice(SHIM.into())?,
             last_id: 0.into(),
             by_place: Map::new(8)?,
@@ -105,8 +109,11 @@ impl Modules {
     #[cold]
     #[inline(never)]
     fn load(&self, trace: &Trace, library: &Library) -> Option<&'static Module> {
-        // A library that loads CUDA by hand gets here through its `dlopen`.
-        crate::loader::bindings::release_variables(library);
+        let is_new = !self.ancestors().any(|modules| modules.loaded_as(library.name_address).is_some());
+        if is_new {
+            // A library that loads CUDA by hand gets here through its `dlopen`.
+            crate::loader::bindings::release_variables(library);
+        }
         let mut buffer = Scratch::new();
         let path = path_of(library, &mut buffer)?;
         let mut record = format::Module { bias: library.bias as u64, ..FromZeros::new_zeroed() };
@@ -141,7 +148,7 @@ impl Modules {
                 }
                 Some(module)
             })?;
-        if module.loaded_as.swap(library.name_address, SeqCst) == 0 {
+        if module.loaded_as.swap(library.name_address, SeqCst) == 0 && is_new {
             (self.pools.on_first_sight)(trace, library);
         }
         Some(module)
@@ -164,9 +171,19 @@ impl Modules {
         known.filter(|module| module.loaded_as.load(SeqCst) != 0)
     }
 
+    fn loaded_as(&self, name_address: usize) -> Option<&'static Module> {
+        self.loaded().find(|module| module.loaded_as.load(SeqCst) == name_address)
+    }
+
+    fn ancestors(&self) -> impl Iterator<Item = &'static Modules> {
+        core::iter::successors(self.parent, |modules| modules.parent)
+    }
+
     /// Where the library was whose name lay at `name_address`, if there is one.
     pub fn unload(&self, name_address: usize) -> Option<Range<usize>> {
-        let module = self.loaded().find(|module| module.loaded_as.load(SeqCst) == name_address)?;
+        let inherited = self.ancestors().filter_map(|modules| modules.loaded_as(name_address));
+        inherited.for_each(|module| module.loaded_as.store(0, SeqCst));
+        let module = self.loaded_as(name_address)?;
         module.loaded_as.store(0, SeqCst);
         self.unloads.fetch_add(1, SeqCst);
         Some(module.range.clone())

@@ -4,10 +4,9 @@ use super::Stack;
 use crate::store::arena::SPARSE;
 use crate::store::map::{Key, Map};
 use crate::sys::Errno;
-use crate::trace::Trace;
+use crate::trace::{Log, Trace};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use gpuleak_format::{self as format, Frame, Stop, Tag};
-use zerocopy::IntoBytes;
+use gpuleak_format::{self as format, Frame, LogCoder, Stop};
 
 pub struct Stacks {
     known: Map<Stack>,
@@ -20,11 +19,12 @@ pub struct Encoder {
     /// At the end of the buffer.
     frames: &'static mut [Frame],
     depth: usize,
+    log: Log,
 }
 
 impl Encoder {
     pub fn new(depth: usize) -> Option<Self> {
-        Some(Encoder { id: 0, frames: SPARSE.slice(depth)?, depth: 0 })
+        Some(Encoder { id: 0, frames: SPARSE.slice(depth)?, depth: 0, log: Log::default() })
     }
 
     fn write(&mut self, trace: &Trace, id: u32, frames: &[Frame], flags: u32) -> Option<()> {
@@ -33,7 +33,8 @@ impl Encoder {
         let record =
             format::Stack { id, base: if shared == 0 { 0 } else { self.id }, shared: shared as u32, flags };
         let own = frames.get(..frames.len() - shared)?;
-        trace.append(Tag::Stack, &[record.as_bytes(), own.as_bytes()])?;
+        let longest = LogCoder::longest_stack(own.len());
+        self.log.add(trace, longest, |coder, packer| coder.pack_stack(packer, &record, own))?;
         self.frames.iter_mut().rev().skip(shared).zip(own.iter().rev()).for_each(|(old, new)| *old = *new);
         (self.id, self.depth) = (id, frames.len());
         Some(())

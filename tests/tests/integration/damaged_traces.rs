@@ -97,13 +97,14 @@ fn real_traces_give_a_report_or_an_error() {
     for tag in [
         Tag::Code,
         Tag::Marks,
-        Tag::Findings,
+        Tag::Log,
+        Tag::PackedFindings,
         Tag::Scan,
         Tag::Device,
         Tag::Shortage,
         Tag::Failure,
         Tag::Series,
-        Tag::Samples,
+        Tag::PackedSamples,
         Tag::Cost,
     ] {
         assert!(tags.contains(&(tag as u16)), "no trace has a record of {tag:?}");

@@ -1,4 +1,4 @@
-//! Where a trace's stacks are. Nearly all are never looked at, so they stay in the file.
+//! A trace's stacks, and where its Python code is. Nearly all are never looked at, so none is expanded.
 
 use std::fs::File;
 use std::ops::Range;
@@ -17,13 +17,17 @@ pub struct Index {
     common: Vec<(Tag, Vec<u8>)>,
     codes: HashMap<u32, Vec<Range<u64>>>,
     stacks: HashMap<u32, Place>,
+    /// The own frames of all stacks.
+    frames: Vec<Frame>,
 }
 
-/// A stack's record, with the nearest base that has a frame to give it.
+/// Where a stack's own frames are, with the nearest base that has a frame to give it.
 #[derive(Clone, Copy)]
 struct Place {
-    offset: u64,
-    length: u32,
+    first: u32,
+    count: u32,
+    /// How many stacks came before it.
+    number: u32,
     base: u32,
     shared: u32,
 }
@@ -52,19 +56,22 @@ impl Index {
                 }
             }
             Tag::Stack => {
-                let Ok((Stack { id, mut base, shared, .. }, _)) = Stack::read_from_prefix(payload) else {
+                let Ok((Stack { id, mut base, shared, .. }, own)) = Stack::read_from_prefix(payload) else {
                     return;
                 };
-                // The check of offsets keeps a damaged file from making a loop.
-                let mut before = offset;
+                // The check of their order keeps a damaged file from making a loop.
+                let (first, number) = (self.frames.len() as u32, self.stacks.len() as u32);
+                let mut before = number;
                 while let Some(place) = self
                     .stacks
                     .get(&base)
-                    .filter(|place| shared > 0 && place.shared >= shared && place.offset < before)
+                    .filter(|place| shared > 0 && place.shared >= shared && place.number < before)
                 {
-                    (base, before) = (place.base, place.offset);
+                    (base, before) = (place.base, place.number);
                 }
-                self.stacks.insert(id, Place { offset, length, base, shared });
+                let own = own.as_chunks::<8>().0;
+                self.frames.extend(own.iter().map(|&word| Frame(u64::from_le_bytes(word))));
+                self.stacks.insert(id, Place { first, count: own.len() as u32, number, base, shared });
             }
             _ => {}
         }
@@ -75,7 +82,7 @@ impl Index {
             (self.common.clone(), HashSet::default(), HashSet::default());
         for site in sites {
             for id in [site.stack, site.python_stack].into_iter().filter(|&id| id != 0 && stacks.insert(id)) {
-                let frames = self.frames(file, id)?;
+                let frames = self.frames(id);
                 for frame in &frames {
                     let FrameKind::Python { code, .. } = frame.kind() else { continue };
                     for range in self.codes.get(&code).filter(|_| codes.insert(code)).into_iter().flatten() {
@@ -91,16 +98,14 @@ impl Index {
     }
 
     /// Innermost first.
-    fn frames(&self, file: &File, mut id: u32) -> Result<Vec<Frame>, Cause> {
+    fn frames(&self, mut id: u32) -> Vec<Frame> {
         let (mut frames, mut wanted) = (Vec::new(), u32::MAX);
         while let Some(place) = self.stacks.get(&id).filter(|place| place.shared < wanted) {
-            let payload = read(file, place.offset..place.offset + u64::from(place.length))?;
-            let own = payload[size_of::<Stack>()..].as_chunks::<8>().0;
-            let own = &own[own.len().saturating_sub((wanted - place.shared) as usize)..];
-            frames.extend(own.iter().map(|&word| Frame(u64::from_le_bytes(word))));
+            let own = &self.frames[place.first as usize..][..place.count as usize];
+            frames.extend(&own[own.len().saturating_sub((wanted - place.shared) as usize)..]);
             (id, wanted) = (place.base, place.shared);
         }
-        Ok(frames)
+        frames
     }
 }
 

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
+use foldhash::HashMap;
 use gpuleak_format::{Envelope, HEADER_BYTES, MAX_PAYLOAD_BYTES, Tag};
 
 use crate::read::Cause;
+use crate::read::expand::Expansion;
 use crate::read::records::Record;
 
 /// It holds any record.
@@ -18,11 +20,20 @@ pub struct Tail {
     /// Those records, and the space that is reserved but not yet written.
     open: Vec<Range<u64>>,
     end: u64,
+    expansion: Expansion,
+    /// By the offset of each log that is not full, how many of its entries have been visited.
+    logs: HashMap<u64, usize>,
 }
 
 impl Tail {
     pub fn new(again: &'static [Tag]) -> Tail {
-        Tail { again, open: Vec::new(), end: HEADER_BYTES as u64 }
+        Tail {
+            again,
+            open: Vec::new(),
+            end: HEADER_BYTES as u64,
+            expansion: Expansion::default(),
+            logs: HashMap::default(),
+        }
     }
 
     /// `end` is the header's. A record that is written just as it is read can look damaged, so after
@@ -61,6 +72,18 @@ impl Tail {
             match Tag::from_code(envelope.tag) {
                 Some(tag) if Envelope::of(tag, payload) != envelope => return damaged(),
                 Some(Tag::Pending) => self.keep(offset..next),
+                Some(tag @ (Tag::Log | Tag::ShortTally)) => {
+                    if self.expansion.fill(tag, payload).is_none() {
+                        return damaged();
+                    }
+                    let new = self.logs.remove(&offset).unwrap_or(0)..;
+                    let records = new.map_while(|index| self.expansion.get(index));
+                    records.for_each(|(tag, payload)| visit(Record { tag, offset, payload }));
+                    self.logs.extend(self.expansion.is_open.then_some((offset, self.expansion.len())));
+                    if self.expansion.is_open || tag == Tag::ShortTally && self.again.contains(&Tag::Tally) {
+                        self.keep(offset..next);
+                    }
+                }
                 Some(tag) => {
                     visit(Record { tag, offset, payload });
                     if self.again.contains(&tag) {

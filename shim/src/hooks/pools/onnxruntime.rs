@@ -89,7 +89,7 @@ fn hook_arenas(trace: &Trace, library: &Library) {
 
 fn hook(library: &Library, table: &Vtable, layouts: &[Layout]) -> Option<()> {
     const DESTRUCTORS: usize = 2;
-    // A forked child sees the library again.
+    // Another thread may have seen the library at the same time.
     if table.slots().any(is_shim) {
         return Some(());
     }

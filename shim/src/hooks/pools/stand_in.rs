@@ -46,7 +46,7 @@ impl StandIn {
     /// The stub's address. `None` once all are taken.
     pub fn address(self) -> Option<usize> {
         let identity = |it: &StandIn| (core::ptr::from_ref(it.method), it.function, it.datum, it.is_import);
-        // Another thread, or the parent of a forked child, has been here before.
+        // Another thread has been here before.
         if loader::is_shim(self.function) {
             return Some(self.function);
         }

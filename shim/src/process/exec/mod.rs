@@ -7,11 +7,12 @@ pub use target::Form;
 use crate::arch::{Call, Outcome, Registers};
 use crate::process::sigterm::{self, default_handler};
 use crate::process::{self, finish, image};
-use crate::record::Image;
+use crate::record::{self, Image};
 use crate::scan;
 use crate::store::arena::SPARSE;
 use crate::store::side_stack::with_room;
-use crate::sys::signal::Action;
+use crate::sys::procfs;
+use crate::sys::signal::{Action, Mask};
 use crate::trace::field;
 use core::sync::atomic::{Ordering::SeqCst, fence};
 use gpuleak_format::{Header, SIGNAL, State};
@@ -42,6 +43,7 @@ pub unsafe fn around(
         scan::last::before_exec(&mut *process::enter()?, Registers { others, ..registers })
     };
     let checked = if with_room(scan).is_some() { Header::REPLACED } else { 0 };
+    with_room(|| (possible && form.may_succeed(call)).then(|| trim(image)));
     let result = default_handler::removed_during(|| {
         let _no_stop = image.turn_to_stop_or_exec();
         field!(header, flags).fetch_or(checked, SeqCst);
@@ -53,6 +55,18 @@ pub unsafe fn around(
     let _ =
         field!(header, state).compare_exchange(State::Exec as u32, State::Recording as u32, SeqCst, SeqCst);
     Outcome::give(result)
+}
+
+/// A shell forks a child for each command, whose trace is nearly empty.
+fn trim(image: &Image) {
+    let (mask, mut threads) = (Mask::block(u64::MAX), 0);
+    if procfs::each_thread(|_| threads += 1).is_some()
+        && threads == 1
+        && mask.is_changed()
+        && !record::is_busy()
+    {
+        image.trace.trim();
+    }
 }
 
 fn is_brief_child(image: &Image) -> bool {

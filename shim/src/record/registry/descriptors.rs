@@ -92,7 +92,7 @@ impl Registry {
 
     fn new_export(&self, handle: usize, stamp: Stamp, shares: &Shares) -> Option<Export> {
         let physical = self.get(Space::Physical, self.get(Space::PhysicalHandle, handle)?.link)?;
-        let &Site { memory, device, .. } =
+        let Site { memory, device, .. } =
             shares.image.site_record(physical.stamp).filter(|site| site.flags & Site::VIEW == 0)?;
         let exported_at = shares.image.site_like(stamp, |site| Site { memory, device, ..site })?;
         Some(Export { memory: physical.key, created_at: physical.stamp, exported_at })

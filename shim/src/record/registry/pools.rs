@@ -153,7 +153,7 @@ impl Registry {
             let image = shares.image;
             block.stamp =
                 shares.stamps.get_or_compute(image.sites.digest_in_chunk(counted, chunk.stamp), || {
-                    let Some(&Site { memory, device, context, .. }) = image.site_record(chunk.stamp) else {
+                    let Some(Site { memory, device, context, .. }) = image.site_record(chunk.stamp) else {
                         return Some(counted);
                     };
                     let stamp = image.site_like(counted, |site| Site { memory, device, context, ..site })?;

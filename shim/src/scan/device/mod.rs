@@ -57,11 +57,13 @@ pub(super) fn each_range(
 ) {
     let mut between = |owner: &Object, range: Range<usize>, parts: Option<Space>| {
         let on_card = [Memory::Device as u16, Memory::Managed as u16];
-        let is_own = |site: &&Site| site.flags & (Site::VIEW | Site::DRIVER) == 0;
+        let is_own = |site: &Site| site.flags & (Site::VIEW | Site::DRIVER) == 0;
         let site = image.site_record(owner.stamp).filter(is_own);
         match (site.filter(|site| on_card.contains(&site.memory)), parts) {
-            (Some(site), Some(parts)) => pools::gaps(registry, parts, range).for_each(|gap| visit(gap, site)),
-            (Some(site), None) => visit(range, site),
+            (Some(site), Some(parts)) => {
+                pools::gaps(registry, parts, range).for_each(|gap| visit(gap, &site))
+            }
+            (Some(site), None) => visit(range, &site),
             (None, _) => {}
         }
     };

@@ -62,6 +62,8 @@ codes! {
         PackedSavedTally = 43,
         /// From version 2 on. A `Tally` that ends after [`SHORT_TALLY_SITES`](crate::SHORT_TALLY_SITES) shares.
         ShortTally = 44,
+        /// From version 2 on.
+        NarrowTally = 45,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }
@@ -74,6 +76,7 @@ impl Tag {
             self,
             Tag::Tally
                 | Tag::ShortTally
+                | Tag::NarrowTally
                 | Tag::Log
                 | Tag::Failure
                 | Tag::Series

@@ -2,6 +2,8 @@
 //!
 //! The payload of a log is a [`LogState`] and its entries. An entry is [numbers](crate::Packer), most of
 //! them differences from earlier entries of the same log. Its first is even for a stack, and odd for a site.
+//! The next bit says that its ids are left out: a stack then has the next id and builds on the latest, and a site
+//! has the next id and the next stack.
 
 use crate::numbers::{LONGEST_NUMBER, change, changed};
 use crate::{Frame, Packer, Site, Stack, Unpacker};
@@ -52,8 +54,8 @@ pub struct LogCoder {
     module: u64,
     /// By the low bits of a module, its latest address.
     addresses: [u64; MODULES],
-    site: u64,
-    site_stacks: [u64; 2],
+    /// The ids of the latest site and of its two stacks.
+    site: [u64; 3],
     /// The latest ways of allocating that were spelled out, as sites without ids and stacks.
     kinds: [Site; KINDS],
     next_kind: usize,
@@ -61,8 +63,14 @@ pub struct LogCoder {
 
 impl Default for LogCoder {
     fn default() -> Self {
-        let (addresses, site_stacks, kinds) = ([0; _], [0; _], FromZeros::new_zeroed());
-        LogCoder { stack: 0, module: 0, addresses, site: 0, site_stacks, kinds, next_kind: 0 }
+        LogCoder {
+            stack: 0,
+            module: 0,
+            addresses: [0; _],
+            site: [0; _],
+            kinds: FromZeros::new_zeroed(),
+            next_kind: 0,
+        }
     }
 }
 
@@ -76,12 +84,15 @@ impl LogCoder {
     /// `frames` are its own.
     #[inline]
     pub fn pack_stack(&mut self, packer: &mut Packer, stack: &Stack, frames: &[Frame]) -> Option<()> {
-        packer.number((frames.len() as u64) << 3 | u64::from(stack.flags & 3) << 1)?;
-        packer.next(stack.id.into(), &mut self.stack)?;
-        packer.number(stack.shared.into())?;
-        if stack.shared != 0 {
-            packer.number(change(stack.base.into(), self.stack))?;
+        let follows = (u64::from(stack.id), u64::from(stack.base)) == (self.stack + 1, self.stack);
+        packer
+            .number((frames.len() as u64) << 4 | u64::from(stack.flags & 3) << 2 | u64::from(follows) << 1)?;
+        if !follows {
+            packer.number(change(stack.id.into(), self.stack))?;
+            packer.number(change(stack.base.into(), stack.id.into()))?;
         }
+        self.stack = stack.id.into();
+        packer.number(stack.shared.into())?;
         frames.iter().try_for_each(|&Frame(word)| {
             let (module, address) = (word >> ADDRESS_BITS, word % (1 << ADDRESS_BITS));
             let latest = core::mem::replace(&mut self.addresses[module as usize % MODULES], address);
@@ -95,16 +106,25 @@ impl LogCoder {
     pub fn pack_site(&mut self, packer: &mut Packer, site: &Site) -> Option<()> {
         let kind = Site { id: 0, stack: 0, python_stack: 0, ..*site };
         let known = self.kinds.iter().position(|known| *known == kind);
-        packer.number((known.unwrap_or(KINDS) as u64) << 1 | 1)?;
+        let ids = [site.id, site.stack, site.python_stack].map(u64::from);
+        let follows = ids == self.next_site();
+        packer.number((known.unwrap_or(KINDS) as u64) << 2 | u64::from(follows) << 1 | 1)?;
         if known.is_none() {
             let Site { api, pool, context, flags, memory, device, .. } = kind;
             let fields = [api, pool, context, flags, memory.into(), (device as u16).into()];
             fields.into_iter().try_for_each(|field| packer.number(field.into()))?;
             self.remember(kind);
         }
-        packer.next(site.id.into(), &mut self.site)?;
-        packer.next(site.stack.into(), &mut self.site_stacks[0])?;
-        packer.next(site.python_stack.into(), &mut self.site_stacks[1])
+        let latest = core::mem::replace(&mut self.site, ids);
+        ids.into_iter()
+            .zip(latest)
+            .filter(|_| !follows)
+            .try_for_each(|(id, latest)| packer.number(change(id, latest)))
+    }
+
+    fn next_site(&self) -> [u64; 3] {
+        let [site, stack, python_stack] = self.site;
+        [site + 1, stack + 1, python_stack]
     }
 
     fn remember(&mut self, kind: Site) {
@@ -116,14 +136,18 @@ impl LogCoder {
     pub fn unpack(&mut self, bytes: &mut Unpacker) -> Option<LogEntry> {
         let first: usize = bytes.narrow()?;
         if first % 2 == 0 {
-            let (id, shared) = (bytes.next(&mut self.stack)?, bytes.narrow()?);
-            let base = if shared == 0 { 0 } else { changed(self.stack, bytes.number()?).try_into().ok()? };
+            let (id, base) = match first & 2 {
+                0 => (bytes.next(&mut self.stack)?, changed(self.stack, bytes.number()?)),
+                _ => (u32::try_from(self.stack + 1).ok()?, self.stack),
+            };
+            self.stack = id.into();
+            let (base, shared) = (base.try_into().ok()?, bytes.narrow()?);
             return Some(LogEntry::Stack(
-                Stack { id, base, shared, flags: first as u32 >> 1 & 3 },
-                first >> 3,
+                Stack { id, base, shared, flags: first as u32 >> 2 & 3 },
+                first >> 4,
             ));
         }
-        let kind = match self.kinds.get(first >> 1) {
+        let kind = match self.kinds.get(first >> 2) {
             Some(&kind) => kind,
             None => {
                 let (api, pool, context, flags) =
@@ -135,8 +159,13 @@ impl LogCoder {
                 kind
             }
         };
-        let (id, stack) = (bytes.next(&mut self.site)?, bytes.next(&mut self.site_stacks[0])?);
-        Some(LogEntry::Site(Site { id, stack, python_stack: bytes.next(&mut self.site_stacks[1])?, ..kind }))
+        let mut ids = self.next_site();
+        for (id, latest) in ids.iter_mut().zip(self.site).filter(|_| first & 2 == 0) {
+            *id = changed(latest, bytes.number()?);
+        }
+        let [id, stack, python_stack] = ids.map(|id| u32::try_from(id).ok());
+        self.site = ids;
+        Some(LogEntry::Site(Site { id: id?, stack: stack?, python_stack: python_stack?, ..kind }))
     }
 
     pub fn unpack_frame(&mut self, bytes: &mut Unpacker) -> Option<Frame> {

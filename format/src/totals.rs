@@ -23,6 +23,17 @@ plain! {
         pub objects: i64,
     }
 
+    /// A [`Tally`] in half the space. When a share would not fit, its thread leaves it as it is, and goes
+    /// on in a `Tally` with another `recorder`.
+    pub struct NarrowTally {
+        pub first_site: u32,
+        pub recorder: u32,
+        pub shares: [NarrowShare; TALLY_SITES],
+    }
+
+    /// The bytes times 2^20, plus the objects.
+    pub struct NarrowShare(pub i64);
+
     /// Totals at one checkpoint, for the sites whose total has changed since the one before.
     ///
     /// A site's total is 0 before its first sample, and stays as it is between its samples. Its
@@ -102,6 +113,27 @@ plain! {
     }
 }
 
+impl NarrowShare {
+    const OBJECT_BITS: u32 = 20;
+
+    /// `None` if the result would not fit.
+    #[inline(always)]
+    pub fn plus(self, bytes: i64, objects: i64) -> Option<NarrowShare> {
+        let fits = |value: i64, bits: u32| (value.wrapping_add(1 << (bits - 1)) as u64) < 1 << bits;
+        let sum = self.0.checked_add((bytes << Self::OBJECT_BITS).wrapping_add(objects))?;
+        // One bit is spare, so that a step can't leap from one end of the range to the other.
+        let objects_fit = fits(objects, Self::OBJECT_BITS - 1)
+            && fits(NarrowShare(sum).widened().objects, Self::OBJECT_BITS - 1);
+        (objects_fit && fits(bytes, i64::BITS - Self::OBJECT_BITS - 1)).then_some(NarrowShare(sum))
+    }
+
+    #[inline(always)]
+    pub fn widened(self) -> Share {
+        let objects = self.0 << (i64::BITS - Self::OBJECT_BITS) >> (i64::BITS - Self::OBJECT_BITS);
+        Share { bytes: self.0.wrapping_sub(objects) >> Self::OBJECT_BITS, objects }
+    }
+}
+
 impl Resident {
     /// No smaller rise outside the traced blocks is growth.
     pub const LARGE_RISE: u64 = 8 << 20;
@@ -137,5 +169,22 @@ codes! {
         DeviceNotRead = 16,
         /// The same, where reading stopped at its bound.
         DeviceReadInPart = 17,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_narrow_share_is_exact_until_it_refuses() {
+        for (bytes, objects) in [(24, 1), (-24, -1), (1 << 40, 1), (-(1 << 41), 0), (7, -1), (0, 100_000)] {
+            let steps = core::iter::successors(Some(NarrowShare(0)), |share| share.plus(bytes, objects));
+            let exact = |(count, share): (i64, NarrowShare)| {
+                share.widened() == Share { bytes: count * bytes, objects: count * objects }
+            };
+            assert!((0..).zip(steps.clone()).all(exact) && steps.count() > 2);
+        }
+        assert_eq!(NarrowShare(0).plus(1 << 44, 1), None);
     }
 }

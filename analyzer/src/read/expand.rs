@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use gpuleak_format::{
-    Amount, Finding, Item, LogCoder, LogEntry, LogState, Packed, SavedTally, Share, Tag, Tally, Unpacker,
+    Amount, Finding, Item, LogCoder, LogEntry, LogState, NarrowShare, NarrowTally, Packed, SavedTally, Share,
+    Tag, Tally, Unpacker,
 };
 use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
@@ -20,7 +21,12 @@ impl Expansion {
     pub fn is_needed(tag: Tag) -> bool {
         matches!(
             tag,
-            Tag::Log | Tag::PackedSamples | Tag::PackedFindings | Tag::PackedSavedTally | Tag::ShortTally
+            Tag::Log
+                | Tag::PackedSamples
+                | Tag::PackedFindings
+                | Tag::PackedSavedTally
+                | Tag::ShortTally
+                | Tag::NarrowTally
         )
     }
 
@@ -42,6 +48,15 @@ impl Expansion {
             Tag::PackedSamples => self.list::<Amount>(Tag::Samples, payload),
             Tag::PackedFindings => self.list::<Finding>(Tag::Findings, payload),
             Tag::PackedSavedTally => self.saved_tally(payload),
+            Tag::NarrowTally => {
+                let NarrowTally { first_site, recorder, shares } =
+                    NarrowTally::read_from_prefix(payload).ok()?.0;
+                self.begin(
+                    Tag::Tally,
+                    &Tally { first_site, recorder, shares: shares.map(NarrowShare::widened) },
+                );
+                Some(())
+            }
             _ => {
                 let mut tally = Tally::new_zeroed();
                 tally.as_mut_bytes().get_mut(..payload.len())?.copy_from_slice(payload);
@@ -128,7 +143,8 @@ mod tests {
 
     fn site() -> impl Strategy<Value = Site> {
         let any_kind = any::<[u8; 32]>().prop_map(|bytes| zerocopy::transmute!(bytes));
-        let few_kinds = (any::<u32>(), 0..12u32).prop_map(|(id, api)| Site { id, api, ..Site::new_zeroed() });
+        let few_kinds =
+            (0..3u32, 0..12u32).prop_map(|(id, api)| Site { id, stack: id, api, ..Site::new_zeroed() });
         prop_oneof![any_kind, few_kinds]
     }
 
@@ -142,7 +158,8 @@ mod tests {
             let (mut room, mut coder, mut plain) = ([0; 1 << 14], LogCoder::default(), Vec::new());
             let mut packer = Packer::new(&mut room);
             for (site, [id, base, shared, flags], words) in entries {
-                let stack = Stack { id, base: if shared == 0 { 0 } else { base }, shared, flags: flags % 4 };
+                let (id, base) = if flags % 8 < 4 { (id, base) } else { (id % 2 + 1, id % 2) };
+                let stack = Stack { id, base, shared, flags: flags % 4 };
                 let (frames, start) = (Vec::from_iter(words.into_iter().map(Frame)), packer.bytes().len());
                 coder.pack_stack(&mut packer, &stack, &frames).unwrap();
                 let middle = packer.bytes().len();

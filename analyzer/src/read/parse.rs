@@ -122,7 +122,12 @@ impl Parser {
                 };
                 trace.modules.insert(module.id, loaded);
             }
-            Tag::Log | Tag::PackedSamples | Tag::PackedFindings | Tag::PackedSavedTally | Tag::ShortTally => {
+            Tag::Log
+            | Tag::PackedSamples
+            | Tag::PackedFindings
+            | Tag::PackedSavedTally
+            | Tag::ShortTally
+            | Tag::NarrowTally => {
                 return Err("was not expanded");
             }
             Tag::Code => self.take_code(payload)?,

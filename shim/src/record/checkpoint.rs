@@ -237,13 +237,13 @@ impl Image {
             }
             cost += 400 * recorders;
             let mut pasts = SPARSE.get_or_zeroed(&site_range.history)?.try_lock()?;
-            for ((past, amount), site) in pasts.iter_mut().zip(site_range.totals()).zip(&site_range.sites) {
-                let change = past.update(self.trace, tick, amount)?;
-                if !matches!(change, Change::None)
-                    && let Some(site) = site.kind().filter(|site| site.flags & NOT_THE_PROGRAMS == 0)
-                {
-                    self.checkpoints.rising.update(&mut past.level, site, amount, &mut rise);
-                }
+            for (amount, site) in site_range.totals().zip(&site_range.sites) {
+                let change = pasts.if_changed(amount, site.kind(), |past| {
+                    if let Some(site) = site.kind().filter(|site| site.flags & NOT_THE_PROGRAMS == 0) {
+                        self.checkpoints.rising.update(&mut past.level, site, amount, &mut rise);
+                    }
+                    past.update(self.trace, tick, amount)
+                })?;
                 match change {
                     Change::None => {}
                     Change::Written => cost += 400,

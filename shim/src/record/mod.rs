@@ -19,6 +19,7 @@ mod site_entry;
 mod sites;
 pub mod small_objects;
 mod stamp;
+mod tally;
 mod totals;
 mod work;
 

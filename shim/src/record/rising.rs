@@ -46,7 +46,8 @@ impl Riser {
     }
 }
 
-/// One site's part. Zeros are its first value.
+/// One site's part.
+#[derive(Default)]
 pub struct Level {
     size: u32,
     high: u32,
@@ -54,6 +55,21 @@ pub struct Level {
     searched: u32,
     search: u8,
     highs: u8,
+}
+
+impl Level {
+    /// For a site that has come to this total in so few changes that each may be taken for a new high.
+    pub fn after(site: &Site, total: Amount, changes: u8) -> Level {
+        let size = size_of_total(site, total);
+        Level { size, high: size, highs: changes, ..Level::default() }
+    }
+}
+
+fn size_of_total(site: &Site, total: Amount) -> u32 {
+    let each = if site.memory == Memory::Host as u16 { 1 } else { u64::from(LEAST_OF_A_SITE) / 8 };
+    let size = (total.bytes.saturating_mul(site.weight()) / UNIT)
+        .saturating_add(total.objects * site.weight() * each);
+    u32::try_from(size).unwrap_or(u32::MAX)
 }
 
 /// What one checkpoint found.
@@ -92,13 +108,11 @@ impl Rising {
         if core::mem::replace(&mut level.search, search) != search {
             level.searched = level.size;
         }
-        let each = if site.memory == Memory::Host as u16 { 1 } else { u64::from(LEAST_OF_A_SITE) / 8 };
-        let size = (now.bytes.saturating_mul(site.weight()) / UNIT)
-            .saturating_add(now.objects * site.weight() * each);
-        let size = u32::try_from(size).unwrap_or(u32::MAX);
+        let size = size_of_total(site, now);
         let change = i64::from(size) - i64::from(core::mem::replace(&mut level.size, size));
         rise.change += change;
-        rise.steepest = rise.steepest.max(Riser { site: site.id, size: change.max(0) as u32 }.to_word());
+        rise.steepest =
+            rise.steepest.max(Riser { site: now.site as u32, size: change.max(0) as u32 }.to_word());
         if size > level.high {
             (level.high, level.highs) = (size, level.highs.saturating_add(1));
             // A few samples of small objects are a matter of chance.
@@ -107,7 +121,7 @@ impl Rising {
                 && size >= least
                 && size / 2 >= level.searched
             {
-                rise.doubled = rise.doubled.max(Riser { site: site.id, size }.to_word());
+                rise.doubled = rise.doubled.max(Riser { site: now.site as u32, size }.to_word());
             }
         }
     }

@@ -1,31 +1,98 @@
 //! One site's history, in a space that doesn't depend on the length of the run.
 
+use super::rising::Level;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::try_lock::TryLock;
 use crate::trace::{Live, Trace};
-use gpuleak_format::{Amount, Point, SERIES_POINTS, Series, TALLY_SITES, Tag, Tick};
+use gpuleak_format::{Amount, Point, SERIES_POINTS, Series, Site, TALLY_SITES, Tag, Tick};
 use zerocopy::IntoBytes;
 
 /// Most sites change once or twice. A series costs as much as 80 samples, so it comes after these.
 const SAMPLES: u32 = 8;
 
-pub type Page = TryLock<[Past; TALLY_SITES]>;
+pub type Page = TryLock<Pasts>;
 
 // SAFETY: an open lock, over zeroed values.
 unsafe impl<T: Zeroed> Zeroed for TryLock<T> {}
+
+/// Those of a range of sites.
+pub struct Pasts {
+    brief: [Brief; TALLY_SITES],
+    whole: Option<&'static mut [Option<&'static mut Past>; TALLY_SITES]>,
+}
+
+// SAFETY: integers, and a pointer that may be null.
+unsafe impl Zeroed for Pasts {}
+
+/// The past of a site that is small and has changed at most twice, as nearly all of an import's have.
+#[derive(Clone, Copy)]
+struct Brief {
+    bytes: u16,
+    objects: u8,
+    samples: u8,
+}
+
+impl Brief {
+    const MOST_SAMPLES: u32 = 2;
+
+    fn of(past: &Past) -> Option<Brief> {
+        let samples = Some(past.samples).filter(|&samples| samples <= Brief::MOST_SAMPLES)? as u8;
+        Some(Brief { bytes: past.bytes.try_into().ok()?, objects: past.objects.try_into().ok()?, samples })
+    }
+}
+
+impl Pasts {
+    /// Has `update` see the past of a site, unless its total is still `now`.
+    #[inline(always)]
+    pub fn if_changed(
+        &mut self,
+        now: Amount,
+        site: Option<&Site>,
+        update: impl FnOnce(&mut Past) -> Option<Change>,
+    ) -> Option<Change> {
+        let index = now.site as usize % TALLY_SITES;
+        if let Some(past) = self.whole.as_mut().and_then(|whole| whole[index].as_deref_mut()) {
+            return if (past.bytes, past.objects) == (now.bytes, now.objects) {
+                Some(Change::None)
+            } else {
+                update(past)
+            };
+        }
+        let Brief { bytes, objects, samples } = self.brief[index];
+        let before = Amount { bytes: bytes.into(), objects: objects.into(), ..now };
+        if before == now {
+            return Some(Change::None);
+        }
+        let level = site.map_or_else(Level::default, |site| Level::after(site, before, samples));
+        let mut past = Past {
+            bytes: before.bytes,
+            objects: before.objects,
+            samples: samples.into(),
+            level,
+            series: None,
+            works: None,
+        };
+        let change = update(&mut past)?;
+        match Brief::of(&past) {
+            Some(brief) => self.brief[index] = brief,
+            None => {
+                self.whole = self.whole.take().or_else(|| SPARSE.put([const { None }; _]));
+                self.whole.as_mut()?[index] = Some(SPARSE.put(past)?);
+            }
+        }
+        Some(change)
+    }
+}
 
 pub struct Past {
     bytes: u64,
     objects: u64,
     samples: u32,
-    pub level: super::rising::Level,
+    pub level: Level,
     series: Option<Live<Series>>,
     /// The work at each point of the series.
     works: Option<&'static mut [u64; SERIES_POINTS]>,
 }
-
-// SAFETY: integers, and pointers that may be null.
-unsafe impl Zeroed for Past {}
 
 pub enum Change {
     None,
@@ -36,9 +103,6 @@ pub enum Change {
 
 impl Past {
     pub fn update(&mut self, trace: &Trace, tick: Tick, now: Amount) -> Option<Change> {
-        if (self.bytes, self.objects) == (now.bytes, now.objects) {
-            return Some(Change::None);
-        }
         (self.bytes, self.objects) = (now.bytes, now.objects);
         if self.samples < SAMPLES {
             self.samples += 1;

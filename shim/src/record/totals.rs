@@ -4,21 +4,16 @@ use super::checkpoint::BYTES_A_LOOK;
 use super::peak::{Balance, Ledger};
 use super::sampling::SAMPLED_BELOW;
 use super::site_entry::SiteEntry;
+use super::tally::{Form, TrackedTally};
 use super::{Image, Stamp};
-use crate::arch::{add_pair, prefetch, rarely};
+use crate::arch::rarely;
 use crate::settings::Mode;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::cache::Cache;
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
-use crate::trace::{Live, field};
-use core::mem::offset_of;
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::*, compiler_fence};
-use gpuleak_format::{
-    Amount, LONGEST_NUMBER, SHORT_TALLY_SITES, SavedTally, Share, Site, TALLY_SITES, Tag, Tally,
-};
-use zerocopy::IntoBytes;
+use gpuleak_format::{Amount, Share, Site, TALLY_SITES};
 
 /// All recorders' tallies for one range of sites.
 pub struct SiteRange {
@@ -26,81 +21,6 @@ pub struct SiteRange {
     shares: List<TrackedTally>,
     pub sites: [SiteEntry; TALLY_SITES],
     pub history: Slot<super::series::Page>,
-}
-
-/// One recorder's tally. A checkpoint reads every flag, and in the file each would be on a page of its own.
-#[repr(align(64))]
-struct TrackedTally {
-    /// In a short one, only the first `length` shares are there.
-    tally: Live<Tally>,
-    length: u8,
-    changed: AtomicBool,
-    /// How many times it has been saved in records of its own, and the one that it is saved in after those.
-    packed: AtomicU8,
-    saved: Slot<Live<SavedTally>>,
-    /// The number of the peak that it was last saved for.
-    saved_for: AtomicU64,
-}
-
-impl TrackedTally {
-    #[inline(always)]
-    fn add(&self, image: &Image, index: usize, bytes: i64, objects: i64) {
-        if self.saved_for.load(Relaxed) != image.heap_peak.number() {
-            self.save(image);
-        }
-        // SAFETY: the share lies in the tally, which only this recorder writes. No site has an id beyond a short one.
-        unsafe {
-            let share = &raw mut (*self.tally.as_ptr()).shares[index % TALLY_SITES];
-            add_pair(share.cast(), bytes, objects);
-            // A loop meets its sites in the order of their ids.
-            prefetch(share as usize + 64);
-        }
-        self.changed.store(true, Release);
-    }
-
-    /// It has not changed since the latest peak of host memory, and is about to.
-    #[cold]
-    #[inline(never)]
-    fn save(&self, image: &Image) {
-        /// Most tallies are saved once or twice, and have many shares that are 0.
-        const PACKED: u8 = 4;
-        let number = image.heap_peak.number();
-        let pack = || {
-            let (first_site, recorder) =
-                (field!(self.tally, first_site).load(Relaxed), field!(self.tally, recorder).load(Relaxed));
-            let shares = (0..self.length.into()).map(|index| (first_site + index as u32, self.share(index)));
-            let shares =
-                shares.filter(|&(site, share)| site == first_site || (share.bytes, share.objects) != (0, 0));
-            let mut room = [0; TALLY_SITES * (1 + 2 * LONGEST_NUMBER) + LONGEST_NUMBER];
-            image.trace.append_packed(Tag::PackedSavedTally, (number, recorder), shares, &mut room)
-        };
-        let open = || self.saved.get_or_set(|| image.trace.append_live(Tag::SavedTally, &[]));
-        if self.packed.load(Relaxed) < PACKED {
-            self.packed.fetch_add(1, Relaxed);
-            image.trace.or_stop(with_room(pack));
-        } else if let Some(&saved) = self.saved.get().or_else(|| image.trace.or_stop(with_room(open))) {
-            let bytes = offset_of!(Tally, shares) + usize::from(self.length) * size_of::<Share>();
-            // SAFETY: they are two records that are mapped for good, that have so many bytes, and that only
-            // this recorder writes.
-            unsafe {
-                self.tally
-                    .as_ptr()
-                    .cast::<u8>()
-                    .copy_to_nonoverlapping((&raw mut (*saved.as_ptr()).tally).cast(), bytes)
-            };
-            field!(saved, number).store(number, Release);
-        }
-        self.saved_for.store(number, Relaxed);
-        compiler_fence(SeqCst);
-    }
-
-    fn share(&self, index: usize) -> Share {
-        if index >= self.length.into() {
-            return Share { bytes: 0, objects: 0 };
-        }
-        // SAFETY: the index is in range, and a racing store changes whole aligned words.
-        unsafe { (&raw const (*self.tally.as_ptr()).shares).cast::<Share>().add(index).read_volatile() }
-    }
 }
 
 pub struct Totals {
@@ -133,10 +53,7 @@ impl Totals {
 impl SiteRange {
     /// Whether a share has changed since this was last asked.
     pub fn take_changed(&self) -> bool {
-        let changed = |TrackedTally { changed, .. }: &&TrackedTally| {
-            changed.load(Relaxed) && changed.swap(false, SeqCst)
-        };
-        self.shares.iter().filter(changed).count() != 0
+        self.shares.iter().filter(|tally| tally.take_changed()).count() != 0
     }
 
     pub fn recorders(&self) -> usize {
@@ -200,7 +117,9 @@ impl Shares {
     /// Changes a site's total, and no peak.
     pub fn add_to_tally(&mut self, stamp: Stamp, bytes: i64, objects: i64) {
         let Some((tally, index)) = self.find(stamp) else { return };
-        tally.add(self.image, index, bytes, objects);
+        if !tally.add(self.image, index, bytes, objects) {
+            self.add_to_wider(stamp, bytes, objects);
+        }
         if bytes.unsigned_abs() >= BYTES_A_LOOK as u64 && objects != 0 {
             self.image.checkpoints.count_large(bytes);
         }
@@ -219,7 +138,9 @@ impl Shares {
         if objects < 0 {
             self.balance.change(self.image, weighted);
         }
-        tally.add(self.image, index, bytes, objects);
+        if !tally.add(self.image, index, bytes, objects) {
+            self.add_to_wider(stamp, bytes, objects);
+        }
         if objects > 0 {
             self.balance.change(self.image, weighted);
         }
@@ -230,35 +151,36 @@ impl Shares {
     fn find(&mut self, stamp: Stamp) -> Option<(&'static TrackedTally, usize)> {
         let index = stamp.site().checked_sub(self.first_site)? as usize;
         let tally = self.tallies.get(index / TALLY_SITES).copied().flatten();
-        Some((tally.or_else(|| self.open(index / TALLY_SITES))?, index % TALLY_SITES))
+        let form = || if index < TALLY_SITES { Form::Short } else { Form::Narrow };
+        Some((tally.or_else(|| self.open(index / TALLY_SITES, form()))?, index % TALLY_SITES))
     }
 
     #[cold]
     #[inline(never)]
-    fn open(&mut self, number: usize) -> Option<&'static TrackedTally> {
-        with_room(|| self.image.trace.or_stop(self.append(number)))
+    fn open(&mut self, number: usize, form: Form) -> Option<&'static TrackedTally> {
+        with_room(|| self.image.trace.or_stop(self.append(number, form)))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn add_to_wider(&mut self, stamp: Stamp, bytes: i64, objects: i64) {
+        let index = (stamp.site() - self.first_site) as usize;
+        self.open(index / TALLY_SITES, Form::Wide)
+            .inspect(|tally| _ = tally.add(self.image, index, bytes, objects));
     }
 
     #[inline(never)]
-    fn append(&mut self, number: usize) -> Option<&'static TrackedTally> {
+    fn append(&mut self, number: usize, form: Form) -> Option<&'static TrackedTally> {
         if number >= self.tallies.len() {
             let longer = SPARSE.slice((number + 1).next_power_of_two().max(64))?;
             longer.iter_mut().zip(&*self.tallies).for_each(|(new, old)| *new = *old);
             self.tallies = longer;
         }
         let first_site = self.first_site + (number * TALLY_SITES) as u32;
-        let (trace, names) = (self.image.trace, [first_site, self.recorder]);
-        let (tag, length) =
-            if number == 0 { (Tag::ShortTally, SHORT_TALLY_SITES) } else { (Tag::Tally, TALLY_SITES) };
-        let bytes = offset_of!(Tally, shares) + length * size_of::<Share>();
-        let tally = self.image.totals.site_range(first_site)?.shares.push(TrackedTally {
-            tally: trace.append_start_of(tag, bytes, names.as_bytes())?,
-            length: length as u8,
-            changed: false.into(),
-            packed: 0.into(),
-            saved: Slot::new(),
-            saved_for: 0.into(),
-        })?;
+        // A recorder's narrow and wide tally must have different names.
+        let recorder = if form == Form::Wide { !self.recorder } else { self.recorder };
+        let tally = TrackedTally::new(self.image.trace, form, first_site, recorder)?;
+        let tally = self.image.totals.site_range(first_site)?.shares.push(tally)?;
         *self.tallies.get_mut(number)? = Some(tally);
         Some(tally)
     }

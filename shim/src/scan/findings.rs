@@ -27,7 +27,7 @@ impl<T: Copy> BySite<T> {
         let first_site = image.sites.first;
         Some(BySite {
             first_site,
-            places: Scratch::filled((image.sites.end() - first_site) as usize, 0)?,
+            places: Scratch::zeroed((image.sites.end() - first_site) as usize)?,
             values: Scratch::new(),
         })
     }
@@ -95,8 +95,10 @@ pub fn write(
     context: u32,
 ) -> Option<Unconfirmed> {
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
-    let mut sums = BySite::<[[u64; 2]; REACHES.len()]>::new(image)?;
-    let own_sites = image.sites.first..image.sites.first + sums.places.len() as u32;
+    let own_sites = image.sites.first..image.sites.end();
+    // Nearly every site has only one reach.
+    let new = || BySite::<[u64; 2]>::new(image);
+    let mut sums: [_; REACHES.len()] = [new()?, new()?, new()?, new()?];
     let mut count = |node: &Node, object: Option<Object>, bytes: i64, objects: i64| {
         let reach = match node.mark {
             _ if node.stamp.is_exempt() && (node.mark != Mark::Reachable || node.stamp.is_opaque()) => {
@@ -109,7 +111,7 @@ pub fn write(
         let lost_in_context = object.is_some_and(|object| object.context == context)
             && matches!(reach, Reach::Lost | Reach::Indirect);
         if own_sites.contains(&node.stamp.site()) && (kind != ScanKind::Teardown || lost_in_context) {
-            let sum = sums.entry(node.stamp.site(), Default::default)?.get_mut(reach as usize - 1)?;
+            let sum = sums.get_mut(reach as usize - 1)?.entry(node.stamp.site(), Default::default)?;
             *sum = [sum[0].saturating_add_signed(bytes), sum[1].saturating_add_signed(objects)];
         }
         Some(())
@@ -132,34 +134,19 @@ pub fn write(
         }
     }
 
-    let mut findings = Scratch::new();
-    for &(site, sums) in sums.values.iter() {
-        for (reach, [bytes, objects]) in
-            REACHES.into_iter().zip(sums).filter(|(_, [_, objects])| *objects != 0)
-        {
+    let all = REACHES.into_iter().zip(&sums).flat_map(|(reach, sums)| {
+        sums.values.iter().filter(|(_, [_, objects])| *objects != 0).map(move |&(site, [bytes, objects])| {
             let (holder_kind, holder) = holders.of(image, site, reach);
-            findings.push(Finding {
-                site,
-                reach: reach as u16,
-                holder_kind: holder_kind as u16,
-                holder,
-                bytes,
-                objects,
-            })?;
-        }
+            Finding { site, reach: reach as u16, holder_kind: holder_kind as u16, holder, bytes, objects }
+        })
+    });
+    let (id, mut findings) = (LAST_ID.fetch_add(1, Relaxed) + 1, 0);
+    let (mut all, mut room) = (all.peekable(), Scratch::zeroed(BATCH * Finding::LONGEST)?);
+    while all.peek().is_some() {
+        let batch = all.by_ref().take(BATCH).inspect(|_| findings += 1);
+        image.trace.append_packed(Tag::PackedFindings, (id, 0), batch, &mut room)?;
     }
-    let id = LAST_ID.fetch_add(1, Relaxed) + 1;
-    let mut room = Scratch::zeroed(BATCH * Finding::LONGEST)?;
-    for part in findings.chunks(BATCH) {
-        image.trace.append_packed(Tag::PackedFindings, (id, 0), part.iter().copied(), &mut room)?;
-    }
-    let mut scan = Scan {
-        id,
-        time: image.trace.now(),
-        findings: findings.len() as u64,
-        kind: kind as u32,
-        ..Scan::new_zeroed()
-    };
+    let mut scan = Scan { id, time: image.trace.now(), findings, kind: kind as u32, ..Scan::new_zeroed() };
     (scan.threads, scan.threads_partly_seen) = (world.threads().count() as u32, world.partly_seen() as u64);
     Some(Unconfirmed(scan))
 }

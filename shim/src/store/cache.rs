@@ -7,6 +7,7 @@
 //! after it out of that order. So a loop reads them from front to back, and never touches the index.
 
 use super::arena::{Arena, Zeroed};
+use super::digest::fold;
 use crate::arch::prefetch;
 
 const FIRST: usize = 1 << 7;
@@ -59,7 +60,8 @@ impl<V: Copy + Zeroed> Cache<V> {
     /// The number of the entry with this digest, or else the empty cell of the index where it belongs.
     #[inline(always)]
     fn probe(&self, digest: u64) -> Result<usize, usize> {
-        let mut slot = digest as usize;
+        // Some digests are linear in their keys, so under an unlucky factor keys in a row would share a few cells.
+        let mut slot = fold(digest, 0x9e37_79b9_7f4a_7c15) as usize;
         loop {
             slot &= self.index.len().wrapping_sub(1);
             let Some(&cell @ 1..) = self.index.get(slot) else { return Err(slot) };
@@ -146,6 +148,14 @@ impl<V: Copy + Zeroed> Cache<V> {
 mod tests {
     use super::*;
     use crate::store::digest::mix;
+
+    #[test]
+    fn digests_that_differ_only_in_their_high_bits_spread_out() {
+        let mut entries = Cache::<u32>::new();
+        (0..4096).for_each(|n| _ = entries.set(u64::from(n) << 24, n));
+        let longest = entries.index.split(|&cell| cell == 0).map(<[u32]>::len).max();
+        assert!(longest < Some(64), "{longest:?}");
+    }
 
     #[test]
     fn an_entry_is_right_or_forgotten_and_the_latest_are_kept() {

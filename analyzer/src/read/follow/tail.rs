@@ -72,7 +72,7 @@ impl Tail {
             match Tag::from_code(envelope.tag) {
                 Some(tag) if Envelope::of(tag, payload) != envelope => return damaged(),
                 Some(Tag::Pending) => self.keep(offset..next),
-                Some(tag @ (Tag::Log | Tag::ShortTally)) => {
+                Some(tag @ (Tag::Log | Tag::ShortTally | Tag::NarrowTally)) => {
                     if self.expansion.fill(tag, payload).is_none() {
                         return damaged();
                     }
@@ -80,7 +80,7 @@ impl Tail {
                     let records = new.map_while(|index| self.expansion.get(index));
                     records.for_each(|(tag, payload)| visit(Record { tag, offset, payload }));
                     self.logs.extend(self.expansion.is_open.then_some((offset, self.expansion.len())));
-                    if self.expansion.is_open || tag == Tag::ShortTally && self.again.contains(&Tag::Tally) {
+                    if self.expansion.is_open || tag != Tag::Log && self.again.contains(&Tag::Tally) {
                         self.keep(offset..next);
                     }
                 }

@@ -6,6 +6,7 @@
 
 mod check;
 mod fallback;
+mod goroutine;
 mod log;
 mod memo;
 pub mod modules;
@@ -63,6 +64,8 @@ impl Stack {
     pub const BY_LOADER: u32 = 16;
     /// A frame is the driver's or a signal's, so the thread may hold a lock that the driver needs.
     pub const INTERRUPTS: u32 = 32;
+    /// The outermost frame is Go's switch from a [`goroutine`]'s stack.
+    const FROM_GO: u32 = 64;
 
     pub fn has(self, trait_: u32) -> bool {
         self.traits & trait_ != 0

@@ -2,9 +2,10 @@
 
 use super::Unwinder;
 use super::rows::Context;
-use crate::arch::Rule;
+use crate::arch::{Rule, go_switch};
 use crate::loader::Library;
 use crate::store::arena::{SPARSE, Zeroed};
+use crate::sys::memory::readable;
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -93,7 +94,14 @@ impl Unwinder {
         let call = return_address - 1;
         // Not cached: generated code comes and goes unseen, and a library may take its place.
         let Some(library) = Library::holding(call) else { return Some(Known(Rule::Missing.pack())) };
-        let rule = context.rule(&library, call as u64).unwrap_or(Rule::Missing);
+        // Go's functions have no unwind information. Code may be mapped for execution alone.
+        let of_go = || {
+            let code = library.bytes_from(return_address)?;
+            let code =
+                code.get(..32).filter(|_| readable(return_address) && readable(return_address + 31))?;
+            go_switch(code)
+        };
+        let rule = context.rule(&library, call as u64).or_else(of_go).unwrap_or(Rule::Missing);
         let known = Known(rule.pack() | u64::from(self.modules.id(self.trace, &library)?) << 48);
         // Entries are never copied: a copy could bring one back that `forget` has just removed.
         let victim = set.0.iter().find(|cached| cached.load().0 == 0);

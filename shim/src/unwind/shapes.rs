@@ -8,9 +8,9 @@
 //! The first shape to try is the one that came next last time, which suits a steady loop. Then
 //! comes the one that a tree points to. It forks only where shapes part, on the word read just before.
 
+use super::Leaf;
 use super::own_stack::OwnStack;
 use super::shape_tree::{Node, ShapeTree};
-use super::{Leaf, Stack};
 use crate::arch::{Digester, Entry, Places, peek_nth, prefetch};
 use crate::store::arena::{Arena, Zeroed};
 use crate::store::cache::Cache;
@@ -173,14 +173,14 @@ impl Shapes {
     /// Adds the stack that a walk from `entry` has just found by reading `addresses`, and returns
     /// the number of its leaf. `None` if it is not all on the thread's own stack, or the tree can't tell
     /// it from another.
-    pub fn remember(&mut self, entry: &Entry, addresses: &[usize], stack: Stack) -> Option<usize> {
+    pub fn remember(&mut self, entry: &Entry, addresses: &[usize], leaf: Leaf) -> Option<usize> {
         let root = self.digester.as_ref().map(|_| self.root(entry))?;
         let fresh = self.draft(entry, addresses, root)?;
         let shape = self.plant(entry, root, fresh)?;
         if shape == fresh {
             self.used += usize::from(self.head(fresh)?.0.cells);
         }
-        let known = Known { leaf: Leaf { stack, ..Leaf::default() }, ..Known::default() };
+        let known = Known { leaf, ..Known::default() };
         let number = self.known.set(self.digest(entry, shape, root)?, known)?;
         self.arrive(shape, number)
     }

@@ -1,11 +1,12 @@
 //! One thread's way from a call to its stack: first its caches, and on a miss a walk.
 
+use super::goroutine::{Joined, Switch};
 use super::memo::Memo;
 use super::modules::Role;
 use super::rows::Context;
 use super::shapes::Shapes;
-use super::walk::Walker;
-use super::{Encoder, Leaf, Unwinder};
+use super::walk::{Walk, Walker};
+use super::{Encoder, Leaf, Stack, Unwinder};
 use crate::arch::{Entry, PAGE};
 use crate::settings::Settings;
 use crate::store::arena::SPARSE;
@@ -16,6 +17,7 @@ use gpuleak_format::Frame;
 pub struct Tracker {
     shapes: Shapes,
     memo: Memo,
+    joined: Joined,
     walker: Walker,
     encoder: Encoder,
     context: &'static mut Context,
@@ -24,6 +26,7 @@ pub struct Tracker {
     /// Some pages of code, each with its role in the low bits of its address.
     callers: &'static mut [usize; CALLERS],
     checked: bool,
+    depth: usize,
 }
 
 const CALLERS: usize = 1024;
@@ -32,6 +35,8 @@ impl Tracker {
     pub fn new(&Settings { depth, check_unwinder, .. }: &Settings) -> Option<Self> {
         Some(Tracker {
             checked: check_unwinder,
+            depth,
+            joined: Joined::new(),
             shapes: Shapes::new(),
             memo: Memo::new(depth),
             walker: Walker::new(depth)?,
@@ -46,6 +51,7 @@ impl Tracker {
         self.forget_own_stack();
         self.shapes.clear();
         self.memo.clear();
+        self.joined.leaves.clear();
         self.callers.fill(0);
     }
 
@@ -83,7 +89,31 @@ impl Tracker {
         if self.checked {
             with_room(|| self.check(shared, entry));
         }
-        self.find(shared, entry)
+        let leaf: *mut Leaf = self.find(shared, entry)?;
+        // SAFETY: it is a part of `self`, borrowed anew because one branch returns it and the other doesn't.
+        match unsafe { &mut *leaf } {
+            &mut inner if inner.stack.has(Stack::FROM_GO) => self.join_goroutine(shared, entry, inner),
+            leaf => Some(leaf),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn join_goroutine(&mut self, shared: &Unwinder, entry: &Entry, inner: Leaf) -> Option<&mut Leaf> {
+        self.passing = Leaf { stack: inner.stack, ..Leaf::default() };
+        let Some(switch) = Switch::kept_in(&inner) else { return Some(&mut self.passing) };
+        // SAFETY: the leaf is that of the stack at `entry`, whose walk reads the same words at the same places.
+        let goroutine = unsafe { switch.goroutine(entry) };
+        let digest = self.joined.digest(inner.stack.id, goroutine.clone().take(self.depth));
+        let mut number = self.joined.leaves.find(digest);
+        if number.is_none() {
+            self.passing.stack = with_room(|| {
+                let walk = self.walker.walk_into(shared, entry, goroutine)?;
+                intern(shared, &walk, &mut self.encoder, self.context)
+            })?;
+            number = self.joined.leaves.set(digest, self.passing);
+        }
+        number.and_then(|number| self.joined.leaves.get(number)).or(Some(&mut self.passing))
     }
 
     #[inline(always)]
@@ -106,15 +136,12 @@ impl Tracker {
     #[inline(never)]
     fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         let walk = self.walker.walk(shared, entry)?;
-        let stack = shared.stacks.intern(shared.trace, &mut self.encoder, walk.frames, walk.flags, || {
-            let interpreter = shared.interpreter(walk.frames, walk.flags == 0, self.context);
-            shared.traits(walk.frames, walk.flags == 0, self.context)
-                | u32::from(interpreter.unwrap_or(0)) << 16
-        })?;
+        let stack = intern(shared, &walk, &mut self.encoder, self.context)?;
         self.passing = Leaf { stack, ..Leaf::default() };
+        walk.switch.inspect(|switch| switch.keep_in(&mut self.passing));
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };
         if self.shapes.own_stack.extend_to(entry.address())
-            && let Some(found) = self.shapes.remember(entry, reads.addresses, stack)
+            && let Some(found) = self.shapes.remember(entry, reads.addresses, self.passing)
         {
             return self.shapes.leaf(found);
         }
@@ -134,4 +161,12 @@ impl Tracker {
         shared.checks.add(theirs.is_some_and(|theirs| theirs.id == stack.id));
         Some(())
     }
+}
+
+fn intern(shared: &Unwinder, walk: &Walk, encoder: &mut Encoder, context: &mut Context) -> Option<Stack> {
+    shared.stacks.intern(shared.trace, encoder, walk.frames, walk.flags, || {
+        let interpreter = shared.interpreter(walk.frames, walk.flags == 0, context);
+        let from_go = walk.switch.map_or(0, |_| Stack::FROM_GO);
+        shared.traits(walk.frames, walk.flags == 0, context) | from_go | u32::from(interpreter.unwrap_or(0)) << 16
+    })
 }

@@ -1,10 +1,11 @@
 //! The walk up a stack, one cached rule a frame, with every read checked and noted.
 
+use super::goroutine::Switch;
 use super::log::{Contents, Log};
 use super::modules::{Role, SHIM};
 use super::rows::Context;
 use super::{Unwinder, fallback};
-use crate::arch::{Cursor, Entry, PAGE, Rule, peek};
+use crate::arch::{Cursor, Entry, Goroutine, PAGE, Rule, peek};
 use crate::loader;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
@@ -28,6 +29,8 @@ pub struct Walk<'a> {
     pub flags: u32,
     /// The words that decided the result, in order, unless something else had a say too.
     pub reads: Option<Contents<'a>>,
+    /// Where it ended, if Go made the call.
+    pub switch: Option<Switch>,
 }
 
 /// Pages that the kernel has confirmed, around the stack that this thread is on.
@@ -102,9 +105,11 @@ impl Walker {
             }
         };
 
+        let switch = last_rule.and_then(|rule| Switch::new(entry, cursor.go_switch(rule)?));
         // A hand-made stack has no proper end, so the last reads may have been past its top, in
         // memory that can go away.
         if last_rule.is_some_and(|rule| rule != Rule::Outermost || cursor.pc == 0)
+            && switch.is_none()
             && self.log.ends_on_a_new_page()
         {
             (self.log.complete, self.readable) = (false, Readable(0..0));
@@ -120,7 +125,28 @@ impl Walker {
                 (depth, flags, self.log.complete) = (full_depth, full_flags, false);
             }
         }
-        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: self.log.contents() })
+        let switch = switch.filter(|_| flags == Stack::BROKEN);
+        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: self.log.contents(), switch })
+    }
+
+    /// A walk that goes on through the goroutine that made the call.
+    pub fn walk_into(
+        &mut self,
+        shared: &Unwinder,
+        entry: &Entry,
+        mut goroutine: Goroutine,
+    ) -> Option<Walk<'_>> {
+        let mut depth = self.walk(shared, entry)?.frames.len();
+        for (frame, pc) in self.frames.iter_mut().skip(depth).zip(&mut goroutine) {
+            *frame = Frame::native(shared.rule(pc, self.context)?.module(), pc as u64);
+            depth += 1;
+        }
+        let flags = match goroutine.next() {
+            Some(_) => Stack::TOO_DEEP,
+            None if goroutine.is_at_its_start() => 0,
+            None => Stack::BROKEN,
+        };
+        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: None, switch: None })
     }
 
     /// `None` where that isn't safe.
@@ -128,7 +154,7 @@ impl Walker {
         let depth = self.walk(shared, entry)?.frames.len();
         self.may_fall_back(shared, entry.return_address, depth).then_some(())?;
         let (depth, flags) = fallback::extend(shared, self.context, entry, self.frames, 0)?;
-        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: None })
+        Some(Walk { frames: self.frames.get(..depth)?, flags, reads: None, switch: None })
     }
 
     /// libgcc reads the code at an address that it has no rule for. And it has a lock, which this

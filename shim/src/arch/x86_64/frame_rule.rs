@@ -20,6 +20,8 @@ pub enum Rule {
     Unsupported,
     /// There is none.
     Missing,
+    /// The caller is a goroutine, on a stack of its own. Its record is at *(sp + offset).
+    GoSwitch { offset: i32 },
 }
 
 const OFFSET_BITS: u32 = 28;
@@ -35,6 +37,7 @@ impl Rule {
             Rule::Outermost => (4, 0, 0),
             Rule::Unsupported => (5, 0, 0),
             Rule::Missing => (6, 0, 0),
+            Rule::GoSwitch { offset } => (7, offset, 0),
         };
         u64::from((offset << 4) as u32 | kind) | u64::from(saved_bp as u16) << 32
     }
@@ -51,6 +54,7 @@ impl Rule {
             3 => Rule::Signal,
             4 => Rule::Outermost,
             5 => Rule::Unsupported,
+            7 => Rule::GoSwitch { offset },
             _ => Rule::Missing,
         }
     }
@@ -128,6 +132,12 @@ impl Cursor {
             .and_then(|bytes| (bytes / 8).try_into().ok())
     }
 
+    /// If this frame is Go's switch of stacks, where the goroutine's record and its `bp` are saved.
+    pub fn go_switch(&self, rule: Rule) -> Option<[usize; 2]> {
+        let Rule::GoSwitch { offset } = rule else { return None };
+        Some([self.sp.wrapping_add_signed(offset as isize), self.bp_at])
+    }
+
     /// Moves to the caller's frame. `None` if the rule leads nowhere, or `read` refuses an address.
     #[inline(always)]
     pub fn step(&mut self, rule: Rule, mut read: impl FnMut(usize) -> Option<usize>) -> Option<()> {
@@ -147,7 +157,7 @@ impl Cursor {
                 *self = Cursor { pc, sp: read(place(libc::REG_RSP))?, bp_at: place(libc::REG_RBP) };
                 return Some(());
             }
-            Rule::Outermost | Rule::Unsupported | Rule::Missing => return None,
+            Rule::Outermost | Rule::Unsupported | Rule::Missing | Rule::GoSwitch { .. } => return None,
         };
         if cfa <= self.sp {
             return None;
@@ -175,6 +185,7 @@ mod tests {
             Rule::Outermost,
             Rule::Unsupported,
             Rule::Missing,
+            Rule::GoSwitch { offset: 48 },
         ] {
             assert_eq!(rule.pack() >> 48, 0);
             assert_eq!(Rule::unpack(rule.pack()), rule);

@@ -370,6 +370,8 @@ impl<'a> Marking<'a> {
     /// A node is lost if no other unreachable node leads to it, or if it is the first of a cycle
     /// that none does. Of two starts of a search, only the later can lead to the earlier. So the
     /// second pass takes them in reverse.
+    ///
+    /// The first is the one whose stack the program reached first, as an owner is made before its parts.
     fn sort_the_rest(&mut self) -> Option<()> {
         let mut starts = Scratch::new();
         (self.marker.from, self.marker.to) = (Mark::Unseen, Mark::Unreachable);
@@ -378,18 +380,28 @@ impl<'a> Marking<'a> {
             if node.mark == Mark::Unseen
                 && !node.stamp.is_exempt()
                 && node.stamp.site() >= self.marker.image.sites.first
+                && starts.push(index as u32).is_none()
             {
-                if starts.push(index as u32).is_none() {
-                    // Memory is short, and the table only saves time.
-                    self.links = Links::NEVER;
-                    starts.push(index as u32)?;
-                }
-                self.marker.turn(index, Mark::Unreachable, None);
+                // Memory is short, and the table only saves time.
+                self.links = Links::NEVER;
+                starts.push(index as u32)?;
+            }
+        }
+        let nodes = &self.marker.graph.nodes;
+        starts
+            .sort_unstable_by_key(|&index| (nodes.get(index as usize).map(|node| node.stamp.site()), index));
+        let mut searches = 0;
+        for candidate in 0..starts.len() {
+            let index = *starts.get(candidate)?;
+            if self.marker.graph.nodes.get(index as usize)?.mark == Mark::Unseen {
+                *starts.get_mut(searches)? = index;
+                searches += 1;
+                self.marker.turn(index as usize, Mark::Unreachable, None);
                 self.drain();
             }
         }
         (self.marker.from, self.marker.to) = (Mark::Unreachable, Mark::Indirect);
-        while let Some(index) = starts.pop() {
+        for &index in starts.iter().take(searches).rev() {
             self.marker.turn(index as usize, Mark::Lost, None);
             self.drain();
         }

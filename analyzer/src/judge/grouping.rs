@@ -9,26 +9,26 @@ use hashbrown::hash_table::Entry;
 
 use crate::report::Group;
 
-pub struct Grouping {
+pub struct Grouping<Tag> {
     groups: Vec<Group>,
-    /// For each group, the root that it was first added with.
-    roots: Vec<Option<usize>>,
+    /// For each group, the tag that it was first added with.
+    tags: Vec<Tag>,
     /// A key is half the size of its group, so this has only indexes.
     indexes: HashTable<usize>,
     hasher: RandomState,
 }
 
-impl Grouping {
-    pub fn expecting(count: usize) -> Grouping {
+impl<Tag: Copy> Grouping<Tag> {
+    pub fn expecting(count: usize) -> Self {
         Grouping {
             groups: Vec::with_capacity(count),
-            roots: Vec::with_capacity(count),
+            tags: Vec::with_capacity(count),
             indexes: HashTable::with_capacity(count),
             hasher: RandomState::default(),
         }
     }
 
-    pub fn add(&mut self, group: Group, root: Option<usize>) {
+    pub fn add(&mut self, group: Group, tag: Tag) {
         let hash = |group| self.hasher.hash_one(key(group));
         let is_same = |&index: &usize| key(&self.groups[index]) == key(&group);
         match self.indexes.entry(hash(&group), is_same, |&index| hash(&self.groups[index])) {
@@ -36,22 +36,22 @@ impl Grouping {
             Entry::Vacant(slot) => {
                 slot.insert(self.groups.len());
                 self.groups.push(group);
-                self.roots.push(root);
+                self.tags.push(tag);
             }
         }
     }
 
-    /// The groups by verdict, the heaviest first, and the root of each.
-    pub fn finish(self) -> (Vec<Group>, Vec<Option<usize>>) {
-        let Grouping { mut groups, roots, .. } = self;
+    /// The groups by verdict, the heaviest first, and the tag of each.
+    pub fn finish(self) -> (Vec<Group>, Vec<Tag>) {
+        let Grouping { mut groups, tags, .. } = self;
         let rank = |group: &Group| (group.verdict, Reverse(group.weight()), Reverse(group.total));
         let mut order: Vec<_> = groups.iter().map(rank).zip(0..).collect();
         order.sort_by_key(|&(rank, _)| rank);
         let mut order: Vec<usize> = order.into_iter().map(|(_, index)| index).collect();
-        let roots = order.iter().map(|&index| roots[index]).collect();
+        let tags = order.iter().map(|&index| tags[index]).collect();
         permute(&mut groups, &mut order);
         groups.shrink_to_fit();
-        (groups, roots)
+        (groups, tags)
     }
 }
 

@@ -137,7 +137,7 @@ impl Judge<'_> {
     /// The groups in their final order, and the leaked ones that are parts of libraries' objects.
     fn groups(
         &self,
-        Image { sources, overheads, .. }: &Image,
+        image @ Image { sources, overheads, .. }: &Image,
         ownerships: &[Ownership],
         growing: &Growing,
         paths: &mut Paths,
@@ -160,17 +160,11 @@ impl Judge<'_> {
                     trend: growth.filter(|_| verdict == Verdict::Growing).map(|growth| growth.trend.clone()),
                     ..self.group(&source.call, ownership.origin, verdict, total)
                 };
-                groups.add(group, ownership.root.filter(|_| verdict == Verdict::Indirect));
+                groups.add(group, index);
             }
         }
-        let (groups, roots) = groups.finish();
-        let leaks = groups.iter().zip(roots).enumerate().filter(|(_, (group, _))| group.verdict.is_leak());
-        let parts = leaks.filter_map(|(index, (group, root))| {
-            let own = self.object(group.location.stack);
-            let object = root.and_then(|root| self.object(sources[root].call.stack)).or(own.clone())?;
-            Some(Part { group: index, direct: own.as_ref() == Some(&object), object })
-        });
-        let parts = parts.collect();
+        let (groups, firsts) = groups.finish();
+        let parts = self.parts(&groups, &firsts, image, ownerships, growing);
         (groups, parts)
     }
 

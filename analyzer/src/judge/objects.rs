@@ -8,10 +8,18 @@ use foldhash::{HashMap, HashSet};
 
 use super::Judge;
 use super::verdict::{Waiver, waive};
+use crate::facts::image::{Image, Referrer};
+use crate::facts::owner::Ownership;
 use crate::facts::owner::context::ObjectCall;
+use crate::facts::owner::traits::Code;
+use crate::facts::thresholds::SEARCHED_REFERRERS;
+use crate::facts::trend::Growing;
 use crate::knowledge::{Knowledge, plain_name};
-use crate::report::{Group, Location, Verdict};
+use crate::report::{Group, Line, Location, Verdict};
 use crate::symbolize::stacks::Stack;
+
+/// Up to one in this many of an object's stacks may have run for only some of its instances.
+const FIRST_CALL_PART: usize = 10;
 
 /// Objects that one stack asked one function for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +45,46 @@ pub struct Part {
 }
 
 impl Judge<'_> {
+    /// The leaked groups that are parts of objects. `sources` has one source of each group.
+    pub(super) fn parts(
+        &self,
+        groups: &[Group],
+        sources: &[usize],
+        image: &Image,
+        ownerships: &[Ownership],
+        growing: &Growing,
+    ) -> Vec<Part> {
+        let line = |group: usize| groups[group].location.frame(self.stacks).map(|frame| Line::of(&frame));
+        let (mut parts, mut unheld, mut held_at) = (Vec::new(), Vec::new(), HashMap::default());
+        for (index, group) in groups.iter().enumerate().filter(|(_, group)| group.verdict.is_leak()) {
+            let (source, own) = (sources[index], self.object(group.location.stack));
+            let root = ownerships[source].root.filter(|_| group.verdict == Verdict::Indirect);
+            if let Some(object) =
+                root.and_then(|root| self.object(image.sources[root].call.stack)).or(own.clone())
+            {
+                parts.push(Part { group: index, direct: own.as_ref() == Some(&object), object });
+            } else if self.contexts.of(group.location.stack.node).owner != Some(Code::User) {
+                match self.holding_object(source, group.verdict, image, growing) {
+                    Some(object) => {
+                        held_at.entry((line(index), group.verdict)).or_insert_with(|| object.clone());
+                        parts.push(Part { group: index, direct: false, object });
+                    }
+                    None => unheld.push(index),
+                }
+            }
+        }
+        // The scan tells of one pointer to each stack's blocks, which may be a stale one. What else
+        // the library allocated for that line tells more.
+        let by_line = |group: usize| {
+            let object = held_at.get(&(line(group), groups[group].verdict))?.clone();
+            Some(Part { group, direct: false, object })
+        };
+        if !held_at.is_empty() {
+            parts.extend(unheld.into_iter().filter_map(by_line));
+        }
+        parts
+    }
+
     /// The object that was being made at the end of this stack.
     pub(super) fn object(&self, stack: Stack) -> Option<Object> {
         let ObjectCall { node, frame, library, .. } = self.contexts.of(stack.node).object?;
@@ -50,6 +98,34 @@ impl Judge<'_> {
         let function = function.trim_end_matches("_v2").trim_end_matches("_INTERNAL").into();
         let (node, hidden) = if frame == 0 { (caller, 0) } else { (node, hidden) };
         Some(Object { function, location: self.location(Stack { node, cut: stack.cut }, hidden) })
+    }
+
+    /// The nearest leaked object that leads to a library's blocks. A predictor takes its buffers when it
+    /// first runs, but only the line that made it can give them back.
+    fn holding_object(
+        &self,
+        source: usize,
+        verdict: Verdict,
+        image: &Image,
+        growing: &Growing,
+    ) -> Option<Object> {
+        let object = |holder: usize| self.object(image.sources[holder].call.stack);
+        let holder = |&source: &usize| image.sources[source].holder;
+        let lost =
+            || std::iter::successors(holder(&source), holder).take(SEARCHED_REFERRERS).find_map(object);
+        let kept = || {
+            let chain = image.referrers.chain(source, growing.sources.get(&source)?.trend.freed);
+            chain.take(SEARCHED_REFERRERS).find_map(|referrer| match referrer {
+                Referrer::Block(holder) if growing.sources.contains_key(&holder) => object(holder),
+                _ => None,
+            })
+        };
+        match verdict {
+            Verdict::Indirect => lost(),
+            // Stale pointers, as in Go's garbage, keep some of a line's forgotten objects and lose the others.
+            Verdict::Growing => kept().or_else(lost),
+            _ => None,
+        }
     }
 }
 
@@ -118,8 +194,9 @@ fn count(groups: &[&Group]) -> u64 {
     let all = || by_stack.values().copied();
     let lost: u64 =
         groups.iter().filter(|group| group.verdict == Verdict::Lost).map(|group| group.total.objects).sum();
-    // Parts without a lost root show no more than that one object may have several of them.
-    let possible = |&count: &u64| count > 1 && count <= lost;
+    // Parts that neither grow nor have a lost root show no more than that one object may have several of them.
+    let grows = groups.iter().any(|group| group.verdict == Verdict::Growing);
+    let possible = |&count: &u64| count > 1 && (count <= lost || grows);
     let support = |&count: &u64| {
         (
             all().filter(|other| other.is_multiple_of(count)).count(),
@@ -127,5 +204,7 @@ fn count(groups: &[&Group]) -> u64 {
         )
     };
     let repeated = all().filter(possible).max_by_key(|count| (support(count), Reverse(*count)));
-    repeated.or(all().min()).unwrap_or(1)
+    let mut ascending: Vec<u64> = all().collect();
+    ascending.sort_unstable();
+    repeated.or(ascending.get(ascending.len() / FIRST_CALL_PART).copied()).unwrap_or(1)
 }

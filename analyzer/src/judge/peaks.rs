@@ -21,7 +21,7 @@ impl Judge<'_> {
             let context = self.contexts.of(call.stack.node);
             let origin = origin(call, total.bytes / total.objects.max(1), context, self.knowledge);
             let group = self.group(call, origin, Verdict::Unknown, *total);
-            groups.add(Group { memory: scope.memory, context: None, ..group }, None);
+            groups.add(Group { memory: scope.memory, context: None, ..group }, ());
         }
         let (mut groups, _) = groups.finish();
         groups.sort_by_key(|group| Reverse(group.total));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 pub use exemptions::{Exemption, Exemptions};
 pub use launchers::{Launchers, Launching};
-pub use pattern::{Patterns, plain_name};
+pub use pattern::{Patterns, is_clone_suffix, plain_name};
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -19,6 +19,7 @@ pub struct Knowledge {
     pub wrappers: Patterns,
     pub foreign_calls: Code,
     pub for_caller: Patterns,
+    pub for_itself: Patterns,
     pub run_once: Patterns,
     pub once_in_a_process: Patterns,
     pub after_script: Patterns,
@@ -68,6 +69,8 @@ pub struct CudaRuntime {
 pub struct Runtime {
     pub name: String,
     pub role: Role,
+    #[serde(default)]
+    pub folded: bool,
     #[serde(default)]
     pub modules: Patterns,
     #[serde(default)]

@@ -55,6 +55,26 @@ fn without<'a>(part: &str, pieces: Option<(&[u8], &'a [u8])>) -> Option<&'a [u8]
     pieces.filter(|(piece, _)| part.bytes().zip(*piece).all(|(a, b)| a == *b)).map(|(_, rest)| rest)
 }
 
+/// Whether compilers append it, after a dot, to a copy or a part of a function.
+pub fn is_clone_suffix(word: &str) -> bool {
+    const WORDS: &str =
+        "cold part isra constprop lto_priv localalias _omp_fn llvm __uniq __part specialized abi0";
+    word.bytes().all(|byte| byte.is_ascii_digit()) || WORDS.split(' ').any(|each| each == word)
+}
+
+/// Where a compiler's suffix begins. In Go's names, such as `main.(*Model).Run`, the other dots belong.
+fn suffix_at(name: &str) -> Option<usize> {
+    let is_target = |word: &str| {
+        matches!(word, "default" | "resolver")
+            || ["arch_", "avx", "sse"].iter().any(|set| word.starts_with(set))
+    };
+    let is_cpp = name.contains("::") || name.starts_with('_');
+    name.match_indices('.').map(|(dot, _)| dot).find(|dot| {
+        let word = name[dot + 1..].split('.').next().unwrap_or_default();
+        is_cpp || is_clone_suffix(word) || is_target(word)
+    })
+}
+
 /// A function's name as the patterns expect it: without template arguments, ABI tags, anonymous
 /// namespaces, a compiler's suffix or the prefix of one of glibc's internal aliases.
 pub fn plain_name(function: &str) -> String {
@@ -80,9 +100,10 @@ pub fn plain_name(function: &str) -> String {
     if depth == 0 {
         name.push_str(&function[start..]);
     }
-    for suffix in [" [clone", "[abi:", ".", "@"] {
+    for suffix in [" [clone", "[abi:", "@"] {
         name.truncate(name.find(suffix).unwrap_or(name.len()));
     }
+    name.truncate(suffix_at(&name).unwrap_or(name.len()));
     if name.contains('(') { name.replace("(anonymous namespace)::", "") } else { name }
 }
 
@@ -107,6 +128,9 @@ mod tests {
             ("std::vector<int, std::allocator<int> >::push_back", "std::vector::push_back"),
             ("c10::(anonymous namespace)::Pool::take[abi:cxx11] [clone .cold]", "c10::Pool::take"),
             ("std::operator<<", "std::operator<<"),
+            ("blend.avx2", "blend"),
+            ("example.com/app.(*Model).Run.func1", "example.com/app.(*Model).Run.func1"),
+            ("runtime.asmcgocall.abi0", "runtime.asmcgocall"),
             ("__GI__IO_file_doallocate.part.0", "_IO_file_doallocate"),
             (
                 "<alloc::vec::Vec<T> as core::clone::Clone>::clone",

@@ -4,26 +4,13 @@ use std::fmt::{self, Write};
 
 use cpp_demangle::DemangleOptions;
 
+use crate::knowledge::is_clone_suffix;
+
 /// Back-references let a short symbol stand for a name of exponential length.
 pub const MAX_NAME_BYTES: usize = 64 << 10;
 
 /// What may follow a method's parameters, in order.
 const QUALIFIERS: [&str; 4] = [" const", " volatile", " &&", " &"];
-
-/// What compilers append, after a dot, to a copy or a part of a function.
-const CLONE_SUFFIXES: [&str; 11] = [
-    "cold",
-    "part",
-    "isra",
-    "constprop",
-    "lto_priv",
-    "localalias",
-    "_omp_fn",
-    "llvm",
-    "__uniq",
-    "__part",
-    "specialized",
-];
 
 /// The name of a C, C++ or Rust symbol. One that the demanglers can't handle stays mangled.
 pub fn demangle(symbol: &str) -> String {
@@ -36,7 +23,7 @@ pub fn demangle(symbol: &str) -> String {
 fn without_clone_suffixes(mut symbol: &str) -> &str {
     while let Some((name, suffix)) = symbol.rsplit_once('.')
         && !name.is_empty()
-        && (CLONE_SUFFIXES.contains(&suffix) || suffix.bytes().all(|byte| byte.is_ascii_digit()))
+        && is_clone_suffix(suffix)
     {
         symbol = name;
     }

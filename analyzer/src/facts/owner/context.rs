@@ -41,6 +41,8 @@ pub struct Context {
     pub initializing: bool,
     /// Beneath a function that hands what it allocates to its caller.
     pub for_caller: bool,
+    /// Beneath a framework's function that hands nothing to its caller, such as a destructor.
+    pub for_itself: bool,
     /// The loader is starting the process, which can't happen twice.
     pub before_main: bool,
     pub starting_or_ending_runtime: bool,
@@ -133,7 +135,7 @@ impl Context {
             Code::Known(Role::Helper) | Code::Generated => {}
             Code::User => {
                 (self.scripted, self.one_time, self.for_caller, self.starts_next) = Default::default();
-                (self.owner, self.for_user) = (Some(Code::User), true);
+                (self.owner, self.for_user, self.for_itself) = (Some(Code::User), true, false);
             }
             code => {
                 self.one_time |= self.starts_next;
@@ -152,6 +154,7 @@ impl Context {
         self.importing |= frame.imports;
         self.initializing |= frame.imports;
         self.for_caller |= frame.for_caller;
+        self.for_itself |= frame.for_itself && frame.code == Code::Known(Role::Framework);
     }
 
     fn follow_purpose(&mut self, frame: &Traits) {

@@ -24,7 +24,7 @@ pub enum Origin<'k> {
     /// Start-up, or a runtime's own state.
     OneTime,
     /// A script can't hold a pointer, so a few blocks that an installed library loses beneath one are
-    /// state that it made on first use. So are those of its own threads.
+    /// state that it made on first use. So are those of its own threads, and of calls that return no object.
     FirstUse,
 }
 
@@ -89,7 +89,9 @@ fn runtime_origin(call: &Call, context: &Context, knowledge: &Knowledge) -> Orig
     let is_object = call.memory == Memory::Handle || context.object.is_some();
     let library_state = if is_object { !context.through_installed } else { host };
     let installed = context.owner == Some(Code::Installed);
-    let unowned = context.scripted || (!context.for_user && (installed || role == Some(Role::Framework)));
+    let unowned = context.scripted
+        || context.for_itself && role == Some(Role::Framework) && host
+        || (!context.for_user && (installed || role == Some(Role::Framework)));
     if unowned && (role.is_some() || installed && host) && library_state {
         Origin::FirstUse
     } else {

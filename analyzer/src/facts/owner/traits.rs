@@ -43,6 +43,7 @@ pub struct Traits {
     pub imports: bool,
     pub evaluates: bool,
     pub for_caller: bool,
+    pub for_itself: bool,
     pub pool: Option<PoolFrame>,
     /// It makes a library's object.
     pub creates: bool,
@@ -52,6 +53,8 @@ pub struct Traits {
     pub script: Option<Script>,
     /// A script calls C through it. It counts as the user's, but is no line to look at.
     pub bridge: bool,
+    /// A helper's frame that says as little to a reader as a library's.
+    pub folded: bool,
     /// A library's function that builds or loads something.
     pub loads: bool,
     pub main_loop: bool,
@@ -231,6 +234,7 @@ fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
     let traits = Traits {
         named: true,
         bridge: knowledge.foreign_calls.functions.matches(name),
+        folded: runtimes.iter().any(|runtime| runtime.folded && runtime.functions.matches(name)),
         one_time: runtimes.iter().any(|runtime| runtime.one_time.matches(name)),
         imports: runtimes.iter().any(|runtime| runtime.imports.matches(name)),
         evaluates: runtimes.iter().any(|runtime| runtime.evaluates.matches(name)),
@@ -238,6 +242,7 @@ fn of_function(name: &str, knowledge: &Knowledge) -> (Option<Code>, Traits) {
         ends_script: knowledge.after_script.matches(name),
         runs_once: knowledge.run_once.matches(name),
         for_caller: knowledge.for_caller.matches(name),
+        for_itself: knowledge.for_itself.matches(name),
         pool,
         creates,
         ..Traits::default()

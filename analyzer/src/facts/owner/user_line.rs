@@ -28,7 +28,7 @@ pub fn party(frames: &[Traits]) -> Party {
     let is_library = |frame: &Traits| match (frame.script, frame.code) {
         (Some(script), _) => script == Script::Library,
         (None, Code::Installed | Code::Known(Role::Framework | Role::Service | Role::Binding)) => true,
-        (None, _) => frame.bridge,
+        (None, _) => frame.bridge || frame.folded,
     };
     match frames {
         _ if frames.iter().any(is_users_native) => Party::Other,

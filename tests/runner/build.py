@@ -25,9 +25,9 @@ class Program:
 
 def build(case: Case, folder: Path, machine: Machine) -> Program:
     source = case.source
-    if case.prepare:
-        run_steps(case.prepare, case, folder, machine)
     if source.suffix == ".py":
+        if case.prepare:
+            run_steps([], case, folder, machine)
         return Program([machine.python, str(source)], folder, {"PYTHONDONTWRITEBYTECODE": "1"})
     if source.suffix == ".go":
         run_steps([f"go build {case.build} -o program {shlex.quote(str(source))}"], case, folder, machine)
@@ -53,7 +53,7 @@ def build(case: Case, folder: Path, machine: Machine) -> Program:
 
 
 def run_steps(steps: list[str], case: Case, folder: Path, machine: Machine) -> None:
-    script = "\n".join(steps)
+    script = "\n".join([*case.prepare, *steps])
     site = {"SITE": site_packages(machine.python)} if "$SITE" in script else {}
     variables = {"PYTHON": machine.python, "HERE": str(case.source.parent), **site}
     ended = execute(["sh", "-ec", script], folder, variables, BUILD_LIMIT)

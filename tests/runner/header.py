@@ -11,7 +11,7 @@ from .outcome import Wrong
 SUFFIXES = (".c", ".cc", ".cu", ".go", ".py")
 DIRECTIVE = re.compile(r"^(?://|#) ([a-z]+(?:-[a-z]+)*):(?: (.*))?$")
 PYTHONS = Path(__file__).resolve().parent.parent / "pythons.txt"
-VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*=")
+VARIABLE = re.compile(r"[A-Z_]\w*=")
 
 
 @dataclass

@@ -82,6 +82,14 @@ impl Judge<'_> {
         if !held_at.is_empty() {
             parts.extend(unheld.into_iter().filter_map(by_line));
         }
+        // Where only the library's own tables grow, the program has destroyed its objects.
+        let is_table = |part: &Part| {
+            groups[part.group].verdict == Verdict::Growing
+                && growing.of_libraries.contains(&sources[part.group])
+        };
+        let leaked: HashSet<Object> =
+            parts.iter().filter(|part| !is_table(part)).map(|part| part.object.clone()).collect();
+        parts.retain(|part| leaked.contains(&part.object));
         parts
     }
 

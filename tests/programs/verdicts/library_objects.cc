@@ -3,6 +3,8 @@
 // library: -g0 && mv libpart.so libpaddle_inference.so
 // build: -L. -lpaddle_inference -Wl,-rpath,$PWD
 // run: clean
+// run: tables
+// text: libpaddle_inference.so kept .* more
 // run: lose
 // expect: lost at=create objects=40
 // expect: indirect at=run bytes=2560KiB objects=40
@@ -19,6 +21,9 @@
 // expect: growing at=run bytes=2560KiB objects=40
 // findings: 1
 // text: growing: 40 paddle_infer::CreatePredictor
+#include <list>
+#include <string>
+
 #include "case.h"
 
 namespace paddle_infer {
@@ -32,12 +37,16 @@ struct Predictor {
   ~Predictor();
   void Run();
 };
-Predictor *CreatePredictor();
+Predictor *CreatePredictor(bool with_table);
 }  // namespace paddle_infer
 using paddle_infer::Predictor;
 
 #ifdef LIBRARY
-Predictor *paddle_infer::CreatePredictor() {
+// It has an entry for each predictor that there ever was, until the program ends.
+static std::list<std::string> table;
+
+Predictor *paddle_infer::CreatePredictor(bool with_table) {
+  if (with_table) table.emplace_back(1200, 'x');
   // Its place is free again for the buffer, which so comes first in memory.
   auto *scratch = new Predictor::Buffer;
   USE(scratch);
@@ -57,9 +66,10 @@ Predictor::~Predictor() {
 Predictor *kept[40];
 
 FRAME void serve(char **argv, int step) {
-  Predictor *predictor = paddle_infer::CreatePredictor();  // @create
+  Predictor *predictor = paddle_infer::CreatePredictor(is(argv, "tables"));  // @create
   predictor->Run();  // @run
-  if (is(argv, "clean")) delete predictor;
+  mark("ran");
+  if (is(argv, "clean") || is(argv, "tables")) delete predictor;
   if (is(argv, "lose-owner")) USE(new auto(predictor));  // @owner
   if (is(argv, "keep")) kept[step] = predictor;
 }

@@ -4,6 +4,7 @@
 //! counts. This file adds the gains up by the user's line, and compares them with the limits.
 
 mod arenas;
+mod leftovers;
 mod limit;
 mod line;
 mod resident;
@@ -58,6 +59,8 @@ pub struct Growing<'k> {
     pub sources: HashMap<usize, Growth>,
     /// Those that rose by less than a rule allows.
     pub exempt: BTreeMap<usize, (&'k Exemption, Growth)>,
+    /// Those of `sources` that a library holds for itself.
+    pub of_libraries: HashSet<usize>,
 }
 
 impl<'k> Growing<'k> {
@@ -170,6 +173,14 @@ impl<'k> Search<'_, 'k> {
             Some((index, (self.limits.of(index, ownerships[index].origin, &rise), rise)))
         };
         let mut rises: HashMap<_, _> = self.rises.among(&chosen).into_iter().filter_map(weigh).collect();
+        let rising = rises.iter().map(|(&index, (_, rise))| (index, rise));
+        for index in leftovers::among(rising, image, contexts, keys.stacks) {
+            if let Some((limit @ GrowthLimit::User, _)) = rises.get_mut(&index)
+                && !image.sources[index].call.is(Site::POOL_BLOCK)
+            {
+                *limit = GrowthLimit::Library(&self.limits.knowledge.exemptions.library);
+            }
+        }
         rises.retain(|&index, (limit, rise)| {
             let is_librarys = matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
             let is_slight = is_librarys || *limit == GrowthLimit::SmallObjects;
@@ -200,6 +211,7 @@ impl<'k> Search<'_, 'k> {
                 let is_named = matches!(limit, GrowthLimit::Library(rule) if *rule != self.limits.knowledge.exemptions.library);
                 if gains.contains_key(&limit) || key != Together::NoLine && !gains.is_empty() && !is_named {
                     self.found.sources.insert(index, growth);
+                    self.found.of_libraries.extend(matches!(limit, GrowthLimit::Library(_)).then_some(index));
                 } else if let GrowthLimit::Library(rule) = limit {
                     self.found.exempt.insert(index, (rule, growth));
                 }

@@ -2,7 +2,7 @@
 
 use crate::sys::task;
 use crate::trace::{Trace, field};
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use gpuleak_format::{Tag, Tick};
 use zerocopy::IntoBytes;
 
@@ -15,11 +15,13 @@ pub struct Work {
     calls: AtomicU64,
     /// Processor time that is not this image's work: that from before an `exec`, and the scans'.
     foreign: AtomicU64,
+    /// How many threads are using time that is not yet in `foreign`.
+    leaving_out: AtomicU32,
 }
 
 impl Work {
     pub fn new() -> Self {
-        Work { calls: 0.into(), foreign: task::processor_time().into() }
+        Work { calls: 0.into(), foreign: task::processor_time().into(), leaving_out: 0.into() }
     }
 
     pub fn add_calls(&self, calls: u32) {
@@ -27,14 +29,21 @@ impl Work {
     }
 
     pub fn leaving_out<T>(&self, action: impl FnOnce() -> T) -> T {
+        self.leaving_out.fetch_add(1, SeqCst);
         let (before, result) = (task::processor_time(), action());
-        self.foreign.fetch_add(task::processor_time().saturating_sub(before), Relaxed);
+        self.foreign.fetch_add(task::processor_time().saturating_sub(before), SeqCst);
+        self.leaving_out.fetch_sub(1, SeqCst);
         result
     }
 
+    /// 0 while that is not known. A scan lets the other threads go before it has ended, and if one of them
+    /// took its time for work, the clock would stand still for as long afterwards.
     pub fn so_far(&self) -> u64 {
-        task::processor_time().saturating_sub(self.foreign.load(Relaxed))
-            + self.calls.load(Relaxed) * Tick::CALL
+        let time = task::processor_time();
+        if self.leaving_out.load(SeqCst) != 0 {
+            return 0;
+        }
+        time.saturating_sub(self.foreign.load(SeqCst)) + self.calls.load(Relaxed) * Tick::CALL
     }
 }
 
@@ -80,6 +89,18 @@ impl Ticks {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_thread_never_sees_time_that_is_left_out() {
+        const SPELL: u64 = 20_000_000;
+        let work = Work::new();
+        let seen = work.leaving_out(|| {
+            let end = task::processor_time() + SPELL;
+            while task::processor_time() < end {}
+            std::thread::scope(|scope| scope.spawn(|| work.so_far()).join().unwrap())
+        });
+        assert_eq!(seen, 0);
+    }
 
     #[test]
     fn only_the_ends_of_an_idle_spell_are_written() {

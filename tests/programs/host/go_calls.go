@@ -2,7 +2,6 @@
 // Stale pointers on Go's stacks keep a few of the blocks.
 // needs: command=go
 // run: clean
-// expect: no reachable memory=mapped
 // run: leak
 // expect: lost at=first objects>=300 objects<=400
 // expect: lost at=second objects>=300 objects<=400

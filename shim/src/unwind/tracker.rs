@@ -167,6 +167,8 @@ fn intern(shared: &Unwinder, walk: &Walk, encoder: &mut Encoder, context: &mut C
     shared.stacks.intern(shared.trace, encoder, walk.frames, walk.flags, || {
         let interpreter = shared.interpreter(walk.frames, walk.flags == 0, context);
         let from_go = walk.switch.map_or(0, |_| Stack::FROM_GO);
-        shared.traits(walk.frames, walk.flags == 0, context) | from_go | u32::from(interpreter.unwrap_or(0)) << 16
+        shared.traits(walk.frames, walk.flags == 0, context)
+            | from_go
+            | u32::from(interpreter.unwrap_or(0)) << 16
     })
 }

@@ -36,16 +36,22 @@ impl Heap<'_> {
         const GENERAL_KEYS: u8 = 0;
         let (entries, count, stride) = if self.layout.minor >= 11 {
             let stride = if self.byte(keys.wrapping_add(10)) == GENERAL_KEYS { 24 } else { 16 };
-            let index_bytes = 1usize << (self.byte(keys.wrapping_add(9)) % 48);
-            (keys.wrapping_add(32 + index_bytes), self.word(keys.wrapping_add(24)), stride)
+            let [slots, index_bytes] =
+                [8, 9].map(|field| 1usize << (self.byte(keys.wrapping_add(field)) % 48));
+            let count = self.word(keys.wrapping_add(24));
+            // Memory that only looks like a dict could be an array of millions of numbers.
+            let adds_up = count <= slots && (slots..=8 * slots).contains(&index_bytes);
+            (keys.wrapping_add(32 + index_bytes), if adds_up { count } else { 0 }, stride)
         } else {
             let slots = self.word(keys.wrapping_add(8)) % MOST_ITEMS;
             let width = 1 << [0xff, 0xffff].into_iter().filter(|&most| slots > most).count();
-            (keys.wrapping_add(40 + slots * width), self.word(keys.wrapping_add(32)), 24)
+            (keys.wrapping_add(40 + slots * width), self.word(keys.wrapping_add(32)).min(slots), 24)
         };
         let entry = move |index: usize| {
             let [key, value] = self.reader.words(entries.wrapping_add((index + 1) * stride - 16))?;
-            Some((key, values.map_or(value, |first| self.word(first.wrapping_add(8 * index)))))
+            let [value] =
+                values.map_or(Some([value]), |first| self.reader.words(first.wrapping_add(8 * index)))?;
+            Some((key, value))
         };
         let indexes = (0..count % MOST_ITEMS).take_while(|_| !self.given_up.get());
         indexes.map_while(entry).filter(|&(_, value)| value != 0)

@@ -17,6 +17,10 @@ use zerocopy::IntoBytes;
 
 /// Checkpoints come as often as they can while taking at most one part in this many of the time.
 const BUDGET: u64 = 100;
+/// A short run beneath a framework would get too few to show a trend. So it gets one in this many parts of its
+/// time, on a larger budget.
+const LEAST_RESOLUTION: u64 = 32;
+const SHORT_RUNS_BUDGET: u64 = 12;
 /// The nanoseconds that one takes when nothing has changed.
 const LEAST_COST: u64 = 2000;
 /// A run that is long already gets one in this many parts of its time, but at least one in 10 ms.
@@ -51,7 +55,7 @@ impl Pace {
 pub struct Checkpoints {
     /// In ticks.
     due: AtomicU64,
-    /// New highs of the large blocks have a budget of their own, so that a quick loop of them is seen
+    /// New highs of the large blocks, and of those off the heap, have a budget of their own, so that a quick loop of them is seen
     /// though a busy start has used up the other.
     due_at_high: AtomicU64,
     large_bytes: AtomicI64,
@@ -91,7 +95,8 @@ impl Checkpoints {
 
     fn schedule(&self, cost: u64) {
         let (elapsed, tick) = (task::now().saturating_sub(self.first_time), ticks());
-        let interval = (elapsed / RESOLUTION).min(LONGEST_PAUSE).max(cost * BUDGET);
+        let affordable = (elapsed / LEAST_RESOLUTION).max(cost * SHORT_RUNS_BUDGET).min(cost * BUDGET);
+        let interval = (elapsed / RESOLUTION).min(LONGEST_PAUSE).max(affordable);
         let rate = (tick.wrapping_sub(self.first_tick) as f64 / elapsed as f64).clamp(0.01, 10.0);
         let interval = (interval as f64 * rate) as u64;
         let due = if tick < self.due.load(Relaxed) { &self.due_at_high } else { &self.due };

@@ -1,11 +1,10 @@
 //! Each site's outstanding bytes and objects, kept in the file as one share for each recorder.
 
-use super::checkpoint::BYTES_A_LOOK;
 use super::peak::{Balance, Ledger};
 use super::sampling::SAMPLED_BELOW;
 use super::site_entry::SiteEntry;
 use super::tally::{Form, TrackedTally};
-use super::{Image, Stamp};
+use super::{Image, Stamp, small_objects};
 use crate::arch::rarely;
 use crate::settings::Mode;
 use crate::store::arena::{SPARSE, Slot};
@@ -120,7 +119,8 @@ impl Shares {
         if !tally.add(self.image, index, bytes, objects) {
             self.add_to_wider(stamp, bytes, objects);
         }
-        if bytes.unsigned_abs() >= BYTES_A_LOOK as u64 && objects != 0 {
+        // Python's own objects, which are the only smaller ones that come in numbers, are too many.
+        if bytes.unsigned_abs() >= small_objects::LARGEST as u64 && objects != 0 {
             self.image.checkpoints.count_large(bytes);
         }
     }

@@ -84,7 +84,7 @@ impl Judge<'_> {
         let mut pools = pools::pools(&image, &ownerships, knowledge, &rule);
         peaks::raise_reserves(&mut pools, &image.peaks);
         let resident = resident::resident(&image, &rule);
-        pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships);
+        pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships, growing);
         self.leave_objects_out_of_arenas(&mut image.sources);
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image, &ownerships, growing, &mut paths);

@@ -9,6 +9,7 @@ use crate::facts::growth::{Hints, Rule};
 use crate::facts::image::{Image, Outstanding, Source};
 use crate::facts::owner::{Origin, Ownership};
 use crate::facts::thresholds::{FRAGMENTATION_PART, Thresholds};
+use crate::facts::trend::Growing;
 use crate::knowledge::Knowledge;
 use crate::read::History;
 use crate::report::{Pool, memory_name};
@@ -105,8 +106,17 @@ fn fragmentation(reserve: &History, used: &History, rule: &Rule) -> Option<u64> 
 ///
 /// The trace doesn't say which chunk a block lies in. But one that the program reaches lies in a
 /// chunk that it reaches, so the other chunks account for the other blocks first.
-pub fn leave_out_handed_out_bytes(sources: &mut [Source], ownerships: &[Ownership]) {
+pub fn leave_out_handed_out_bytes(sources: &mut [Source], ownerships: &[Ownership], growing: &Growing) {
     type Shares<'a> = [Vec<&'a mut u64>; 2];
+    // A growing group still has the blocks that teardown gave back.
+    let mut given_back = BTreeMap::<_, u64>::new();
+    for (&index, growth) in growing.sources.iter().filter(|(_, growth)| growth.trend.freed) {
+        let Source { call, outstanding, .. } = &sources[index];
+        if call.is(Site::POOL_BLOCK) {
+            let sum = given_back.entry((call.pool.clone(), call.memory, call.device)).or_default();
+            *sum = sum.saturating_add(growth.total.less(outstanding.held + outstanding.unchecked).bytes);
+        }
+    }
     let mut pools = BTreeMap::<_, (Shares, Shares)>::new();
     for (source, _) in sources.iter_mut().zip(ownerships).filter(|(_, ownership)| ownership.is_pooled) {
         let call = &source.call;
@@ -116,10 +126,11 @@ pub fn leave_out_handed_out_bytes(sources: &mut [Source], ownerships: &[Ownershi
         unreached.extend([lost, indirect].map(|Total { bytes, .. }| bytes));
         kept.extend([held, unchecked].map(|Total { bytes, .. }| bytes));
     }
-    for ([mut unreached, mut kept], blocks) in pools.into_values() {
+    for ((pool, memory, device), ([mut unreached, mut kept], blocks)) in pools {
+        let given_back = given_back.get(&(pool.clone(), memory, device)).copied().unwrap_or(0);
         let [unreached_blocks, kept_blocks] = blocks.map(|shares| sum(&shares));
         let left = take_evenly(&mut unreached, unreached_blocks);
-        take_evenly(&mut kept, left.saturating_add(kept_blocks));
+        take_evenly(&mut kept, saturating_sum([left, kept_blocks, given_back]));
     }
 }
 

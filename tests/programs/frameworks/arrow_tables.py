@@ -5,9 +5,10 @@
 # text: release_unused
 # run: figures
 # run: ARROW_DEFAULT_MEMORY_POOL=jemalloc figures
-# run: kept
+# run: ARROW_DEFAULT_MEMORY_POOL=mimalloc kept
 # expect: growing pool~Arrow at=sum bytes>=110MiB bytes<=120MiB
 # expect: maybe growing
+# expect: pool pool~Arrow memory=mapped bytes<=920MiB
 # findings: 1
 # text: held by: __main__.kept \(list
 # run: read

@@ -5,7 +5,12 @@
 #include "filters.h"
 #include <sys/resource.h>
 
-#define FOUR(code) code code code code
+// Each call of malloc has a stack of its own.
+FRAME void branch(int depth) {
+  void *volatile block = malloc(8);
+  if (depth) branch(depth - 1), branch(depth - 1);
+  free(block);
+}
 
 int main(int argc, char **argv) {
   void *volatile block;
@@ -13,7 +18,7 @@ int main(int argc, char **argv) {
     REQUIRE(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, 4096}) == 0);
     forbid(SYS_getrlimit, REFUSE);
     forbid(SYS_prlimit64, REFUSE);
-    FOUR(FOUR(FOUR(FOUR(FOUR(block = malloc(8); free(block);)))))
+    branch(14);
   } else if (is(argv, "closed_pipe")) {
     int ends[2];
     REQUIRE(pipe(ends) == 0 && dup2(ends[1], 2) == 2 && close(ends[0]) == 0);

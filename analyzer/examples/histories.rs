@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::error::Error;
 
-use gpuleak_analyzer::facts::image::{Image, Source, count_childrens_work, gather};
+use gpuleak_analyzer::facts::image::{Image, Source, Survey, count_childrens_work, gather};
 use gpuleak_analyzer::facts::thresholds::{FEW_STEPS, Thresholds};
 use gpuleak_analyzer::read::{History, read_trace, traces_in};
 use gpuleak_analyzer::symbolize::stacks::{Frame, Stacks};
@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut images = Vec::new();
     for path in traces_in(folder.as_ref())? {
         let trace = read_trace(&path).map_err(|error| error.to_string())?;
-        images.push(gather(path, &trace, &mut stacks, &symbolizer));
+        images.push(gather(path, &trace, Survey::of(&trace), &mut stacks, &symbolizer));
     }
     images.sort_by_key(|image| image.header.started);
     count_childrens_work(&mut images);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use foldhash::HashSet;
 
-use crate::facts::image::{Image, gather};
+use crate::facts::image::{Image, Survey, gather};
 use crate::facts::thresholds::Thresholds;
 use crate::facts::{self, stacks_needing_lines};
 use crate::judge::suppress::Suppressions;
@@ -14,10 +14,11 @@ use crate::read::{Catalog, Cause, Entry, Input, Trace, Unreadable};
 use crate::report::Report;
 use crate::symbolize::stacks::Stacks;
 use crate::symbolize::{Options, PackedSymbols, Symbolizer};
+use crate::util::heap;
 use crate::util::parallel::in_order;
 use crate::util::progress::Progress;
 
-/// Past this many, which take about 250 MiB, time is traded for memory.
+/// Past this many, which take about 50 MiB, time is traded for memory.
 const OPEN_SOURCES: usize = 1 << 20;
 
 pub struct Settings {
@@ -25,6 +26,8 @@ pub struct Settings {
     pub thresholds: Thresholds,
     pub suppressions: Suppressions,
     pub symbols: Options,
+    /// Whether the report needs every group. Otherwise the small `runtime` ones are [one sum](crate::report::Process::omitted).
+    pub every_group: bool,
 }
 
 impl Settings {
@@ -40,17 +43,21 @@ pub fn analyze(
     symbolizer: &Symbolizer,
     settings: &Settings,
 ) -> Report {
+    heap::return_large_blocks();
     let mut stacks = Stacks::default();
     let (mut images, mut needing_lines, mut sources) = (Vec::new(), HashSet::default(), 0);
     let entries = open(files, &mut unreadable, symbolizer);
     let progress = Progress::new("reading traces", entries.len());
-    in_order(&entries, Entry::bytes, Entry::read, |entry, read| {
-        match read.map(|trace| gather(entry.path().into(), &trace, &mut stacks, symbolizer)) {
+    let read = |entry: &Entry| entry.read().map(|trace| (Survey::of(&trace), trace));
+    in_order(&entries, Entry::bytes, read, |entry, read| {
+        match read.map(|(survey, trace)| gather(entry.path().into(), &trace, survey, &mut stacks, symbolizer))
+        {
             Ok(mut image) => {
                 needing_lines.extend(stacks_needing_lines(&image));
                 let compresses = sources > OPEN_SOURCES;
                 sources += image.sources.len();
                 if compresses {
+                    heap::reuse_large_blocks();
                     image.compress();
                 }
                 images.push(image);
@@ -60,6 +67,7 @@ pub fn analyze(
         progress.advance(1);
     });
     drop(progress);
+    heap::trim();
     stacks.find_lines(needing_lines, symbolizer);
     report(images, stacks, unreadable, symbolizer, settings)
 }
@@ -67,7 +75,7 @@ pub fn analyze(
 /// Reports on a trace that has been read already.
 pub fn analyze_trace(path: PathBuf, trace: &Trace, symbolizer: &Symbolizer, settings: &Settings) -> Report {
     let mut stacks = Stacks::default();
-    let mut image = gather(path, trace, &mut stacks, symbolizer);
+    let mut image = gather(path, trace, Survey::of(trace), &mut stacks, symbolizer);
     // Its children are not in question, and their traces are not read.
     image.launches.clear();
     stacks.find_lines(stacks_needing_lines(&image), symbolizer);
@@ -85,8 +93,15 @@ fn report(
     stacks.find_names(symbolizer);
     let untraced = untraced::find(&images, &settings.knowledge);
     let facts = facts::find(images, &mut stacks, &settings.knowledge, symbolizer, settings.thresholds);
-    let (mut processes, findings) =
-        judge(facts, &stacks, &settings.knowledge, symbolizer, settings.thresholds, &settings.suppressions);
+    let (mut processes, findings) = judge(
+        facts,
+        &stacks,
+        &settings.knowledge,
+        symbolizer,
+        settings.thresholds,
+        &settings.suppressions,
+        settings.every_group,
+    );
     let jobs = jobs(&mut processes, &findings);
     let suppressions = settings.suppressions.listed();
     Report {

@@ -4,7 +4,9 @@
 paddle, torch   one run of each framework on the CPU
 numpy           RANKS runs of a Python program with NumPy, as the ranks of one job
 mpi             RANKS ranks of a C program under mpirun, in jobs of 16
-paddle-ranks    RANKS links to the Paddle trace; only if asked for, as it takes minutes and gigabytes
+paddle-ranks    RANKS runs of the Paddle program, as the ranks of one job; only if asked for, as each takes
+                seconds to record and tens of MiB. With --recorded, only so many run, and the other ranks are
+                links to their traces. Those share the page cache and add no new stacks, so they cost less.
 
 A workload whose module or tool is missing is skipped, and says so.
 """
@@ -67,14 +69,17 @@ def quietly(command: list[str]) -> None:
         sys.exit(f"{command} failed:\n{ended.stderr}")
 
 
+def recorded(name: str, options: argparse.Namespace) -> int:
+    """How many of a workload's ranks really run. It is 0 for one that is no job."""
+    if name in ("paddle", "torch"):
+        return 0
+    return min(options.ranks, options.recorded or options.ranks) if name == "paddle-ranks" else options.ranks
+
+
 def record(name: str, out: Path, options: argparse.Namespace) -> None:
     shim = subprocess.check_output([options.gpuleak, "lib-path"], text=True).strip()
     traced = ["env", f"LD_PRELOAD={shim}", f"GPULEAK_OUT={out}", "OMP_NUM_THREADS=1"]
-    if name == "paddle-ranks":
-        largest = max(traces("paddle", out.parent, options).iterdir(), key=lambda file: file.stat().st_size)
-        for rank in range(options.ranks):
-            os.link(largest, out / f"{rank}.gpuleak")
-    elif name == "mpi":
+    if name == "mpi":
         if not shutil.which("mpicc"):
             raise Skipped("no mpicc")
         source, program = out.with_name("ranks.c"), str(out.with_name("ranks"))
@@ -84,21 +89,25 @@ def record(name: str, out: Path, options: argparse.Namespace) -> None:
             count = str(min(MPI_JOB, options.ranks - first))
             quietly(["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", count, *traced, program])
     else:
-        probe = ["-c", f"import importlib.util as u; exit(not u.find_spec('{name}'))"]
+        module = name.removesuffix("-ranks")
+        probe = ["-c", f"import importlib.util as u; exit(not u.find_spec('{module}'))"]
         python = next((each for each in options.python if subprocess.call([each, *probe]) == 0), None)
         if python is None:
-            raise Skipped(f"no --python has {name}")
-        ranks = [[f"RANK={rank}", f"WORLD_SIZE={options.ranks}"] for rank in range(options.ranks)]
-        runs = [
-            [*traced, *rank, python, "-c", SCRIPTS[name]] for rank in (ranks if name == "numpy" else [[]])
-        ]
+            raise Skipped(f"no --python has {module}")
+        count = recorded(name, options)
+        ranks = [[f"RANK={rank}", f"WORLD_SIZE={count}"] for rank in range(count)] if count else [[]]
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            list(pool.map(quietly, runs))
+            list(pool.map(quietly, [[*traced, *rank, python, "-c", SCRIPTS[module]] for rank in ranks]))
+        originals = [list(out.glob(f"*.rank{rank}.*")) for rank in range(count)]
+        for rank in range(count, options.ranks if count else 0):
+            for file in originals[rank % count]:
+                os.link(file, out / f"link{rank}.{file.name}")
 
 
 def traces(name: str, folder: Path, options: argparse.Namespace) -> Path:
     """The workload's folder of traces, which is recorded unless it is there."""
-    whole = folder / (name if name in ("paddle", "torch") else f"{name}-{options.ranks}")
+    count = recorded(name, options)
+    whole = folder / (f"{name}-{count}-of-{options.ranks}" if count else name)
     if not whole.exists():
         part = Path(tempfile.mkdtemp(dir=folder, suffix=".part"))
         try:
@@ -131,6 +140,7 @@ def main() -> None:
     parser.add_argument("--python", action="append", help="an interpreter with frameworks; may be repeated")
     parser.add_argument("--only", default="paddle,torch,numpy,mpi", help="workloads, separated by commas")
     parser.add_argument("--ranks", default=256, type=int)
+    parser.add_argument("--recorded", type=int, help="how many of the Paddle ranks to run (default: all)")
     parser.add_argument("--runs", default=3, type=int)
     parser.add_argument("--pack", action="store_true", help="also time packing, and the report of the pack")
     parser.add_argument(

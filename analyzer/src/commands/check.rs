@@ -17,7 +17,7 @@ use crate::gate::baseline::Baseline;
 use crate::gate::{Decision, Status};
 use crate::read::Cause;
 use crate::render::{Format, Style, beyond_baseline, peaks_over_budget, summary};
-use crate::report::Report;
+use crate::report::{Report, Verdict};
 use crate::symbolize::Symbolizer;
 
 const CLEAN: u8 = 0;
@@ -60,6 +60,8 @@ pub fn check(arguments: Arguments) -> u8 {
         Ok((settings, policy)) => (settings, arguments.policy.over(policy)),
         Err(error) => return complain(error),
     };
+    let every_group = arguments.all || arguments.files.need_every_group() || policy.covers(Verdict::Runtime);
+    let settings = Settings { every_group, ..settings };
     let terms = match policy.baseline.as_deref().map(Baseline::read).transpose() {
         Ok(baseline) => Terms { policy, baseline },
         Err(error) => return complain(error),

@@ -44,6 +44,10 @@ fn destination(text: OsString) -> Result<(Format, PathBuf), String> {
 }
 
 impl Options {
+    pub fn need_every_group(&self) -> bool {
+        self.write.iter().any(|(format, _)| format.needs_every_group())
+    }
+
     /// Makes the files' folders, and finds what mistakes it can before a long run.
     pub fn make_ready(&self) -> Result<(), String> {
         for (index, (format, path)) in self.write.iter().enumerate() {

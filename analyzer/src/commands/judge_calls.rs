@@ -77,7 +77,7 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         window.forget_small_objects();
     }
     window.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
-    let settings = Settings { thresholds, ..settings };
+    let settings = Settings { thresholds, every_group: policy.covers(Verdict::Runtime), ..settings };
     let symbolizer = settings.symbolizer();
     let mut report = analyze_trace(path, &trace, &symbolizer, &settings);
     let style = Style::new(Format::Text, false);

@@ -52,7 +52,9 @@ pub(super) fn read_whole(
 
 pub fn report(arguments: Arguments) -> u8 {
     let settings = match arguments.settings.load() {
-        Ok(settings) => settings,
+        Ok(settings) => {
+            Settings { every_group: arguments.all || arguments.format.needs_every_group(), ..settings }
+        }
         Err(error) => return complain(error),
     };
     let (files, unreadable) = select(&arguments.paths, &arguments.selection.get());

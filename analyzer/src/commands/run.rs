@@ -39,7 +39,9 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> u8 {
     let settings = match arguments.settings.load() {
-        Ok(settings) => settings,
+        Ok(settings) => {
+            Settings { every_group: arguments.all || arguments.files.need_every_group(), ..settings }
+        }
         Err(error) => return complain(error),
     };
     if let Err(error) = arguments.files.make_ready() {

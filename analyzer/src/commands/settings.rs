@@ -76,6 +76,7 @@ impl Options {
                 thresholds: self.growth.thresholds(),
                 suppressions,
                 symbols: self.symbols.load()?,
+                every_group: false,
             },
             policy,
         ))

@@ -29,14 +29,14 @@ impl Outstanding {
 pub fn lost_roots(sources: &[Source]) -> Vec<Option<usize>> {
     let (mut roots, mut visited) = (vec![None; sources.len()], vec![false; sources.len()]);
     let mut chain = Vec::new();
-    for mut index in 0..sources.len() {
+    for mut index in (0..sources.len()).filter(|&index| sources[index].holder().is_some()) {
         let root = loop {
             // A chain that comes back to itself finds no root.
             if std::mem::replace(&mut visited[index], true) {
                 break roots[index];
             }
             chain.push(index);
-            match sources[index].holder {
+            match sources[index].holder() {
                 Some(holder) if sources[holder].outstanding.lost.is_empty() => index = holder,
                 holder => break holder,
             }

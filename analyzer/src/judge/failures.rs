@@ -66,7 +66,7 @@ impl Judge<'_> {
 
     fn failure(&self, failed: &FailedCall, groups: &[Group]) -> Failure {
         let (api, location) = self.called(&failed.call, true);
-        let shortage = failed.shortage.as_ref();
+        let shortage = failed.shortage.as_deref();
         let out_of_memory = (failed.kind == FailureKind::OutOfMemory).then(|| OutOfMemory {
             cause: cause(failed.bytes, shortage),
             story: self.story(failed, location, groups),

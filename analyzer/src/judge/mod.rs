@@ -11,6 +11,7 @@ mod holders;
 mod identify;
 mod notes;
 mod objects;
+mod omitted;
 mod peaks;
 mod pools;
 mod python;
@@ -54,6 +55,7 @@ struct Judge<'a> {
     symbolizer: &'a Symbolizer,
     thresholds: Thresholds,
     suppressions: &'a Suppressions,
+    every_group: bool,
     traits: TraitTable,
     contexts: Contexts,
 }
@@ -65,9 +67,11 @@ pub fn judge(
     symbolizer: &Symbolizer,
     thresholds: Thresholds,
     suppressions: &Suppressions,
+    every_group: bool,
 ) -> (Vec<Process>, Vec<Finding>) {
     let Facts { processes, traits, contexts } = facts;
-    let judge = Judge { stacks, knowledge, symbolizer, thresholds, suppressions, contexts, traits };
+    let judge =
+        Judge { stacks, knowledge, symbolizer, thresholds, suppressions, every_group, contexts, traits };
     let (mut processes, objects): (Vec<_>, Vec<_>) = processes
         .into_par_iter()
         .map(|process| judge.process(process.load(&judge.contexts, thresholds, knowledge)))
@@ -78,7 +82,7 @@ pub fn judge(
 
 impl Judge<'_> {
     fn process(&self, facts: ProcessFacts) -> (Process, Vec<LeakedObjects>) {
-        let ProcessFacts { mut image, ended, ref growing, ownerships } = facts;
+        let ProcessFacts { mut image, ended, ref growing, mut ownerships } = facts;
         let (knowledge, rule) =
             (self.knowledge, Rule { thresholds: self.thresholds, timeline: &image.timeline });
         let mut pools = pools::pools(&image, &ownerships, knowledge, &rule);
@@ -86,6 +90,10 @@ impl Judge<'_> {
         let resident = resident::resident(&image, &rule);
         pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships, growing);
         self.leave_objects_out_of_arenas(&mut image.sources);
+        let omitted = match self.every_group {
+            true => Total::default(),
+            false => omitted::omit(&image.sources, &mut ownerships, growing),
+        };
         let mut paths = Paths::new(self, &image);
         let (mut groups, parts) = self.groups(&image, &ownerships, growing, &mut paths);
         let (parts, left_behind) = objects::exempt_code_left_behind(parts, &mut groups, self.knowledge);
@@ -108,6 +116,7 @@ impl Judge<'_> {
             checked_at: image.interim_scan.map(|scan| scan.time),
             warmup: image.timeline.warmup(&self.thresholds),
             groups,
+            omitted,
             holders: paths.holders,
             resident,
             pools,

@@ -119,10 +119,10 @@ pub fn leave_out_handed_out_bytes(sources: &mut [Source], ownerships: &[Ownershi
     }
     let mut pools = BTreeMap::<_, (Shares, Shares)>::new();
     for (source, _) in sources.iter_mut().zip(ownerships).filter(|(_, ownership)| ownership.is_pooled) {
-        let call = &source.call;
+        let (call, outstanding) = source.call_and_outstanding();
         let (chunks, blocks) = pools.entry((&call.pool, call.memory, call.device)).or_default();
         let [unreached, kept] = if call.is(Site::CHUNK) { chunks } else { blocks };
-        let Outstanding { lost, indirect, held, unchecked } = &mut source.outstanding;
+        let Outstanding { lost, indirect, held, unchecked } = outstanding;
         unreached.extend([lost, indirect].map(|Total { bytes, .. }| bytes));
         kept.extend([held, unchecked].map(|Total { bytes, .. }| bytes));
     }

@@ -3,7 +3,7 @@
 use gpuleak_format::{Memory, Site};
 
 use super::Judge;
-use crate::facts::image::{Image, Source};
+use crate::facts::image::{Image, Outstanding, Source};
 use crate::util::memory::memory_name;
 use crate::util::total::saturating_sum;
 use crate::util::units::size;
@@ -18,7 +18,8 @@ impl Judge<'_> {
         let mut left = saturating_sum(objects.map(|source| source.outstanding.total().bytes));
         // The latest arenas are those that a leak has filled.
         for source in sources.iter_mut().rev().filter(|source| self.contexts.is_arena(&source.call)) {
-            for total in [&mut source.outstanding.held, &mut source.outstanding.unchecked] {
+            let Outstanding { held, unchecked, .. } = &mut source.outstanding;
+            for total in [held, unchecked] {
                 let taken = left.min(total.bytes);
                 (left, total.bytes) = (left - taken, total.bytes - taken);
                 total.objects = if total.bytes == 0 { 0 } else { total.objects };

@@ -71,7 +71,7 @@ fn above_each(groups: &[Group], sources: &[Source]) -> Vec<Above> {
                 break above[index];
             }
             chain.push(index);
-            let Some(holder) = sources[index].holder else { break Above::Unknown };
+            let Some(holder) = sources[index].holder() else { break Above::Unknown };
             match ends.get(&key(&sources[holder])) {
                 Some(&end) => break end,
                 None => index = holder,

@@ -35,6 +35,11 @@ impl IdMap {
         self.near[id as usize] = index;
     }
 
+    pub fn replace_each(&mut self, mut new: impl FnMut(u32) -> u32) {
+        let indexes = self.near.iter_mut().filter(|index| **index != ABSENT).chain(self.far.values_mut());
+        indexes.for_each(|index| *index = new(*index));
+    }
+
     #[inline]
     pub fn get(&self, id: u32) -> Option<u32> {
         self.near.get(id as usize).filter(|&&index| index != ABSENT).or_else(|| self.far.get(&id)).copied()

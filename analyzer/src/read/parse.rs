@@ -7,11 +7,13 @@ use foldhash::HashMap;
 use gpuleak_format::*;
 use zerocopy::FromBytes;
 
+use super::histories::HistoryTree;
 use super::pack::Encoder;
 use super::peaks::PeakRecords;
 use super::records::Source;
 use super::stack_table::StackList;
-use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Trace, points};
+use super::tallies::Tallies;
+use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Trace};
 use crate::util::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -23,7 +25,8 @@ struct Parser {
     /// The process may have finished a record after it was passed, so references may dangle.
     changing: bool,
     stacks: StackList,
-    shares: HashMap<u32, Share>,
+    histories: HistoryTree,
+    tallies: Tallies,
     peaks: PeakRecords,
     /// By scan, until its last record.
     findings: HashMap<u64, Vec<Finding>>,
@@ -51,11 +54,10 @@ pub fn parse(
         stacks: Default::default(),
         stack_ids: IdMap::default(),
         site_ids: IdMap::default(),
-        first_points: IdMap::default(),
         sites: Vec::new(),
         tallies: HashMap::default(),
         scans: Vec::new(),
-        points: Vec::new(),
+        histories: Default::default(),
         ticks: Vec::new(),
         residents: Vec::new(),
         marks: None,
@@ -73,8 +75,8 @@ pub fn parse(
         searches: Vec::new(),
         holder_paths: HashMap::default(),
     };
-    let (stacks, shares, peaks, findings) = Default::default();
-    let mut parser = Parser { trace, changing, stacks, shares, peaks, findings };
+    let (stacks, histories, tallies, peaks, findings) = Default::default();
+    let mut parser = Parser { trace, changing, stacks, histories, tallies, peaks, findings };
     while let Some(record) = records.next()? {
         if let Some(copy) = copy.as_mut().filter(|_| record.tag != Tag::Command) {
             copy.add(&record);
@@ -137,7 +139,11 @@ impl Parser {
                 Memory::from_code(site.memory).ok_or("has an unknown kind of memory")?;
                 trace.sites.push(site);
             }
-            Tag::Tally => self.take_tally(&first(payload)?),
+            Tag::Tally => {
+                let tally = first(payload)?;
+                self.peaks.take_tally(&tally);
+                self.tallies.add(&tally);
+            }
             Tag::Findings => {
                 let (findings, tail) = split::<Findings>(payload)?;
                 self.findings.entry(findings.scan).or_default().extend(each::<Finding>(tail));
@@ -145,15 +151,17 @@ impl Parser {
             Tag::Scan => self.take_scan(first(payload)?)?,
             Tag::Samples => {
                 let (Samples { time }, tail) = split(payload)?;
-                trace.points.extend(each(tail).filter_map(|Amount { site, bytes, objects }| {
-                    Some((site.try_into().ok()?, Point { time, bytes, objects, low: bytes }))
-                }));
+                for Amount { site, bytes, objects } in each(tail) {
+                    if let Ok(site) = site.try_into() {
+                        self.histories.add(site, Point { time, bytes, objects, low: bytes });
+                    }
+                }
             }
             Tag::Series => {
                 let series = first::<Series>(payload)?;
                 let points = series.points.get(..series.length as usize).ok_or(TOO_SHORT)?;
                 let peak = Some(&series.peak).filter(|peak| peak.bytes != 0 || peak.objects != 0);
-                trace.points.extend(points.iter().chain(peak).map(|point| (series.site, *point)));
+                points.iter().chain(peak).for_each(|point| self.histories.add(series.site, *point));
             }
             Tag::Failure => trace.failures.push(first(payload)?),
             Tag::FailureTime => trace.failure_times.push(first(payload)?),
@@ -224,17 +232,6 @@ impl Parser {
         Ok(())
     }
 
-    fn take_tally(&mut self, tally: &Tally) {
-        self.peaks.take_tally(tally);
-        for (site, share) in (tally.first_site..=u32::MAX).zip(&tally.shares) {
-            if share.bytes != 0 || share.objects != 0 {
-                let sum = self.shares.entry(site).or_insert(Share { bytes: 0, objects: 0 });
-                sum.bytes = sum.bytes.wrapping_add(share.bytes);
-                sum.objects = sum.objects.wrapping_add(share.objects);
-            }
-        }
-    }
-
     fn take_scan(&mut self, scan: Scan) -> Result<(), Flaw> {
         let findings = self.findings.remove(&scan.id).unwrap_or_default();
         if findings.iter().any(|finding| Reach::from_code(finding.reach).is_none()) {
@@ -251,20 +248,13 @@ impl Parser {
 
     fn finish(self) -> Result<Trace, Cause> {
         let mut trace = self.trace;
-        let sites = trace.sites.len();
-        (trace.points, trace.stacks) = rayon::join(
-            || points::sorted(std::mem::take(&mut trace.points), sites),
-            || {
-                trace.sites.sort_by_key(|site| site.id);
-                self.stacks.finish()
-            },
-        );
+        if !trace.sites.is_sorted_by_key(|site| site.id) {
+            // A stable sort of whole sites would take half as much room again.
+            trace.sites.sort_by_cached_key(|site| site.id);
+        }
         trace.index();
-        // A sum is negative for an instant while threads race, and a kill can keep that instant.
-        let totals = self.shares.into_iter().map(|(site, share)| {
-            (site, Total { bytes: share.bytes.max(0) as u64, objects: share.objects.max(0) as u64 })
-        });
-        trace.tallies = totals.filter(|(_, total)| !total.is_empty()).collect();
+        trace.tallies = self.tallies.totals().into_iter().collect();
+        (trace.histories, trace.stacks) = (self.histories.finish(), self.stacks.finish());
         trace.failures.retain(|failure| failure.calls != 0);
         trace.peaks = self.peaks.finish();
         scale_samples(&mut trace);
@@ -291,10 +281,7 @@ fn scale_samples(trace: &mut Trace) {
         .tallies
         .iter_mut()
         .for_each(|(&site, total)| scale(site, &mut [&mut total.bytes, &mut total.objects]));
-    trace
-        .points
-        .iter_mut()
-        .for_each(|(site, point)| scale(*site, &mut [&mut point.bytes, &mut point.objects, &mut point.low]));
+    sampled.iter().for_each(|(&site, &weight)| trace.histories.scale(site, weight));
     for finding in trace.scans.iter_mut().flat_map(|scan| &mut scan.findings) {
         scale(finding.site, &mut [&mut finding.bytes, &mut finding.objects]);
     }

@@ -94,6 +94,15 @@ impl StackTable {
         &self.frames
     }
 
+    /// The last of its [`positions`](Self::positions).
+    pub fn outermost(&self, stack: StackIndex) -> Option<usize> {
+        let mut entry = self.stacks[stack as usize];
+        while entry.shared != 0 {
+            entry = self.stacks[entry.base as usize];
+        }
+        (entry.depth != 0).then_some(entry.first_frame as usize)
+    }
+
     /// The positions of a stack's frames in [`frames`](Self::frames), innermost first.
     pub fn positions(&self, stack: StackIndex) -> Positions<'_> {
         let entry = self.stacks[stack as usize];

@@ -9,7 +9,7 @@ use gpuleak_format::{
 };
 
 use super::peaks::Peak;
-use super::{CommandLine, History, IdMap, Liveness, Observation, PythonCode, StackTable};
+use super::{CommandLine, Histories, History, IdMap, Liveness, Observation, PythonCode, StackTable};
 use crate::util::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -32,10 +32,7 @@ pub struct Trace {
     pub tallies: HashMap<u32, Total>,
     /// The finished scans, in order.
     pub scans: Vec<ScanResult>,
-    /// The points of all histories, sorted by site and then by time.
-    pub(super) points: Vec<(u32, Point)>,
-    /// Where each history begins among them, by the site's id.
-    pub(super) first_points: IdMap,
+    pub histories: Histories,
     pub ticks: Vec<Tick>,
     pub residents: Vec<Resident>,
     pub marks: Option<Box<Marks>>,
@@ -73,26 +70,12 @@ pub struct ScanResult {
 }
 
 impl Trace {
-    /// Must follow any change to which sites or points it has.
+    /// Must follow any change to which sites it has.
     pub(super) fn index(&mut self) {
-        (self.site_ids, self.first_points) = rayon::join(|| self.site_ids(), || self.first_points());
-    }
-
-    fn site_ids(&self) -> IdMap {
-        let mut ids = IdMap::among(self.sites.len());
+        self.site_ids = IdMap::among(self.sites.len());
         for (index, site) in (0..u32::MAX).zip(&self.sites) {
-            ids.insert(site.id, index);
+            self.site_ids.insert(site.id, index);
         }
-        ids
-    }
-
-    fn first_points(&self) -> IdMap {
-        let (mut firsts, mut first) = (IdMap::among(self.sites.len()), 0);
-        for points in self.points.chunk_by(|a, b| a.0 == b.0) {
-            firsts.insert(points[0].0, first);
-            first += points.len() as u32;
-        }
-        firsts
     }
 
     pub(super) fn observation(&self) -> Observation {
@@ -130,14 +113,12 @@ impl Trace {
 
     /// A site's samples and series as one history, with its peak among the points.
     pub fn history(&self, site: u32) -> History {
-        let first = self.first_points.get(site).map_or(self.points.len(), |first| first as usize);
-        let count = self.points[first..].iter().take_while(|(each, _)| *each == site).count();
-        History::new(self.points[first..][..count].iter().map(|(_, point)| *point))
+        History::new(self.points(site).iter().copied())
     }
 
-    /// The points of every site's history, with the site's id.
-    pub fn points(&self) -> &[(u32, Point)] {
-        &self.points
+    /// Likewise, but one moment may have several.
+    pub fn points(&self, site: u32) -> &[Point] {
+        self.histories.points(self.histories.number(site))
     }
 }
 

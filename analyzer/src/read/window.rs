@@ -9,6 +9,7 @@ use std::fs::File;
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Failure, Finding, Header, Holder, Point, Reach, ScanKind, Site, TALLY_SITES};
 
+use super::histories::HistoryTree;
 use super::meter::{Figures, Meter};
 use super::{Cause, Liveness, ScanResult, Trace};
 use crate::util::total::Total;
@@ -71,13 +72,13 @@ impl Window {
         // The process's resident memory is no part of a window.
         trace.sites.retain(|site| site.flags & Site::GAUGE == 0);
         trace.index();
-        let (mut points, mut tallies) = (Vec::new(), HashMap::default());
+        let (mut histories, mut tallies) = (HistoryTree::default(), HashMap::default());
         for (&id, gains) in &self.gains {
             let Some(site) = trace.site(id) else { continue };
             let weight = site.weight();
             for &(progress, gain) in gains {
                 let [bytes, objects] = [gain.bytes, gain.objects].map(|each| each.saturating_mul(weight));
-                points.push((id, Point { time: progress.saturating_mul(pace), bytes, objects, low: bytes }));
+                histories.add(id, Point { time: progress.saturating_mul(pace), bytes, objects, low: bytes });
                 tallies.insert(id, Total { bytes, objects });
             }
         }
@@ -92,8 +93,8 @@ impl Window {
         trace.searches.retain(|(search, _)| search.time > self.began);
         trace.searches.drain(..trace.searches.len().saturating_sub(1));
         trace.searches.iter_mut().for_each(|(search, _)| (search.time, search.pause) = (end, 0));
-        (trace.points, trace.tallies, trace.failures) = (points, tallies, self.failures().collect());
-        trace.index();
+        (trace.histories, trace.tallies, trace.failures) =
+            (histories.finish(), tallies, self.failures().collect());
         trace.peaks.clear();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
         (trace.header.checkpoint_time, trace.header.end_of_work) = (end, 0);

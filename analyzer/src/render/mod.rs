@@ -63,6 +63,23 @@ pub enum Format {
     Prometheus,
 }
 
+impl Format {
+    /// Whether it has the smallest groups' stacks even without `--all`.
+    pub fn needs_every_group(self) -> bool {
+        match self {
+            Format::Pprof | Format::Html => true,
+            Format::Text
+            | Format::Json
+            | Format::Junit
+            | Format::Sarif
+            | Format::Markdown
+            | Format::Folded
+            | Format::FoldedPeak
+            | Format::Prometheus => false,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Style {
     pub format: Format,

@@ -109,6 +109,11 @@ impl Samples {
             self.add(BYTES, process, &labels, group.weight() as f64);
             self.add(OBJECTS, process, &labels, group.total.objects as f64);
         }
+        if !process.omitted.is_empty() {
+            let labels = [("memory", memory_name(Memory::Host)), ("verdict", Verdict::Runtime.name())];
+            self.add(BYTES, process, &labels, process.omitted.bytes as f64);
+            self.add(OBJECTS, process, &labels, process.omitted.objects as f64);
+        }
         for pool in &process.pools {
             let labels = [("memory", memory_name(pool.memory)), ("pool", &pool.name)];
             self.add(POOL_RESERVED, process, &labels, pool.reserved as f64);

@@ -76,6 +76,8 @@ impl Report {
 
     /// The bytes that are outstanding and no leak.
     pub fn held(&self) -> u64 {
-        Amount::of(self.groups().map(|(_, group)| group).filter(|group| !group.verdict.is_leak())).weight()
+        let listed =
+            Amount::of(self.groups().map(|(_, group)| group).filter(|group| !group.verdict.is_leak()));
+        saturating_sum(self.processes.iter().map(|process| process.omitted.bytes).chain([listed.weight()]))
     }
 }

@@ -8,6 +8,9 @@ use super::{HolderId, TrendLine};
 use crate::symbolize::stacks::Stack;
 use crate::util::total::Total;
 
+/// A process always has so many of its largest groups of each kind of memory, beside its leaks.
+pub const LISTED_GROUPS: usize = 1000;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Verdict {
     /// The program holds no pointer to it.

@@ -19,7 +19,7 @@ pub use amount::Amount;
 pub use device::Device;
 pub use exhaustion::{Event, Exhaustion, Limit, PoolSpace, Story};
 pub use failure::{Failure, OutOfMemory, ShortageCause, failure_name};
-pub use group::{Finding, Group, Location, Pool, Verdict, are_headers};
+pub use group::{Finding, Group, LISTED_GROUPS, Location, Pool, Verdict, are_headers};
 pub use holder::{Holder, HolderId, Holders};
 pub use job::{Difference, Job, Outlier, Share, whose};
 pub use line::{Line, is_standard};
@@ -63,7 +63,7 @@ impl Report {
         }
     }
 
-    /// Every group, with its process.
+    /// Every group, with its process. A sum of them must add each process's `omitted`.
     pub fn groups(&self) -> impl Iterator<Item = (&Process, &Group)> {
         self.processes.iter().flat_map(|process| process.groups.iter().map(move |group| (process, group)))
     }

@@ -8,6 +8,7 @@ use super::{Device, Ended, Exhaustion, Failure, Group, Holders, Peak, Pool, Resi
 use crate::facts::growth::Timeline;
 use crate::knowledge::Launching;
 use crate::symbolize::stacks::Biases;
+use crate::util::total::Total;
 
 pub struct Process {
     pub trace: PathBuf,
@@ -34,6 +35,9 @@ pub struct Process {
     pub biases: Biases,
     /// Leaks first, and large before small.
     pub groups: Vec<Group>,
+    /// The `runtime` groups of host memory that are too small to be shown, as one sum. They are in `groups`
+    /// instead if every group was asked for.
+    pub omitted: Total,
     pub holders: Holders,
     pub resident: Option<Resident>,
     /// In the order of their scopes. Only a trace from before peaks were recorded has none.

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use gimli::{EndianReader, LittleEndian};
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 
 /// A slice that keeps its storage alive.
 pub type Bytes = EndianReader<LittleEndian, Storage>;
@@ -45,8 +45,23 @@ pub fn slice(bytes: &Bytes, offset: u64, size: u64) -> Option<Bytes> {
     (end <= bytes.len()).then(|| bytes.range(offset as usize..end))
 }
 
+#[derive(Clone)]
+pub struct Mapping(Arc<Mmap>);
+
+impl Mapping {
+    pub fn bytes(&self) -> Bytes {
+        Bytes::new(Storage::Mapped(self.0.clone()), LittleEndian)
+    }
+
+    /// Takes the pages that have been read out of the process's resident memory.
+    pub fn release(&self) {
+        // SAFETY: the mapping is of a file and is never written to, so each page reads the same afterwards.
+        let _ = unsafe { self.0.unchecked_advise(UncheckedAdvice::DontNeed) };
+    }
+}
+
 /// Maps a regular file. Anything else is not even opened: a FIFO blocks, and a device may act.
-pub fn map(path: &Path) -> io::Result<(Bytes, Metadata)> {
+pub fn map(path: &Path) -> io::Result<(Mapping, Metadata)> {
     let regular = |metadata: Metadata| {
         if metadata.is_file() { Ok(metadata) } else { Err(io::Error::other("not a regular file")) }
     };
@@ -57,5 +72,5 @@ pub fn map(path: &Path) -> io::Result<(Bytes, Metadata)> {
     // SAFETY: the mapping is read-only, and sound while nobody rewrites the file in place. The
     // dynamic loader asks the same of these files, so linkers and installers replace them instead.
     let map = unsafe { Mmap::map(&file) }?;
-    Ok((Bytes::new(Storage::Mapped(Arc::new(map)), LittleEndian), metadata))
+    Ok((Mapping(Arc::new(map)), metadata))
 }

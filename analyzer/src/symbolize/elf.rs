@@ -10,7 +10,7 @@ use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
 use object::{CompressedData, CompressionFormat, LittleEndian as LE};
 
-use super::bytes::{self, Bytes};
+use super::bytes::{self, Bytes, Mapping};
 
 type Header = FileHeader64<LE>;
 
@@ -25,6 +25,7 @@ pub struct Elf {
     /// The modification time in seconds.
     pub time: u64,
     pub bytes: Bytes,
+    pub mapping: Mapping,
 }
 
 /// The part of a loaded segment that comes from the file.
@@ -36,8 +37,9 @@ pub struct Segment<'a> {
 
 impl Elf {
     pub fn open(path: &Path) -> io::Result<Self> {
-        let (bytes, metadata) = bytes::map(path)?;
-        let elf = Self { path: path.to_owned(), time: metadata.mtime() as u64, bytes };
+        let (mapping, metadata) = bytes::map(path)?;
+        let elf =
+            Self { path: path.to_owned(), time: metadata.mtime() as u64, bytes: mapping.bytes(), mapping };
         match elf.header() {
             Some(_) => Ok(elf),
             None => Err(io::Error::other("not a 64-bit little-endian ELF file")),

@@ -82,23 +82,12 @@ pub struct Symbolizer {
     locator: Arc<Locator>,
     modules: DashMap<ModuleFile, Arc<Layers>>,
     workers: OnceLock<Option<ThreadPool>>,
-    /// One thread, so that the caller that it works ahead of keeps a core.
-    scout: OnceLock<Option<ThreadPool>>,
 }
 
 impl Symbolizer {
     pub fn new(options: Options) -> Self {
-        let (modules, workers, scout) = Default::default();
-        Self { locator: Arc::new(Locator::new(options)), modules, workers, scout }
-    }
-
-    /// Begins to find these names in the background. The module then counts as asked about, so
-    /// [`resolve`](Self::resolve) must follow for each address.
-    pub fn anticipate(&self, module: &ModuleFile, addresses: Vec<u64>) {
-        if let Some(scout) = self.scout.get_or_init(|| pool(1)) {
-            let module = self.module(module);
-            scout.spawn_fifo(move || drop(module.resolve(&addresses, Detail::Names, &Progress::HIDDEN)));
-        }
+        let (modules, workers) = Default::default();
+        Self { locator: Arc::new(Locator::new(options)), modules, workers }
     }
 
     /// Addresses are in the file (bias removed) and inside the call instruction.

@@ -14,6 +14,9 @@ use super::table::{Kind, SymbolTable};
 use super::{Detail, ModuleFile, Symbol, mentions, parts};
 use crate::util::progress::Progress;
 
+/// After so many addresses, the pages that were read for them are let go.
+const BETWEEN_RELEASES: usize = 1 << 14;
+
 /// Nothing here waits for rayon while it holds a lock or fills a cell: the waiting thread could
 /// take up another job for this module, and block on itself.
 pub struct Module {
@@ -44,6 +47,21 @@ impl Module {
     }
 
     pub fn resolve(&self, addresses: &[u64], detail: Detail, progress: &Progress) -> Vec<Arc<[Symbol]>> {
+        let mut answers = Vec::with_capacity(addresses.len());
+        for batch in addresses.chunks(BETWEEN_RELEASES) {
+            answers.extend(self.look_up(batch, detail, progress));
+            self.release_pages();
+        }
+        answers
+    }
+
+    /// Answers are copies, and a framework's tables of symbols come to over 100 MiB.
+    fn release_pages(&self) {
+        let debug_file = self.debug_file.get().and_then(Option::as_ref);
+        self.binary().into_iter().chain(debug_file).for_each(|elf| elf.mapping.release());
+    }
+
+    fn look_up(&self, addresses: &[u64], detail: Detail, progress: &Progress) -> Vec<Arc<[Symbol]>> {
         let functions = self.functions();
         let debug_info = if detail == Detail::Lines { self.debug_info() } else { None };
         let Some(debug_info) = debug_info else {
@@ -71,7 +89,7 @@ impl Module {
     }
 
     pub fn variable(&self, address: u64) -> Option<(Arc<str>, u64)> {
-        self.variables.get_or_init(|| SymbolTable::new(&self.symbol_tables(), Kind::Variable)).lookup(address)
+        self.variables.get_or_init(|| self.table(Kind::Variable)).lookup(address)
     }
 
     pub fn mangled_name(&self, address: u64) -> Option<String> {
@@ -88,7 +106,9 @@ impl Module {
     }
 
     pub fn exported_function(&self, name: &str) -> Vec<Range<u64>> {
-        self.binary().and_then(|elf| parts::exported_function(elf, name)).unwrap_or_default()
+        let parts = self.binary().and_then(|elf| parts::exported_function(elf, name));
+        self.release_pages();
+        parts.unwrap_or_default()
     }
 
     /// Whether the traced file itself is here.
@@ -136,7 +156,13 @@ impl Module {
     }
 
     fn functions(&self) -> &SymbolTable {
-        self.functions.get_or_init(|| SymbolTable::new(&self.symbol_tables(), Kind::Function))
+        self.functions.get_or_init(|| self.table(Kind::Function))
+    }
+
+    fn table(&self, kind: Kind) -> SymbolTable {
+        let table = SymbolTable::new(&self.symbol_tables(), kind);
+        self.release_pages();
+        table
     }
 
     fn symbol_tables(&self) -> Vec<(Bytes, Bytes)> {

@@ -1,5 +1,6 @@
 //! Helpers that know nothing of traces or verdicts.
 
+pub mod heap;
 pub mod memory;
 pub mod parallel;
 pub mod proc;

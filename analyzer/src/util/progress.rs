@@ -21,9 +21,6 @@ struct Drawing {
 }
 
 impl Progress {
-    /// For work that nobody waits for.
-    pub const HIDDEN: Progress = Progress(None);
-
     pub fn new(doing: &'static str, steps: usize) -> Progress {
         Progress((steps != 0 && stderr().is_terminal()).then(|| Drawing::start(doing, steps)).flatten())
     }

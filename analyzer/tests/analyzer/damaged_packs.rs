@@ -102,6 +102,7 @@ fn any_damage_gives_a_report_or_an_error() {
         knowledge: Knowledge::builtin(),
         thresholds: Thresholds::default(),
         suppressions: Default::default(),
+        every_group: true,
     };
     let is_readable = |bytes: &[u8]| {
         std::fs::write(&path, bytes).unwrap();

@@ -65,6 +65,7 @@ fn trace_self(library: &Path, folder: &Path) -> io::Result<Option<String>> {
         thresholds: Thresholds::default(),
         suppressions: Default::default(),
         symbols: Options::default(),
+        every_group: false,
     };
     let mut report = analyze(traces_in(folder)?, Vec::new(), &Symbolizer::new(Options::default()), &settings);
     report.expect_own_ranks();

@@ -24,7 +24,7 @@ pub struct FailedCall {
     pub recovered: u64,
     /// Of the first call. An older trace doesn't say.
     pub time: Option<u64>,
-    pub shortage: Option<Shortage>,
+    pub shortage: Option<Box<Shortage>>,
     /// Whether the process went on with its work after the latest of these refusals.
     pub went_on: bool,
 }
@@ -77,8 +77,9 @@ pub(super) fn gather(calls: &mut Calls, clock: &Clock) -> Vec<FailedCall> {
         let Some(kind) = FailureKind::from_code(failure.kind) else { continue };
         let Some(call) = calls.by_id(failure.site.into()) else { continue };
         let shortage = latest.get(&failure.site.into()).filter(|_| kind == FailureKind::OutOfMemory);
-        let shortage =
-            shortage.map(|shortage| describe(shortage, refusals.get(&shortage.site).copied(), calls));
+        let shortage = shortage
+            .map(|shortage| describe(shortage, refusals.get(&shortage.site).copied(), calls))
+            .map(Box::new);
         let refused = shortage.as_ref().zip(trace.site(failure.site));
         failures.push(FailedCall {
             kind,

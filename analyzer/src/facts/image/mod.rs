@@ -1,6 +1,7 @@
 //! Condenses a trace to what a report can use, so that hundreds of traces need not be in memory at
 //! once. Nothing here judges a frame by its name.
 
+mod calls;
 mod compressed;
 mod failures;
 mod garbage;
@@ -16,25 +17,26 @@ mod variables;
 mod went_on;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use foldhash::HashMap;
-use gpuleak_format::{Device, Header, Launch, Memory, NoteKind, Scan, Site};
+use gpuleak_format::{Device, Header, Launch, NoteKind, Scan};
 
+pub use calls::{Call, Kind, calls};
 pub use failures::{FailedCall, Holder, OomKill, Shortage};
 pub use garbage::Census;
 pub use peaks::{Peak, Scope};
 pub use referrers::{NEAREST_HOLDERS, Referrer, Referrers};
 pub use resident::{Reading, Readings};
-pub use sources::{Outstanding, SOURCES_A_TASK, Source};
+pub use sources::{Amounts, Outstanding, SOURCES_A_TASK, Source};
 pub use timeline::count_childrens_work;
 pub use variables::{Identity, Link, Variable, Variables};
 
 use crate::facts::growth::Timeline;
 use crate::read::{Liveness, Trace};
 use crate::symbolize::Symbolizer;
-use crate::symbolize::stacks::{Biases, Importer, Stack, Stacks};
+use crate::symbolize::stacks::{Biases, Stacks};
 use crate::util::total::Total;
+use calls::Calls;
 
 /// One process image: a process from its start or `exec` to its end or next `exec`.
 pub struct Image {
@@ -67,44 +69,41 @@ pub struct Image {
     compressed: Option<compressed::Compressed>,
 }
 
-/// A site without its ids. Sites that are equal in this are one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Call {
-    pub stack: Stack,
-    pub memory: Memory,
-    pub api: Option<Arc<str>>,
-    /// The pool that the shim knew it to be part of.
-    pub pool: Option<Arc<str>>,
-    pub device: Option<u16>,
-    pub context: Option<u32>,
-    /// `Site::DRIVER` and its siblings.
-    pub flags: u32,
+/// The part of the work on a trace that needs no stacks, and so can be done beside that on other traces.
+pub struct Survey {
+    timeline: Timeline,
+    resident: Readings,
+    sites: sites::Sites,
+    peaks: Vec<peaks::Found>,
 }
 
-impl Call {
-    /// Whether it has any of these flags.
-    pub fn is(&self, flags: u32) -> bool {
-        self.flags & flags != 0
-    }
-
-    pub fn is_on_card(&self) -> bool {
-        matches!(self.memory, Memory::Device | Memory::Managed | Memory::Handle)
-    }
-
-    pub fn takes_host_memory(&self) -> bool {
-        matches!(self.memory, Memory::Host | Memory::Mapped)
+impl Survey {
+    pub fn of(trace: &Trace) -> Survey {
+        let outline = timeline::outline(trace);
+        Survey {
+            peaks: peaks::find(trace, outline.end),
+            resident: resident::readings(trace, &outline),
+            sites: sites::scans_by_site(trace, &outline),
+            timeline: timeline::complete(trace, outline),
+        }
     }
 }
 
-pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Image {
+/// `survey` is of this trace.
+pub fn gather(
+    path: PathBuf,
+    trace: &Trace,
+    survey: Survey,
+    stacks: &mut Stacks,
+    symbolizer: &Symbolizer,
+) -> Image {
+    let Survey { timeline, resident, sites, peaks } = survey;
     let mut calls = Calls::new(trace, stacks, symbolizer);
-    let outline = timeline::outline(trace);
-    let ((sources, by_site), (timeline, resident)) = rayon::join(
-        || sources::gather(&mut calls, &outline),
-        || (timeline::complete(trace, &outline), resident::readings(trace, &outline)),
-    );
-    let failures = failures::gather(&mut calls, &outline.clock);
-    let peaks = peaks::gather(&mut calls, outline.end);
+    let sets = sources::sets(&mut calls, &sites);
+    let failures = failures::gather(&mut calls, &timeline.clock);
+    let peaks = peaks::with_holders(peaks, &mut calls);
+    let biases = calls.importer.finish();
+    let (sources, by_site) = sources::gather(trace, sets, sites, &timeline);
     let name = |id: u64| id.try_into().ok().and_then(|id| trace.name(id)).map(String::from);
     let mut devices = trace.devices.clone();
     devices.sort_by_key(|device| (device.ordinal, std::cmp::Reverse(device.time)));
@@ -116,10 +115,10 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
         liveness: trace.liveness,
         command: trace.command.outline(),
         whole_command: trace.command.whole(),
-        biases: calls.importer.finish(),
+        biases,
         exit_scan: trace.exit_scan().map(|result| result.scan),
         interim_scan: trace.interim_scan().filter(|_| trace.exit_scan().is_none()).map(|result| result.scan),
-        referrers: referrers::referrers(trace, &by_site),
+        referrers: referrers::referrers(trace, &by_site, sources.len()),
         variables: variables::variables(trace, &by_site),
         has_python_objects: trace.has_python_objects(),
         oom_kill: trace.oom_kill.map(failures::oom_kill),
@@ -137,51 +136,5 @@ pub fn gather(path: PathBuf, trace: &Trace, stacks: &mut Stacks, symbolizer: &Sy
             .iter()
             .map(|note| (NoteKind::from_code(note.kind), name(note.subject.into())))
             .collect(),
-    }
-}
-
-/// Totals have been scaled, so samples of every weight are alike.
-fn flags_of(site: &Site) -> u32 {
-    (site.flags % (1 << Site::WEIGHT_SHIFT)) | if site.weight() > 1 { Site::SAMPLED } else { 0 }
-}
-
-/// One for each of the trace's sites.
-pub fn calls(trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Vec<Call> {
-    let mut calls = Calls::new(trace, stacks, symbolizer);
-    trace.sites.iter().map(|site| calls.of(site)).collect()
-}
-
-struct Calls<'a> {
-    trace: &'a Trace,
-    names: HashMap<u32, Arc<str>>,
-    importer: Importer<'a>,
-}
-
-impl<'a> Calls<'a> {
-    fn new(trace: &'a Trace, stacks: &'a mut Stacks, symbolizer: &'a Symbolizer) -> Self {
-        let names = trace.names.iter().map(|(&id, name)| (id, name.as_str().into())).collect();
-        Calls { trace, names, importer: Importer::new(trace, stacks, symbolizer) }
-    }
-
-    fn of(&mut self, site: &Site) -> Call {
-        let stack = self.importer.stack(site.stack, site.python_stack);
-        self.at(stack, site)
-    }
-
-    fn at(&self, stack: Stack, site: &Site) -> Call {
-        Call {
-            stack,
-            memory: Memory::from_code(site.memory).unwrap_or(Memory::Host),
-            api: self.names.get(&site.api).cloned(),
-            pool: self.names.get(&site.pool).cloned(),
-            device: site.device.try_into().ok(),
-            context: Some(site.context).filter(|&context| context != 0),
-            flags: flags_of(site),
-        }
-    }
-
-    fn by_id(&mut self, id: u64) -> Option<Call> {
-        let trace = self.trace;
-        Some(self.of(trace.site(id.try_into().ok()?)?))
     }
 }

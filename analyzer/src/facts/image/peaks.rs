@@ -53,6 +53,12 @@ impl Peak {
     }
 }
 
+/// A peak whose holders are still sites.
+pub(super) struct Found {
+    peak: Peak,
+    holders: Vec<(Site, Total)>,
+}
+
 /// Totals at one moment. A pool whose blocks are traced is those, and the rest of its chunks.
 struct Moment<'t> {
     sites: Vec<(&'t Site, Total)>,
@@ -62,8 +68,9 @@ struct Moment<'t> {
 
 impl<'t> Moment<'t> {
     fn new(sites: impl Iterator<Item = (&'t Site, Total)>, traced_pools: &BTreeSet<u32>) -> Moment<'t> {
-        let (chunks, sites): (Vec<_>, Vec<_>) =
-            sites.partition(|(site, _)| site.flags & Site::CHUNK != 0 && traced_pools.contains(&site.pool));
+        let mut sites: Vec<_> = sites.collect();
+        let chunks = sites
+            .extract_if(.., |(site, _)| site.flags & Site::CHUNK != 0 && traced_pools.contains(&site.pool));
         let mut unused = BTreeMap::<u32, u64>::new();
         for (site, total) in chunks {
             let bytes = unused.entry(site.pool).or_default();
@@ -91,13 +98,12 @@ fn is_on_heap((site, _): &(&Site, Total)) -> bool {
 }
 
 /// `end` is when the trace ends.
-pub(super) fn gather(calls: &mut Calls, end: u64) -> Vec<Peak> {
-    let trace: &Trace = calls.trace;
+pub(super) fn find(trace: &Trace, end: u64) -> Vec<Found> {
     let blocks = trace.sites.iter().filter(|site| site.flags & Site::POOL_BLOCK != 0);
     let traced_pools: BTreeSet<u32> = blocks.map(|site| site.pool).collect();
     let mut peaks = Vec::new();
     for peak in &trace.peaks {
-        let pool = calls.names.get(&peak.record.pool).cloned();
+        let pool = trace.name(peak.record.pool).map(Arc::from);
         let is_heap = peak.memory == Memory::Host && pool.is_none();
         let sites = peak.totals.iter().filter_map(|&(id, total)| Some((trace.site(id)?, total)));
         let mut moment = Moment::new(sites.filter(|each| !is_heap || is_on_heap(each)), &traced_pools);
@@ -114,31 +120,47 @@ pub(super) fn gather(calls: &mut Calls, end: u64) -> Vec<Peak> {
         if bytes == 0 && !is_heap {
             continue;
         }
-        let Moment { sites, unused } = moment;
-        let (in_calls, mut sites): (Vec<_>, Vec<_>) =
-            sites.into_iter().partition(|(site, _)| site.flags & Site::IN_CALL != 0);
-        sites.sort_unstable_by_key(|&(site, total)| (Reverse(total), site.id));
+        let Moment { mut sites, unused } = moment;
+        let in_calls: Vec<_> = sites.extract_if(.., |(site, _)| site.flags & Site::IN_CALL != 0).collect();
+        sort_largest(&mut sites);
         let (kept, rest) = sites.split_at(worth_keeping(&sites, bytes));
-        let unused = unused
-            .into_iter()
-            .map(|(pool, bytes)| (calls.names.get(&pool).cloned().unwrap_or_else(|| "a pool".into()), bytes));
-        peaks.push(Peak {
+        let unused =
+            unused.into_iter().map(|(pool, bytes)| (trace.name(pool).unwrap_or("a pool").into(), bytes));
+        let peak = Peak {
             scope: Scope { pool, memory: peak.memory, device: peak.record.device.try_into().ok() },
             time,
             bytes,
             reserved: peak.record.reserved,
             partial: is_heap && trace.notes.iter().any(|note| note.kind == NoteKind::GpuMode as u32),
             unused: unused.collect(),
-            holders: kept.iter().map(|&(site, total)| (calls.of(site), total)).collect(),
+            holders: Vec::new(),
             in_calls: own_total(&in_calls),
             omitted: own_total(rest),
-        });
+        };
+        peaks.push(Found { peak, holders: kept.iter().map(|&(site, total)| (*site, total)).collect() });
     }
+    peaks
+}
+
+pub(super) fn with_holders(found: Vec<Found>, calls: &mut Calls) -> Vec<Peak> {
+    let peak = |Found { peak, holders }| Peak {
+        holders: holders.iter().map(|(site, total)| (calls.of(site), *total)).collect(),
+        ..peak
+    };
+    let mut peaks: Vec<_> = found.into_iter().map(peak).collect();
     peaks.sort_by(|a, b| a.scope.cmp(&b.scope));
     peaks
 }
 
-/// How many of the sites, of which the largest is first.
+/// Puts the largest first, and leaves in any order those that can't be kept.
+fn sort_largest(sites: &mut [(&Site, Total)]) {
+    let rank = |&(site, total): &(&Site, Total)| (Reverse(total), site.id);
+    let largest =
+        if sites.len() > MOST_STACKS { sites.select_nth_unstable_by_key(MOST_STACKS, rank).0 } else { sites };
+    largest.sort_unstable_by_key(rank);
+}
+
+/// How many of the sites, which are as [`sort_largest`] leaves them.
 fn worth_keeping(sites: &[(&Site, Total)], bytes: u64) -> usize {
     let mut rest = 0u64;
     let small = sites.iter().rev().take_while(|(_, total)| {

@@ -49,15 +49,15 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
     moments.sort_by_key(|&(time, _)| time);
 
     let mut changes = vec![0i128; moments.len() + 1];
-    for points in trace
-        .points()
-        .chunk_by(|a, b| a.0 == b.0)
-        .filter(|points| trace.site(points[0].0).is_some_and(is_traced))
-    {
+    let mut counts = vec![0u32; trace.histories.count()];
+    for same in trace.sites.chunk_by(|a, b| a.id == b.id).filter(|same| is_traced(&same[same.len() - 1])) {
+        counts[trace.histories.number(same[0].id)] += 1;
+    }
+    for (points, count) in trace.histories.all().zip(counts) {
         let mut before = 0;
-        for (_, point) in points {
-            changes[moments.partition_point(|&(time, _)| time < point.time)] +=
-                i128::from(point.bytes) - i128::from(std::mem::replace(&mut before, point.bytes));
+        for point in points {
+            changes[moments.partition_point(|&(time, _)| time < point.time)] += i128::from(count)
+                * (i128::from(point.bytes) - i128::from(std::mem::replace(&mut before, point.bytes)));
         }
     }
     let mut traced = 0;

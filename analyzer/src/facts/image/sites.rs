@@ -1,7 +1,6 @@
 //! Which sites matter, and what the scans and tallies say of each.
 
-use foldhash::HashMap;
-use gpuleak_format::{Finding, FrameKind, Holder, Memory, Reach, ScanKind, Site};
+use gpuleak_format::{Finding, FrameKind, Holder, Memory, Point, Reach, ScanKind, Site};
 
 use super::Outstanding;
 use crate::facts::growth::Timeline;
@@ -72,11 +71,16 @@ pub fn scans_by_site(trace: &Trace, timeline: &Timeline) -> Sites {
         }
     }
     // A scan on request decides about as much as it saw, of what is outstanding now.
-    let mut requested: Vec<&Finding> = trace.interim_scan().iter().flat_map(|scan| &scan.findings).collect();
-    requested.sort_by_key(|finding| {
-        !matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect))
-    });
-    for finding in requested {
+    let requested = |unreached: bool| {
+        trace.interim_scan().into_iter().flat_map(|scan| &scan.findings).filter(move |finding| {
+            matches!(Reach::from_code(finding.reach), Some(Reach::Lost | Reach::Indirect)) == unreached
+        })
+    };
+    for finding in requested(true).chain(requested(false)) {
+        sites.note(finding.site);
+        if sites.get(finding.site).is_none_or(|facts| facts.outstanding.unchecked.is_empty()) {
+            continue;
+        }
         let facts = sites.of(finding.site);
         let now = facts.outstanding.unchecked;
         let all = finding.objects >= now.objects;
@@ -92,12 +96,16 @@ pub fn scans_by_site(trace: &Trace, timeline: &Timeline) -> Sites {
         sites.note(site.id);
     }
     let late = timeline.clock.work(timeline.end_of_work.unwrap_or(timeline.end)) / 3;
-    for points in trace.points().chunk_by(|a, b| a.0 == b.0) {
-        let Some(site) = trace.site(points[0].0) else { continue };
+    let describe = |points: &[Point]| {
+        let block_size = points.iter().map(|point| point.bytes / point.objects.max(1)).max()?;
+        Some((timeline.clock.work(points.last()?.time) >= late, block_size))
+    };
+    let histories: Vec<_> = trace.histories.all().map(describe).collect();
+    for site in &trace.sites {
         let small = site.memory == Memory::Host as u16 && site.pool == 0;
         let smallest = if small { SMALLEST_HOST_CHUNK } else { 1 };
-        let is_late = timeline.clock.work(points[points.len() - 1].1.time) >= late;
-        if is_late || points.iter().any(|(_, point)| point.bytes / point.objects.max(1) >= smallest) {
+        let history = histories[trace.histories.number(site.id)];
+        if history.is_some_and(|(is_late, block_size)| is_late || block_size >= smallest) {
             sites.note(site.id);
         }
     }
@@ -108,16 +116,20 @@ pub fn scans_by_site(trace: &Trace, timeline: &Timeline) -> Sites {
 /// program that embeds Python is judged at its exit.
 fn keep_what_finalization_dropped(trace: &Trace, sites: &mut Sites) {
     let Some(scan) = trace.scans.iter().find(|scan| scan.kind == ScanKind::EndOfWork) else { return };
-    let mut then = HashMap::<u32, SiteScan>::default();
-    for finding in &scan.findings {
-        let is_unreached = sites
+    let is_unreached = |finding: &&Finding| {
+        sites
             .get(finding.site)
-            .is_some_and(|now| !(now.outstanding.lost + now.outstanding.indirect).is_empty());
-        if is_unreached && trace.site(finding.site).is_some_and(|site| !is_the_programs_own(trace, site)) {
-            then.entry(finding.site).or_default().add(finding);
+            .is_some_and(|now| !(now.outstanding.lost + now.outstanding.indirect).is_empty())
+    };
+    let mut unreached: Vec<&Finding> = scan.findings.iter().filter(is_unreached).collect();
+    unreached.sort_by_key(|finding| finding.site);
+    for findings in unreached.chunk_by(|a, b| a.site == b.site) {
+        let (site, mut then) = (findings[0].site, SiteScan::default());
+        if trace.site(site).is_none_or(|site| is_the_programs_own(trace, site)) {
+            continue;
         }
-    }
-    for (site, SiteScan { outstanding: then, .. }) in then {
+        findings.iter().for_each(|finding| then.add(finding));
+        let then = then.outstanding;
         // Where most were lost already, what held the rest were stale pointers.
         if (then.lost + then.indirect).objects > then.held.objects {
             continue;
@@ -168,6 +180,5 @@ fn is_the_programs_own(trace: &Trace, site: &Site) -> bool {
             FrameKind::Native { module, .. } => Some(module),
             FrameKind::Python { .. } => None,
         };
-    let positions = || trace.stacks.positions(stack);
-    positions().next().map(module) == positions().last().map(module)
+    trace.stacks.positions(stack).next().map(module) == trace.stacks.outermost(stack).map(module)
 }

@@ -1,13 +1,15 @@
 //! What each way of allocating has outstanding.
 
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
 use gpuleak_format::{Site, UNKNOWN};
-use rayon::prelude::*;
 
 use super::site_sets::SiteSets;
-use super::sites::scans_by_site;
+use super::sites::Sites;
 use super::{Call, Calls};
 use crate::facts::growth::Timeline;
-use crate::read::{History, IdMap};
+use crate::read::{History, IdMap, Trace};
 use crate::util::total::Total;
 
 /// A pass over fewer sources than this is not worth sharing between threads.
@@ -17,15 +19,45 @@ pub const SOURCES_A_TASK: usize = 1 << 15;
 #[derive(Debug)]
 pub struct Source {
     pub call: Call,
+    pub(super) amounts: Arc<Amounts>,
+    pub(super) holder: Option<u32>,
+}
+
+/// The rest of a [`Source`]. Most of an import's sources have the same as many others, and share it.
+#[derive(Clone, Debug)]
+pub struct Amounts {
     pub outstanding: Outstanding,
-    /// The index of a source whose block points to one of this one's indirect blocks.
-    pub holder: Option<usize>,
     pub history: History,
     /// What the card lost in all, and around how many of these calls.
     pub cost: Option<Total>,
 }
 
+impl Deref for Source {
+    type Target = Amounts;
+
+    fn deref(&self) -> &Amounts {
+        &self.amounts
+    }
+}
+
+impl DerefMut for Source {
+    /// Gives it a copy of its own.
+    fn deref_mut(&mut self) -> &mut Amounts {
+        Arc::make_mut(&mut self.amounts)
+    }
+}
+
 impl Source {
+    /// The index of a source whose block points to one of this one's indirect blocks.
+    pub fn holder(&self) -> Option<usize> {
+        self.holder.map(|index| index as usize)
+    }
+
+    /// Both at once, which `DerefMut` can't lend.
+    pub fn call_and_outstanding(&mut self) -> (&Call, &mut Outstanding) {
+        (&self.call, &mut Arc::make_mut(&mut self.amounts).outstanding)
+    }
+
     /// The mean size of its blocks, now or else at its peak.
     pub fn block_size(&self) -> u64 {
         let now = self.outstanding.total();
@@ -37,7 +69,7 @@ impl Source {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Outstanding {
     pub lost: Total,
     pub indirect: Total,
@@ -53,45 +85,59 @@ impl Outstanding {
     }
 }
 
-/// Also gives the index of each site's source.
-pub(super) fn gather(calls: &mut Calls, timeline: &Timeline) -> (Vec<Source>, IdMap) {
-    let trace = calls.trace;
-    let scans = scans_by_site(trace, timeline);
+/// The sites that matter, by their calls.
+pub(super) fn sets(calls: &mut Calls, scans: &Sites) -> SiteSets {
+    let (trace, mut last) = (calls.trace, None);
     let sites = trace.sites.iter().filter(|site| site.flags & (Site::IN_CALL | Site::GAUGE) == 0);
-    let mut sets = SiteSets::new(trace);
-    let mut last = None;
-    for site in sites.filter(|site| scans.get(site.id).is_some() && last.replace(site.id) != Some(site.id)) {
-        sets.add(site, calls.importer.stack(site.stack, site.python_stack));
-        calls.importer.anticipate_names();
-    }
-    let source_of = |site| sets.index_of(site).map(|index| index as usize);
-    let source = |index| {
-        let (stack, first) = sets.first(index);
-        let ids = || sets.sites(index);
-        let mut outstanding = Outstanding::default();
+    let sites = sites.filter(|site| scans.get(site.id).is_some() && last.replace(site.id) != Some(site.id));
+    SiteSets::of(sites.map(|site| (site.id, calls.of(site))), trace.sites.len())
+}
+
+/// Also gives the index of each site's source.
+pub(super) fn gather(
+    trace: &Trace,
+    sets: SiteSets,
+    scans: Sites,
+    timeline: &Timeline,
+) -> (Vec<Source>, IdMap) {
+    let SiteSets { calls, firsts, others, by_site } = sets;
+    let source_of = |site| by_site.get(site).map(|index| index as usize);
+    // For each of the trace's histories, the latest amounts that were made of it.
+    let mut latest: Vec<Option<Arc<Amounts>>> = vec![None; trace.histories.count()];
+    let source = |(index, (call, first)): (usize, (Call, u32))| {
+        let others = others.get(&index).map_or(&[][..], Vec::as_slice);
+        let ids = || [first].into_iter().chain(others.iter().copied());
+        let (mut outstanding, mut holder) = (Outstanding::default(), None);
         for scans in ids().filter_map(|site| scans.get(site)) {
             outstanding.lost += scans.outstanding.lost;
             outstanding.indirect += scans.outstanding.indirect;
             outstanding.held += scans.outstanding.held;
             outstanding.unchecked += scans.outstanding.unchecked;
+            holder = holder.or_else(|| by_site.get(scans.holder?));
         }
-        let mut history = match ids().nth(1) {
-            None => trace.history(first.id),
-            Some(_) => History::sum(&ids().map(|site| trace.history(site)).collect::<Vec<_>>()),
+        let now =
+            (!timeline.exited).then(|| ids().filter_map(|site| trace.tallies.get(&site).copied()).sum());
+        let new = |mut history: History| {
+            now.into_iter().for_each(|now| history.end_with(timeline.end.saturating_add(1), now));
+            Arc::new(Amounts { outstanding, history, cost: None })
         };
-        if !timeline.exited {
-            let now = ids().filter_map(|site| trace.tallies.get(&site).copied()).sum();
-            history.end_with(timeline.end.saturating_add(1), now);
-        }
-        let holder = ids().find_map(|site| source_of(scans.get(site)?.holder?));
-        Source { call: calls.at(stack, first), outstanding, holder, history, cost: None }
+        let is_same = |known: &Arc<Amounts>| {
+            known.outstanding == outstanding && now.is_none_or(|now| known.history.at(u64::MAX) == now)
+        };
+        let amounts = match &mut latest[trace.histories.number(first)] {
+            _ if !others.is_empty() => {
+                new(History::sum(&ids().map(|site| trace.history(site)).collect::<Vec<_>>()))
+            }
+            Some(known) if is_same(known) => known.clone(),
+            slot => slot.insert(new(trace.history(first))).clone(),
+        };
+        Source { call, amounts, holder }
     };
-    let mut sources: Vec<Source> =
-        (0..sets.count()).into_par_iter().with_min_len(SOURCES_A_TASK).map(source).collect();
+    let mut sources: Vec<Source> = calls.into_iter().zip(firsts).enumerate().map(source).collect();
     for cost in trace.costs.iter().filter(|cost| cost.calls != 0 && cost.bytes != UNKNOWN) {
         if let Some(index) = cost.site.try_into().ok().and_then(source_of) {
             *sources[index].cost.get_or_insert_default() += Total { bytes: cost.bytes, objects: cost.calls };
         }
     }
-    (sources, sets.into_indexes())
+    (sources, by_site)
 }

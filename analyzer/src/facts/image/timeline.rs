@@ -8,11 +8,12 @@ use super::went_on::fatal_refusal;
 use crate::facts::growth::{Clock, Curve, Mark, Step, Timeline};
 use crate::read::{Liveness, Trace, padded_text};
 
-/// Without `usage` and `total`, which take long and which the sources don't need.
+/// Without its curves.
 pub(super) fn outline(trace: &Trace) -> Timeline {
     let header = &trace.header;
     let exited = header.state == State::Exit as u32 || header.exit_time != 0;
-    let latest = trace.points().iter().map(|(_, point)| point.time).fold(header.checkpoint_time, u64::max);
+    let latest =
+        trace.histories.all().flatten().map(|point| point.time).fold(header.checkpoint_time, u64::max);
     // Checkpoints come only with allocations, but a process that makes none is level.
     let running = trace.liveness == Liveness::Alive && header.state == State::Recording as u32;
     let marks = marks(trace);
@@ -29,7 +30,7 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
     }
 }
 
-pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
+pub(super) fn complete(trace: &Trace, outline: Timeline) -> Timeline {
     let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
     let is_input = |site: &&Site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some("input");
     let input = trace.sites.iter().find(is_input).map(|site| Curve::of_bytes(&trace.history(site.id)));
@@ -42,7 +43,7 @@ pub(super) fn complete(trace: &Trace, outline: &Timeline) -> Timeline {
         input: input.unwrap_or_default(),
         total: Curve::sum(usage.iter().map(|usage| &usage.total)),
         usage,
-        ..outline.clone()
+        ..outline
     }
 }
 

@@ -9,7 +9,7 @@ use crate::facts::growth::{Curve, Step, Usage};
 use crate::read::Trace;
 
 /// Which sum a site belongs to. A pool's are by the id of its name.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Share {
     Plain,
     Chunks(u32),
@@ -21,26 +21,39 @@ type Changes = HashMap<u64, i128>;
 
 /// A process that has not exited may have gone on since its last checkpoint, so `now` gets its tallies.
 pub(super) fn usage(trace: &Trace, now: Option<u64>) -> Vec<Usage> {
-    let mut sums = BTreeMap::<Memory, BTreeMap<Share, Changes>>::new();
-    let mut histories = trace.points();
+    let amount = |memory, bytes, objects| i128::from(if memory == Memory::Handle { objects } else { bytes });
+    // For the sites that have one history in one sum: how many they are, and what they have now.
+    let mut alike = HashMap::<(Memory, Share, usize), (u32, i128)>::default();
+    // Likewise for plain host memory, which nearly all sites are, by the history alone.
+    let mut on_heap = vec![(0, 0); trace.histories.count()];
     for site in trace
         .sites
         .iter()
         .filter(|site| site.flags & (Site::GAUGE | Site::VIEW | Site::IN_CALL | Site::PYTHON_OBJECT) == 0)
     {
-        histories = &histories[histories.iter().take_while(|(id, _)| *id < site.id).count()..];
         let memory = Memory::from_code(site.memory).unwrap_or(Memory::Host);
-        let amount = |bytes, objects| i128::from(if memory == Memory::Handle { objects } else { bytes });
-        let points = histories.iter().take_while(|(id, _)| *id == site.id);
-        let latest = now.map(|time| (time, trace.tallies.get(&site.id).copied().unwrap_or_default()));
-        let is_level = points.clone().next().is_none() && latest.is_none_or(|(_, total)| total.is_empty());
-        if is_level && share(site) == Share::Plain {
+        let latest = now.and_then(|_| trace.tallies.get(&site.id).copied()).unwrap_or_default();
+        let history = trace.histories.number(site.id);
+        if history == 0 && latest.is_empty() && share(site) == Share::Plain {
             continue;
         }
+        let (count, sum) = match (memory, share(site)) {
+            (Memory::Host, Share::Plain) => &mut on_heap[history],
+            (memory, share) => alike.entry((memory, share, history)).or_default(),
+        };
+        (*count, *sum) = (*count + 1, *sum + amount(memory, latest.bytes, latest.objects));
+    }
+    let mut sums = BTreeMap::<Memory, BTreeMap<Share, Changes>>::new();
+    let on_heap =
+        on_heap.into_iter().enumerate().map(|(history, sum)| ((Memory::Host, Share::Plain, history), sum));
+    for ((memory, share, history), (count, latest)) in
+        on_heap.chain(alike).filter(|(_, (count, _))| *count != 0)
+    {
+        let points = trace.histories.points(history).iter();
         let steps = points
-            .map(|(_, point)| (point.time, amount(point.bytes, point.objects)))
-            .chain(latest.map(|(time, total)| (time, amount(total.bytes, total.objects))));
-        let changes = sums.entry(memory).or_default().entry(share(site)).or_default();
+            .map(|point| (point.time, i128::from(count) * amount(memory, point.bytes, point.objects)))
+            .chain(now.map(|time| (time, latest)));
+        let changes = sums.entry(memory).or_default().entry(share).or_default();
         let mut before = 0;
         for (time, value) in steps {
             *changes.entry(time).or_default() += value - std::mem::replace(&mut before, value);

@@ -24,14 +24,13 @@ pub(super) fn went_on(trace: &Trace, clock: &Clock, refused: &Site, time: u64) -
     let end = Some(trace.header.end_of_work).filter(|&end| end != 0).unwrap_or(u64::MAX);
     let is_alike = |site: &Site| site.flags & Site::GAUGE == 0 && is_on_card(site) == on_card;
     let mut rises = Vec::new();
-    for pair in trace.points().windows(2) {
-        let [(site, earlier), (next, point)] = [pair[0], pair[1]];
-        if site == next
-            && (time..=end).contains(&point.time)
+    let alike = trace.sites.iter().filter(|site| is_alike(site));
+    for pair in alike.flat_map(|site| trace.points(site.id).windows(2)) {
+        let [earlier, point] = [pair[0], pair[1]];
+        if (time..=end).contains(&point.time)
             && point.bytes > earlier.bytes
             && !rises.contains(&point.time)
             && clock.between(time, point.time) >= least
-            && trace.site(site).is_some_and(is_alike)
         {
             rises.push(point.time);
         }

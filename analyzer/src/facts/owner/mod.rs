@@ -55,7 +55,7 @@ pub struct Ownership<'k> {
     pub exemption: Option<&'k Exemption>,
     /// The source of a lost block from which pointers lead to this one's indirect blocks.
     pub root: Option<usize>,
-    /// Whether the source has any blocks now. A pass that asks this first need not load the source.
+    /// Whether the source has any blocks to make groups of. A pass that asks this first need not load the source.
     pub has_blocks: bool,
     /// Likewise, whether it is a chunk or a block of a pool that the shim traced.
     pub is_pooled: bool,

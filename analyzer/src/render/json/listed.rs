@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use gpuleak_format::Memory;
 
-use crate::report::{Group, Peak, Process, Report, Verdict};
+use crate::report::{Group, LISTED_GROUPS, Peak, Process, Report, Verdict};
 use crate::symbolize::stacks::Node;
 use crate::util::total::Total;
 
-/// Of each kind of memory in a process, and of each peak.
-const LARGEST: usize = 1000;
+/// Of a peak of host or mapped memory. The rest of a framework's are its imports, at 20 KB a stack.
+const AT_HOST_PEAK: usize = 25;
 
 /// The groups to list, in their order, and the sums of the rest.
 pub fn groups(process: &Process, all: bool) -> (Vec<&Group>, BTreeMap<(Verdict, Memory), Total>) {
@@ -22,13 +22,16 @@ pub fn groups(process: &Process, all: bool) -> (Vec<&Group>, BTreeMap<(Verdict, 
         others.entry(group.memory).or_default().push(index);
     }
     let (mut is_listed, mut omitted) = (vec![true; process.groups.len()], BTreeMap::new());
-    for mut indexes in others.into_values().filter(|indexes| indexes.len() > LARGEST) {
+    if !process.omitted.is_empty() {
+        omitted.insert((Verdict::Runtime, Memory::Host), process.omitted);
+    }
+    for mut indexes in others.into_values().filter(|indexes| indexes.len() > LISTED_GROUPS) {
         let rank = |&index: &usize| {
             let group = &process.groups[index];
             (Reverse((group.weight(), group.total)), index)
         };
-        indexes.select_nth_unstable_by_key(LARGEST, rank);
-        for &index in &indexes[LARGEST..] {
+        indexes.select_nth_unstable_by_key(LISTED_GROUPS, rank);
+        for &index in &indexes[LISTED_GROUPS..] {
             let group = &process.groups[index];
             is_listed[index] = false;
             *omitted.entry((group.verdict, group.memory)).or_default() += group.total;
@@ -40,7 +43,12 @@ pub fn groups(process: &Process, all: bool) -> (Vec<&Group>, BTreeMap<(Verdict, 
 
 /// Likewise.
 pub fn peak_groups(peak: &Peak, all: bool) -> (&[Group], Total) {
-    let (listed, rest) = peak.groups.split_at(peak.groups.len().min(if all { usize::MAX } else { LARGEST }));
+    let most = match peak.scope.memory {
+        _ if all => usize::MAX,
+        Memory::Host | Memory::Mapped if peak.scope.pool.is_none() => AT_HOST_PEAK,
+        _ => LISTED_GROUPS,
+    };
+    let (listed, rest) = peak.groups.split_at(peak.groups.len().min(most));
     (listed, peak.omitted + rest.iter().map(|group| group.total).sum())
 }
 

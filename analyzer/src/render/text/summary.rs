@@ -132,6 +132,9 @@ pub fn summary_rows(report: &Report) -> Vec<Vec<String>> {
         *total += group.counted();
         *cost = cost.saturating_add(group.cost.unwrap_or(0));
     }
+    for process in report.processes.iter().filter(|process| !process.omitted.is_empty()) {
+        cells.entry((Verdict::Runtime, Memory::Host)).or_default().0 += process.omitted;
+    }
     let checked = report.processes.iter().any(|process| process.checked || process.checked_at.is_some());
     let first = if checked { Verdict::Lost } else { Verdict::Unknown };
     let verdicts: BTreeSet<Verdict> = cells.keys().map(|(verdict, _)| *verdict).chain([first]).collect();

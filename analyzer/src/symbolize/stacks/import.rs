@@ -8,9 +8,6 @@ use super::{Cut, FileId, Node, Place, PlaceId, Stack, Stacks};
 use crate::read::{LoadedModule, StackIndex, Trace};
 use crate::symbolize::{ModuleFile, Symbol, Symbolizer};
 
-/// Fewer places than this are not worth waking a thread for.
-const ANNOUNCED_TOGETHER: usize = 2048;
-
 /// No position has this key. A fresh page of zeros would fault twice, being read before it is written.
 const NO_KEY: u32 = u32::MAX;
 
@@ -47,8 +44,6 @@ pub struct Importer<'a> {
     pending: Vec<Pending>,
     /// What each of the trace's distinct frames is.
     steps: Vec<Option<Step>>,
-    /// The first place that the symbolizer has not been told of.
-    unannounced: usize,
 }
 
 struct Pending {
@@ -69,27 +64,7 @@ impl<'a> Importer<'a> {
         }
         let nodes = vec![[0, NO_KEY]; trace.stacks.frames().len()];
         let steps = vec![None; trace.stacks.distinct().len()];
-        let unannounced = stacks.places.len();
-        Importer {
-            trace,
-            stacks,
-            symbolizer,
-            modules,
-            biases,
-            nodes,
-            pending: Vec::new(),
-            steps,
-            unannounced,
-        }
-    }
-
-    /// Lets another core name the new places, once there are enough. It is for a caller that will
-    /// ask for every place's name or lines.
-    pub fn anticipate_names(&mut self) {
-        if self.stacks.places.len() - self.unannounced >= ANNOUNCED_TOGETHER {
-            self.stacks.anticipate_names(self.unannounced, self.symbolizer);
-            self.unannounced = self.stacks.places.len();
-        }
+        Importer { trace, stacks, symbolizer, modules, biases, nodes, pending: Vec::new(), steps }
     }
 
     /// The native stack with this id, with the frames of a Python stack in their places.

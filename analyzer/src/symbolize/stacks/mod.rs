@@ -13,7 +13,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 pub use import::{Biases, Importer, module_file};
 pub use python::INTERPRETER_LOOP;
@@ -23,7 +22,7 @@ use tree::Tree;
 use crate::symbolize::{Detail, ModuleFile, Symbol};
 
 /// A node's callers have lower numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Node(u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +46,11 @@ indexes!(Node, PlaceId, FileId);
 impl Node {
     /// The stack without frames.
     pub const ROOT: Node = Node(0);
+
+    /// The one that has this [`index`](Self::index).
+    pub(crate) fn at(index: u32) -> Node {
+        Node(index)
+    }
 }
 
 /// Why a stack lacks its outer frames.

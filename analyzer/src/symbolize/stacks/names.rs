@@ -1,8 +1,6 @@
 //! Gives the tree's places their names. Lines cost far more than names, so they are asked for apart.
 
-use foldhash::HashMap;
-
-use super::{FileId, Node, PlaceId, Stacks};
+use super::{Node, PlaceId, Stacks};
 use crate::symbolize::{Detail, Symbolizer};
 
 impl Stacks {
@@ -30,19 +28,6 @@ impl Stacks {
         let places: Vec<_> = self.place_ids().filter(|id| wanted[id.index()]).collect();
         self.resolve(places.clone(), Detail::Lines, symbolizer);
         places
-    }
-
-    /// Tells the symbolizer that the places from this one on will be asked about.
-    pub(super) fn anticipate_names(&self, first: usize, symbolizer: &Symbolizer) {
-        let mut calls = HashMap::<FileId, Vec<u64>>::default();
-        for place in &self.places[first..] {
-            if let Some(file) = place.file {
-                calls.entry(file).or_default().push(place.address.wrapping_sub(1));
-            }
-        }
-        for (file, addresses) in calls {
-            symbolizer.anticipate(&self.files[file.index()].module, addresses);
-        }
     }
 
     fn resolve(&mut self, mut places: Vec<PlaceId>, detail: Detail, symbolizer: &Symbolizer) {

@@ -118,6 +118,7 @@ fn any_figures_give_a_report_or_an_error() {
         knowledge: Knowledge::builtin(),
         thresholds: Thresholds::default(),
         suppressions: Default::default(),
+        every_group: true,
     };
     let value = prop_oneof![0..40u32, Just(u32::MAX), any::<u32>()];
     let edit = (0..=records.len(), 0..14usize, value, any::<bool>());

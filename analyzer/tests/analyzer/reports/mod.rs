@@ -8,6 +8,7 @@ mod gpu;
 mod growth;
 mod launch;
 mod lines;
+mod omitted;
 mod pools;
 mod reading;
 mod runtimes;

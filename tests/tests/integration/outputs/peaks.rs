@@ -182,7 +182,7 @@ fn json_sums_the_groups_that_it_leaves_out() {
         sums
     };
     assert_eq!(sums(&folded), sums(&whole));
-    assert_eq!((list(&folded["groups"]).len(), list(&folded["peaks"][0]["groups"]).len()), (1000, 1000));
+    assert_eq!((list(&folded["groups"]).len(), list(&folded["peaks"][0]["groups"]).len()), (1000, 25));
     assert!(list(&whole["groups"]).len() >= 1 << 12 && list(&whole["omitted"]).is_empty());
     [&folded, &whole].into_iter().for_each(assert_parts_add_up);
 }

@@ -101,7 +101,7 @@ def record(name: str, out: Path, options: argparse.Namespace) -> None:
         originals = [list(out.glob(f"*.rank{rank}.*")) for rank in range(count)]
         for rank in range(count, options.ranks if count else 0):
             for file in originals[rank % count]:
-                os.link(file, out / f"link{rank}.{file.name}")
+                os.link(file, file.with_suffix(f".{rank}.gpuleak"))
 
 
 def traces(name: str, folder: Path, options: argparse.Namespace) -> Path:

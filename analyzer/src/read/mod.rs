@@ -36,5 +36,6 @@ pub use liveness::{Liveness, Observation, start_ticks_of};
 pub use pack::{Pack, PackWriter};
 pub use python_code::PythonCode;
 pub use stack_table::{StackIndex, StackTable};
+pub use tallies::Totals;
 pub use trace::{LoadedModule, ScanResult, Trace, padded_text};
 pub use window::Window;

@@ -13,7 +13,7 @@ use super::peaks::PeakRecords;
 use super::records::Source;
 use super::stack_table::StackList;
 use super::tallies::Tallies;
-use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Trace};
+use super::{Cause, IdMap, LoadedModule, Observation, PythonCode, ScanResult, Totals, Trace};
 use crate::util::total::Total;
 
 /// What is wrong with a record, as the end of a sentence.
@@ -55,7 +55,7 @@ pub fn parse(
         stack_ids: IdMap::default(),
         site_ids: IdMap::default(),
         sites: Vec::new(),
-        tallies: HashMap::default(),
+        tallies: Totals::default(),
         scans: Vec::new(),
         histories: Default::default(),
         ticks: Vec::new(),
@@ -253,7 +253,7 @@ impl Parser {
             trace.sites.sort_by_cached_key(|site| site.id);
         }
         trace.index();
-        trace.tallies = self.tallies.totals().into_iter().collect();
+        trace.tallies = Totals::new(self.tallies.totals(), trace.sites.len());
         (trace.histories, trace.stacks) = (self.histories.finish(), self.stacks.finish());
         trace.failures.retain(|failure| failure.calls != 0);
         trace.peaks = self.peaks.finish();
@@ -280,7 +280,7 @@ fn scale_samples(trace: &mut Trace) {
     trace
         .tallies
         .iter_mut()
-        .for_each(|(&site, total)| scale(site, &mut [&mut total.bytes, &mut total.objects]));
+        .for_each(|(site, total)| scale(site, &mut [&mut total.bytes, &mut total.objects]));
     sampled.iter().for_each(|(&site, &weight)| trace.histories.scale(site, weight));
     for finding in trace.scans.iter_mut().flat_map(|scan| &mut scan.findings) {
         scale(finding.site, &mut [&mut finding.bytes, &mut finding.objects]);
@@ -314,7 +314,7 @@ fn check_references(trace: &Trace) -> Result<(), Cause> {
     }
     let found = trace.scans.iter().flat_map(|scan| &scan.findings).map(|finding| finding.site);
     let failed = trace.failures.iter().map(|failure| failure.site);
-    let sites = found.chain(failed).chain(trace.tallies.keys().copied());
+    let sites = found.chain(failed).chain(trace.tallies.iter().map(|(site, _)| site));
     match sites.filter(|&site| trace.site(site).is_none()).min() {
         Some(site) => missing("site", site),
         None => Ok(()),

@@ -2,14 +2,45 @@
 
 use gpuleak_format::{Share, Tally};
 
+use super::IdMap;
 use crate::util::total::Total;
+
+/// The sites that have something outstanding.
+#[derive(Default)]
+pub struct Totals {
+    /// In the order of the sites, so that a pass over them reads other tables in order too.
+    all: Vec<(u32, Total)>,
+    indexes: IdMap,
+}
+
+impl Totals {
+    /// One for each site, which is among about `sites`.
+    pub(super) fn new(mut all: Vec<(u32, Total)>, sites: usize) -> Totals {
+        all.sort_unstable_by_key(|&(site, _)| site);
+        let mut indexes = IdMap::among(sites);
+        (0..).zip(&all).for_each(|(index, &(site, _))| indexes.insert(site, index));
+        Totals { all, indexes }
+    }
+
+    pub fn get(&self, site: u32) -> Option<Total> {
+        self.indexes.get(site).map(|index| self.all[index as usize].1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (u32, Total)> {
+        self.all.iter().copied()
+    }
+
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (u32, &mut Total)> {
+        self.all.iter_mut().map(|(site, total)| (*site, total))
+    }
+}
 
 /// The shares of one [`Tally`] that are not 0, by site.
 pub struct Shares(Box<[(u32, Share)]>);
 
 impl Shares {
     pub fn of(tally: &Tally) -> Shares {
-        let shares = (tally.first_site..=u32::MAX).zip(tally.shares);
+        let shares = (tally.first_site..=u32::MAX).zip(tally.shares.iter().copied());
         Shares(shares.filter(|(_, share)| share.bytes != 0 || share.objects != 0).collect())
     }
 }

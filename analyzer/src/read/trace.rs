@@ -9,7 +9,7 @@ use gpuleak_format::{
 };
 
 use super::peaks::Peak;
-use super::{CommandLine, Histories, History, IdMap, Liveness, Observation, PythonCode, StackTable};
+use super::{CommandLine, Histories, History, IdMap, Liveness, Observation, PythonCode, StackTable, Totals};
 use crate::util::total::Total;
 
 /// Records keep the ids of the file. One that names something absent is only let through for a
@@ -28,8 +28,7 @@ pub struct Trace {
     /// Sorted by id.
     pub sites: Vec<Site>,
     pub(super) site_ids: IdMap,
-    /// The sites that have something outstanding.
-    pub tallies: HashMap<u32, Total>,
+    pub tallies: Totals,
     /// The finished scans, in order.
     pub scans: Vec<ScanResult>,
     pub histories: Histories,

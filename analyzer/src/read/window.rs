@@ -11,7 +11,7 @@ use gpuleak_format::{Failure, Finding, Header, Holder, Point, Reach, ScanKind, S
 
 use super::histories::HistoryTree;
 use super::meter::{Figures, Meter};
-use super::{Cause, Liveness, ScanResult, Trace};
+use super::{Cause, Liveness, ScanResult, Totals, Trace};
 use crate::util::total::Total;
 
 pub struct Window {
@@ -93,8 +93,11 @@ impl Window {
         trace.searches.retain(|(search, _)| search.time > self.began);
         trace.searches.drain(..trace.searches.len().saturating_sub(1));
         trace.searches.iter_mut().for_each(|(search, _)| (search.time, search.pause) = (end, 0));
-        (trace.histories, trace.tallies, trace.failures) =
-            (histories.finish(), tallies, self.failures().collect());
+        (trace.histories, trace.tallies, trace.failures) = (
+            histories.finish(),
+            Totals::new(tallies.into_iter().collect(), trace.sites.len()),
+            self.failures().collect(),
+        );
         trace.peaks.clear();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
         (trace.header.checkpoint_time, trace.header.end_of_work) = (end, 0);

@@ -21,7 +21,7 @@ pub fn in_order<T: Sync, R: Send>(
         let (mut started, mut load) = (VecDeque::new(), 0);
         loop {
             while let Some((item, bytes)) =
-                waiting.next_if(|(_, bytes)| started.len() <= threads && load + bytes <= MAX_BYTES)
+                waiting.next_if(|(_, bytes)| started.len() < threads && load + bytes <= MAX_BYTES)
             {
                 load += bytes;
                 started.push_back((item, bytes, Builder::new().spawn_scoped(scope, || work(item))));

@@ -72,7 +72,7 @@ pub(super) fn gather(calls: &mut Calls, clock: &Clock) -> Vec<FailedCall> {
     let refusals: HashMap<u64, _> = trace.refusals.iter().map(|refusal| (refusal.site, refusal)).collect();
     let times: HashMap<_, _> =
         trace.failure_times.iter().map(|each| ((each.kind, each.site), each.time)).collect();
-    let mut failures = Vec::new();
+    let mut failures = Vec::with_capacity(trace.failures.len());
     for failure in &trace.failures {
         let Some(kind) = FailureKind::from_code(failure.kind) else { continue };
         let Some(call) = calls.by_id(failure.site.into()) else { continue };

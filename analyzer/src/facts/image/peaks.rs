@@ -110,7 +110,7 @@ pub(super) fn find(trace: &Trace, end: u64) -> Vec<Found> {
         let mut time = peak.record.time;
         if is_heap {
             // The shim lets a small rise wait for more, and the program may have ended meanwhile.
-            let sites = trace.tallies.iter().filter_map(|(&id, &total)| Some((trace.site(id)?, total)));
+            let sites = trace.tallies.iter().filter_map(|(id, total)| Some((trace.site(id)?, total)));
             let last = Moment::new(sites.filter(is_on_heap), &traced_pools);
             if last.bytes() > moment.bytes() {
                 (moment, time) = (last, end.max(time));

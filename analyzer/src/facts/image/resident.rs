@@ -38,7 +38,7 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
             .sites
             .iter()
             .find(|site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some(name))?;
-        Some((site.id, trace.tallies.get(&site.id).map_or(0, |total| total.bytes)))
+        Some((site.id, trace.tallies.get(site.id).map_or(0, |total| total.bytes)))
     };
     let Some((site, latest)) = gauge("resident") else { return Readings::default() };
     let history = trace.history(site);

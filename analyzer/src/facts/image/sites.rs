@@ -66,7 +66,7 @@ pub fn scans_by_site(trace: &Trace, timeline: &Timeline) -> Sites {
     if trace.exit_scan().is_some() {
         keep_what_finalization_dropped(trace, &mut sites);
     } else {
-        for (&site, &total) in &trace.tallies {
+        for (site, total) in trace.tallies.iter() {
             sites.of(site).outstanding.unchecked = total;
         }
     }

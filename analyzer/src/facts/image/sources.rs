@@ -115,8 +115,7 @@ pub(super) fn gather(
             outstanding.unchecked += scans.outstanding.unchecked;
             holder = holder.or_else(|| by_site.get(scans.holder?));
         }
-        let now =
-            (!timeline.exited).then(|| ids().filter_map(|site| trace.tallies.get(&site).copied()).sum());
+        let now = (!timeline.exited).then(|| ids().filter_map(|site| trace.tallies.get(site)).sum());
         let new = |mut history: History| {
             now.into_iter().for_each(|now| history.end_with(timeline.end.saturating_add(1), now));
             Arc::new(Amounts { outstanding, history, cost: None })

@@ -32,7 +32,7 @@ pub(super) fn usage(trace: &Trace, now: Option<u64>) -> Vec<Usage> {
         .filter(|site| site.flags & (Site::GAUGE | Site::VIEW | Site::IN_CALL | Site::PYTHON_OBJECT) == 0)
     {
         let memory = Memory::from_code(site.memory).unwrap_or(Memory::Host);
-        let latest = now.and_then(|_| trace.tallies.get(&site.id).copied()).unwrap_or_default();
+        let latest = now.and_then(|_| trace.tallies.get(site.id)).unwrap_or_default();
         let history = trace.histories.number(site.id);
         if history == 0 && latest.is_empty() && share(site) == Share::Plain {
             continue;

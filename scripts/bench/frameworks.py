@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure what tracing costs programs that import a framework or start many processes, beside plain and peers.
+"""Measure what tracing costs an import of a framework, or many processes, beside plain and the peers.
 
 import        `import torch`
 forks         20 children of a process that has imported PyTorch, each of which works a little and ends
@@ -86,7 +86,8 @@ def compare(name: str, command: list[str], folder: Path, options: argparse.Names
         line += f" {cost.cpu_seconds:6.2f} s CPU {cost.peak_mib - plain.peak_mib:+5.0f} MiB resident"
         line += f" {sum(file.st_size for file in files) / MIB:6.1f} MiB in {len(files)} files"
         line += f" ({sum(file.st_blocks for file in files) * 512 / MIB:.1f} on disk)"
-        print(line + (f", {cost.printed:.2f} s of CPU in the children" if name == "forks" else ""), flush=True)
+        line += f", {cost.printed:.2f} s of CPU in the children" if name == "forks" else ""
+        print(line, flush=True)
     for form in ["text", "json"] if name == "forks" else []:
         report = [options.gpuleak, "report", "--format", form, f"{folder}/gpuleak"]
         cost = median([measure(report) for _ in range(options.runs)])

@@ -73,7 +73,8 @@ def recorded(name: str, options: argparse.Namespace) -> int:
     """How many of a workload's ranks really run. It is 0 for one that is no job."""
     if name in ("paddle", "torch"):
         return 0
-    return min(options.ranks, options.recorded or options.ranks) if name == "paddle-ranks" else options.ranks
+    ranks: int = options.ranks
+    return min(ranks, options.recorded or ranks) if name == "paddle-ranks" else ranks
 
 
 def record(name: str, out: Path, options: argparse.Namespace) -> None:
@@ -86,8 +87,8 @@ def record(name: str, out: Path, options: argparse.Namespace) -> None:
         source.write_text(MPI)
         quietly(["mpicc", "-g", str(source), "-o", program])
         for first in range(0, options.ranks, MPI_JOB):
-            count = str(min(MPI_JOB, options.ranks - first))
-            quietly(["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", count, *traced, program])
+            size = str(min(MPI_JOB, options.ranks - first))
+            quietly(["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", size, *traced, program])
     else:
         module = name.removesuffix("-ranks")
         probe = ["-c", f"import importlib.util as u; exit(not u.find_spec('{module}'))"]

@@ -47,7 +47,7 @@ for step in range(240):
     words = pyarrow.array(str(number) for number in range(10 * (step % 40)))
     if mode == "read":  # Arrow's own threads fill these.
         kept.append(pyarrow.csv.read_csv(pyarrow.BufferReader(b"n\n" + b"1\n" * 40_000)))
-    if mode == "kept" or mode == "figures" and step % 9 == 0:
+    if mode == "kept" or (mode == "figures" and step % 9 == 0):
         kept += [total] if mode == "kept" else [words, pyarrow.allocate_buffer(0)]
 if mode == "figures":
     assert_figures("Arrow", in_use=pyarrow.total_allocated_bytes())

@@ -21,6 +21,6 @@ rmm.mr.set_current_device_resource(counted)
 for step in range(300):
     buffer = rmm.DeviceBuffer.to_device(bytes((1 << 20) + 256 * step))  # @buffer
     assert not any(buffer.tobytes()[:10_000])
-    kept += [buffer] if mode == "kept" or mode == "figures" and step < 20 else []
+    kept += [buffer] if mode == "kept" or (mode == "figures" and step < 20) else []
 if mode == "figures":
     assert_figures("RMM", in_use=counted.allocation_counts.current_bytes, reserved=pool.pool_size())

@@ -9,3 +9,6 @@ compile_error!("gpuleak supports only x86-64 Linux with glibc");
 mod x86_64;
 #[cfg(target_arch = "x86_64")]
 pub use x86_64::*;
+
+/// Every page is a multiple of this, so what holds for a page holds for each such part of it.
+pub const LEAST_PAGE: usize = 4096;

@@ -3,7 +3,7 @@
 //!
 //! It is found by its code, which a stripped program has too. Whatever has that code does just the same.
 
-use crate::arch::{GO_EXIT, GoExitStack, PAGE, Registers, go_exit_stub, jump_from_go_exit};
+use crate::arch::{GO_EXIT, GoExitStack, Registers, go_exit_stub, jump_from_go_exit, page_size};
 use crate::hooks;
 use crate::loader::Library;
 use crate::process::image;
@@ -31,7 +31,7 @@ pub fn redirect_exit(caller: usize) -> Option<()> {
     if STACK.top.load(SeqCst) == 0 {
         STACK.top.store(SPARSE.take(STACK_BYTES, 16)?.addr().get() + STACK_BYTES, SeqCst);
     }
-    let page = place / PAGE * PAGE;
+    let page = place / page_size() * page_size();
     // SAFETY: the page stays executable throughout, and no thread is in the function, which never
     // returns. Where a policy forbids writable code, the first call fails and nothing has changed.
     unsafe {

@@ -2,7 +2,7 @@
 
 use super::exports::Exports;
 use super::{Library, is_shim};
-use crate::arch::{PAGE, peek};
+use crate::arch::{page_size, peek};
 use crate::sys::try_lock::TryLock;
 use crate::sys::{memory, task};
 use core::ops::Range;
@@ -35,9 +35,10 @@ pub fn overwrite(library: &Library, place: usize, value: usize) -> Option<()> {
         return Some(());
     }
     // The loader protects only whole pages.
-    let page = place / PAGE * PAGE;
-    let is_sealed =
-        |sealed: Range<usize>| (sealed.start / PAGE * PAGE..sealed.end / PAGE * PAGE).contains(&page);
+    let page = place / page_size() * page_size();
+    let is_sealed = |sealed: Range<usize>| {
+        (sealed.start / page_size() * page_size()..sealed.end / page_size() * page_size()).contains(&page)
+    };
     if !library.segments(libc::PT_GNU_RELRO).any(is_sealed) {
         word.store(value, SeqCst);
         return Some(());

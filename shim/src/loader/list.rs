@@ -5,7 +5,7 @@
 //! forked child it may never come back.
 
 use super::{Library, program_headers};
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::store::arena::Slot;
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -47,7 +47,7 @@ impl Entry {
             return false;
         };
         headers.iter().all(|&[kind, _, start, _, _, length, _]| {
-            let end = start.wrapping_add(length).wrapping_add(PAGE - 1) / PAGE * PAGE;
+            let end = start.wrapping_add(length).wrapping_add(page_size() - 1) / page_size() * page_size();
             kind as u32 != libc::PT_LOAD || address.wrapping_sub(self.bias) >= end
         })
     }

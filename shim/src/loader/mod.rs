@@ -8,7 +8,7 @@ pub mod list;
 pub mod real;
 pub mod symbol_table;
 
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::sys::memory::readable;
 use crate::sys::text::c_bytes;
 use core::ffi::{CStr, c_int, c_void};
@@ -141,7 +141,9 @@ impl Library {
         let loaded = self.headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
         let wanted =
             loaded.zip(self.segments(libc::PT_LOAD)).filter(move |(header, _)| header.p_flags & flags != 0);
-        wanted.map(|(_, segment)| segment.start / PAGE * PAGE..segment.end.next_multiple_of(PAGE))
+        wanted.map(|(_, segment)| {
+            segment.start / page_size() * page_size()..segment.end.next_multiple_of(page_size())
+        })
     }
 
     /// Its memory from `address` to the end of the segment that holds that.
@@ -212,14 +214,15 @@ fn dlopen(name: &CStr, flags: c_int) -> Option<usize> {
 
 /// The program headers, if an ELF header lies at `address` and they follow on its page.
 fn program_headers(address: usize) -> Option<&'static [Elf64_Phdr]> {
-    if !address.is_multiple_of(PAGE) || !readable(address) {
+    if !address.is_multiple_of(page_size()) || !readable(address) {
         return None;
     }
     // SAFETY: the page is readable, and the headers are checked to lie on it.
     unsafe {
         let header = &*(address as *const Elf64_Ehdr);
         let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));
-        let fits = offset.is_multiple_of(8) && offset.saturating_add(count * size_of::<Elf64_Phdr>()) <= PAGE;
+        let fits =
+            offset.is_multiple_of(8) && offset.saturating_add(count * size_of::<Elf64_Phdr>()) <= page_size();
         (header.e_ident.starts_with(b"\x7fELF") && fits)
             .then(|| core::slice::from_raw_parts((address + offset) as _, count))
     }
@@ -230,7 +233,7 @@ pub fn shim_range() -> Range<usize> {
         static __ehdr_start: u8;
         static _end: u8;
     }
-    &raw const __ehdr_start as usize..(&raw const _end as usize).next_multiple_of(PAGE)
+    &raw const __ehdr_start as usize..(&raw const _end as usize).next_multiple_of(page_size())
 }
 
 /// As the loader was given it.

@@ -2,7 +2,7 @@
 
 use super::gauges::resident_bytes;
 use super::{Gauge, Image, Recorder};
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::store::arena;
 use crate::sys::{procfs, task};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -50,14 +50,14 @@ impl Recorder {
             && (urgent || started >= inheritance.next_walk.load(Relaxed))
             && task::parent_pid() == inheritance.parent;
         let faults = is_due.then(procfs::minor_faults)??;
-        let least = LEAST_CHANGE.max(inheritance.bytes / CHANGE_PART) / PAGE as u64;
+        let least = LEAST_CHANGE.max(inheritance.bytes / CHANGE_PART) / page_size() as u64;
         (faults.saturating_sub(faults_before) >= least).then_some(())?;
 
         let is_own = |start| arena::ranges().any(|range| range.contains(&start));
         let shared = image.checkpoints.work.leaving_out(|| procfs::shared_anonymous_bytes(is_own))?;
         let shared = shared.min(inheritance.bytes).min(resident);
         // A page also ceases to be shared when the child unmaps it, or the parent does.
-        let copied = (inheritance.bytes - shared).min(resident - shared).min(faults * PAGE as u64);
+        let copied = (inheritance.bytes - shared).min(resident - shared).min(faults * page_size() as u64);
         inheritance.faults.store(faults, Relaxed);
         inheritance.next_walk.store(started + BUDGET * image.trace.now().saturating_sub(started), Relaxed);
         self.set_gauge(Gauge::Inherited, shared + copied)?;

@@ -1,7 +1,7 @@
 //! The process's mappings, as the kernel lists them.
 
 use super::reader::Reader;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::loader;
 use crate::record::registry::Object;
 use crate::store::arena;
@@ -100,7 +100,7 @@ impl Areas {
             let [arena, previous, size, usable] = reader.words(start)?;
             let fits = matches!(arena % HEAP, 32 | 48)
                 && previous % HEAP == 0
-                && (PAGE..=usable).contains(&size)
+                && (page_size()..=usable).contains(&size)
                 && usable <= HEAP;
             fits.then_some((start, start + usable))
         });

@@ -4,7 +4,7 @@ use super::areas::{Areas, Use};
 use super::findings::BySite;
 use super::graph::{Graph, Node};
 use super::reader::Reader;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::record::Image;
 use crate::record::registry::{Registry, Space};
 use crate::store::scratch::Scratch;
@@ -13,7 +13,7 @@ use gpuleak_format::{Amount, Tag};
 use zerocopy::IntoBytes;
 
 /// Anything shorter counts as wholly resident, which spares a system call.
-const WORTH_ASKING: usize = 16 * PAGE;
+const WORTH_ASKING: usize = 64 << 10;
 
 #[derive(Clone, Copy, Default)]
 pub struct Footprint {
@@ -44,7 +44,7 @@ pub fn measure(
     };
     let is_glibc = image.real.allocator.is_glibc;
     let asked = |block: &Node| block.extent - usize::from(block.extra);
-    let page = |block: &Node| block.start / PAGE;
+    let page = |block: &Node| block.start / page_size();
     // Neighbours are mostly alike, and are counted together.
     let are_alike = |a: &Node, b: &Node| (a.stamp, a.extent, page(a)) == (b.stamp, b.extent, page(b));
     let (mut runs, mut last_page) = (graph.blocks().chunk_by(are_alike).peekable(), 0);
@@ -78,7 +78,7 @@ pub fn measure(
     }
 
     let mut costly = Scratch::new();
-    let is_costly = |(size, overhead): &&(u64, Amount)| overhead.bytes >= (*size).max(4 * PAGE as u64);
+    let is_costly = |(size, overhead): &&(u64, Amount)| overhead.bytes >= (*size).max(16 << 10);
     costly.extend(sites.values().filter(is_costly).map(|&(_, overhead)| overhead))?;
     costly.chunks(512).try_for_each(|part| image.trace.append(Tag::Overheads, &[part.as_bytes()]))?;
     Some(all)
@@ -106,5 +106,5 @@ fn is_mapping(header: usize, padding: usize, size: usize, asked: usize) -> bool 
     const MOST_ALIGNMENT: usize = 1 << 30;
     padding < header.min(MOST_ALIGNMENT)
         && (asked..asked + MOST_ALIGNMENT).contains(&size)
-        && ((header - padding) | (header + size)).is_multiple_of(PAGE)
+        && ((header - padding) | (header + size)).is_multiple_of(page_size())
 }

@@ -3,7 +3,7 @@
 
 use super::graph::Graph;
 use super::reader::Reader;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 
 /// A block's size is rounded up, and has a header. A free block is at least this long.
 const SMALLEST_GAP: usize = 32;
@@ -18,7 +18,7 @@ pub fn free_in(heaps: &[(usize, usize)], graph: &Graph, reader: &mut Reader) -> 
             let gap = gap_start..from;
             if gap.len() >= SMALLEST_GAP + 8 {
                 // A short gap lies on the pages of its neighbours.
-                free += if gap.len() < PAGE { gap.len() } else { reader.resident_bytes(gap) };
+                free += if gap.len() < page_size() { gap.len() } else { reader.resident_bytes(gap) };
             }
             gap_start = gap_start.max(to);
         }

@@ -1,6 +1,6 @@
 //! Reads the program's memory, whatever state that is in.
 
-use crate::arch::{Interrupted, PAGE, try_copy};
+use crate::arch::{Interrupted, LARGEST_PAGE, page_size, try_copy};
 use crate::store::scratch::Scratch;
 use crate::sys::file::File;
 use crate::sys::signal::{Action, Displaced, Info};
@@ -8,9 +8,11 @@ use core::ops::Range;
 use zerocopy::IntoBytes;
 
 const FAULTS: [i32; 2] = [libc::SIGSEGV, libc::SIGBUS];
-const PAGE_WORDS: usize = PAGE / 8;
+const MOST_WORDS: usize = LARGEST_PAGE / 8;
+/// As many entries of the page map are read at once.
+const ENTRIES: usize = 512;
 /// From this length on it pays to ask the kernel which pages were ever written.
-const LONG: usize = 16 * PAGE;
+const LONG: usize = 64 << 10;
 /// From this length on it pays to have the kernel find the next such page.
 const VAST: usize = 16 << 20;
 
@@ -35,14 +37,14 @@ pub enum Pages {
 
 pub struct Reader {
     pagemap: Option<File>,
-    /// A page of words, and then as many entries of the page map.
+    /// A page of words, and then entries of the page map.
     buffer: Scratch<usize>,
     _handlers: [Displaced; 2],
 }
 
 impl Reader {
     pub fn new() -> Option<Reader> {
-        let buffer = Scratch::filled(2 * PAGE_WORDS, 0)?;
+        let buffer = Scratch::filled(MOST_WORDS + ENTRIES, 0)?;
         let before = [Action::ask(FAULTS[0])?, Action::ask(FAULTS[1])?];
         // SAFETY: there is one scan at a time, and the handler isn't installed yet.
         unsafe { DISPLACED = before };
@@ -81,9 +83,12 @@ impl Reader {
         let faults = |page: &usize| self.words::<1>(*page).is_none();
         loop {
             let run = self.pagemap.as_ref()?.first_possible_guard(range.clone())?;
-            if let Some(start) = run.clone().step_by(PAGE).find(faults) {
+            if let Some(start) = run.clone().step_by(page_size()).find(faults) {
                 return Some(
-                    start..start + PAGE * (start..run.end).step_by(PAGE).take_while(faults).count().max(1),
+                    start
+                        ..start
+                            + page_size()
+                                * (start..run.end).step_by(page_size()).take_while(faults).count().max(1),
                 );
             }
             range.start = run.end;
@@ -108,25 +113,29 @@ impl Reader {
     /// Visits the part of `range` in each page that is present or swapped, with its entry in the page map.
     #[inline(always)]
     fn each_used_page(&mut self, range: Range<usize>, mut visit: impl FnMut(Range<usize>, usize)) {
-        let (Some(file), pages) = (&self.pagemap, range.start / PAGE..range.end.div_ceil(PAGE)) else {
+        let (Some(file), pages) = (&self.pagemap, range.start / page_size()..range.end.div_ceil(page_size()))
+        else {
             return;
         };
         let mut first = pages.start;
         while first < pages.end {
             let (entries, mut any) =
-                (self.buffer.get_mut(..(pages.end - first).min(PAGE_WORDS)).unwrap_or_default(), false);
+                (self.buffer.get_mut(..(pages.end - first).min(ENTRIES)).unwrap_or_default(), false);
             if file.read_at(entries.as_mut_bytes(), first * 8).is_ok() {
                 for (page, &entry) in
                     (first..).zip(entries.iter()).filter(|&(_, entry)| entry & (PRESENT | SWAPPED) != 0)
                 {
                     any = true;
-                    visit(range.start.max(page * PAGE)..range.end.min((page + 1) * PAGE), entry);
+                    visit(
+                        range.start.max(page * page_size())..range.end.min((page + 1) * page_size()),
+                        entry,
+                    );
                 }
             }
-            first += PAGE_WORDS;
-            let rest = first * PAGE..pages.end * PAGE;
+            first += ENTRIES;
+            let rest = first * page_size()..pages.end * page_size();
             if !any && rest.len() > VAST {
-                first = file.first_used_page(rest).map_or(first, |used| first.max(used / PAGE));
+                first = file.first_used_page(rest).map_or(first, |used| first.max(used / page_size()));
             }
         }
     }
@@ -135,23 +144,26 @@ impl Reader {
     /// address. Pages that can't be read are skipped.
     #[inline(always)]
     pub fn each_page(&mut self, range: Range<usize>, pages: Pages, mut visit: impl FnMut(usize, &[usize])) {
-        let Some((words, entries)) = self.buffer.split_at_mut_checked(PAGE_WORDS) else { return };
+        let Some((words, entries)) = self.buffer.split_at_mut_checked(MOST_WORDS) else { return };
         let (mut at, end) = (range.start.next_multiple_of(8), range.end / 8 * 8);
         let ask = pages != Pages::Used || range.len() >= LONG;
         let mut known = 0..0;
         while at < end {
             // Reserves of terabytes are common, and the page map has an entry for each of their pages.
-            if at / PAGE == known.end
+            if at / page_size() == known.end
                 && end - at > VAST
                 && entries.iter().all(|entry| entry & (PRESENT | SWAPPED) == 0)
             {
-                let used = self.pagemap.as_ref().and_then(|file| file.first_used_page(at..end / PAGE * PAGE));
+                let used = self
+                    .pagemap
+                    .as_ref()
+                    .and_then(|file| file.first_used_page(at..end / page_size() * page_size()));
                 at = used.map_or(at, |used| used.clamp(at, end - 8));
             }
-            let (page, stop) = (at / PAGE, (at + 1).next_multiple_of(PAGE).min(end));
+            let (page, stop) = (at / page_size(), (at + 1).next_multiple_of(page_size()).min(end));
             if ask && !known.contains(&page) {
                 let wanted =
-                    entries.get_mut(..(end.div_ceil(PAGE) - page).min(PAGE_WORDS)).unwrap_or_default();
+                    entries.get_mut(..(end.div_ceil(page_size()) - page).min(ENTRIES)).unwrap_or_default();
                 let read =
                     self.pagemap.as_ref().and_then(|file| file.read_at(wanted.as_mut_bytes(), page * 8).ok());
                 if read != Some(8 * wanted.len()) {

@@ -8,7 +8,7 @@ use super::areas::{Areas, Use};
 use super::graph::Graph;
 use super::reader::{Pages, Reader};
 use super::world::World;
-use crate::arch::{PAGE, THREAD_ID_OFFSET};
+use crate::arch::{LEAST_PAGE, THREAD_ID_OFFSET, page_size};
 use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Image, Stamp, blocks};
 use crate::store::scratch::Scratch;
@@ -147,7 +147,7 @@ impl Finder<'_> {
         };
         self.covered.extend(self.areas.glibc_heaps(self.reader).filter(|&(start, _)| !is_brk(start)))?;
         // Smaller blocks are in the heaps, unless `brk` failed. Runs of them are covered as one.
-        for run in graph.blocks().chunk_by(|a, b| b.start.saturating_sub(a.start + a.extent) < PAGE) {
+        for run in graph.blocks().chunk_by(|a, b| b.start.saturating_sub(a.start + a.extent) < page_size()) {
             let (first, last) = (run.first()?, run.last()?);
             self.cover(first.start..last.start + last.extent)?;
         }
@@ -205,7 +205,7 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
     let known = |end: usize| {
         registry
             .space(Space::Thread)
-            .at_or_after(end - PAGE)
+            .at_or_after(end - LEAST_PAGE)
             .is_some_and(|(key, thread)| key < end && thread.extent != 0)
     };
     guarded
@@ -216,7 +216,7 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
                     .is_none_or(|mapping| mapping.key >= span.end)
         })
         .filter_map(|(_, span)| {
-            let key = (span.end - PAGE..span.end - 2048)
+            let key = (span.end - LEAST_PAGE..span.end - 2048)
                 .step_by(64)
                 .find(|&key| thread_id(reader, key).is_some())?;
             Some(Object {
@@ -228,7 +228,7 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
 
 /// A thread's control block ends its stack's mapping.
 pub fn control_block(thread: usize) -> Range<usize> {
-    thread..thread.saturating_add(2048).next_multiple_of(PAGE)
+    thread..thread.saturating_add(2048).next_multiple_of(page_size())
 }
 
 /// The id in the control block at `thread`, if one is there. It is 0 or -1 once the thread has ended.

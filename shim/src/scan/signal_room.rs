@@ -1,7 +1,7 @@
 //! Whether a thread has the stack to take a signal. Where it has not, the kernel kills the process,
 //! or writes over what lies below.
 
-use crate::arch::PAGE;
+use crate::arch::LEAST_PAGE;
 use crate::record::Image;
 use crate::store::arena::Slot;
 use crate::store::map::{Key, Map};
@@ -55,8 +55,8 @@ pub fn publish_signal_room(image: &Image) {
     field!(room, forbidden).store((!sandbox::may_handle_signals()).into(), SeqCst);
     field!(room, cramped).fetch_or((!running_threads_have_room()).into(), SeqCst);
     if let to @ 1.. = TO.load(SeqCst) {
-        field!(room, coroutines_to).fetch_max(to.div_ceil(PAGE) as u64, SeqCst);
-        let from = (FROM.load(SeqCst) / PAGE) as u64;
+        field!(room, coroutines_to).fetch_max(to.div_ceil(LEAST_PAGE) as u64, SeqCst);
+        let from = (FROM.load(SeqCst) / LEAST_PAGE) as u64;
         let lower = |old| (old == 0 || from < old).then_some(from);
         let _ = field!(room, coroutines_from).fetch_update(SeqCst, SeqCst, lower);
     }
@@ -71,5 +71,7 @@ pub fn suffices(pointer: Option<usize>) -> bool {
         .filter_map(start_in)
         .any(|start| (lowest..=pointer).contains(start));
     let may_be_unlisted = UNLISTED.load(SeqCst) && (FROM.load(SeqCst)..TO.load(SeqCst)).contains(&pointer);
-    !overruns && !may_be_unlisted && (lowest / PAGE..pointer / PAGE).all(|page| readable(page * PAGE))
+    !overruns
+        && !may_be_unlisted
+        && (lowest / LEAST_PAGE..pointer / LEAST_PAGE).all(|page| readable(page * LEAST_PAGE))
 }

@@ -2,7 +2,7 @@
 
 use super::side_stack::with_room;
 pub use super::slot::Slot;
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::sys::{memory, procfs, task};
 use core::ops::{Range, RangeInclusive};
 use core::ptr::{NonNull, null_mut};
@@ -78,7 +78,7 @@ impl Arena {
                 None => FIRST_CHUNK,
             };
             if size > length / 2 {
-                return self.map_chunk(size.next_multiple_of(PAGE) + PAGE)?.take(size, align);
+                return self.map_chunk(size.next_multiple_of(page_size()) + page_size())?.take(size, align);
             }
             // A thread that loses this race leaves its chunk unused, which costs one page.
             let fresh = core::ptr::from_ref(self.map_chunk(length)?).cast_mut();

@@ -1,6 +1,6 @@
 //! A vector for one thread's passing use, on a mapping of its own.
 
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use crate::sys::memory;
 use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
@@ -39,7 +39,8 @@ impl<T: Copy> Scratch<T> {
 
     /// Makes room for `count` items in all.
     pub fn reserve(&mut self, count: usize) -> Option<()> {
-        let wanted = count.checked_mul(size_of::<T>())?.checked_next_multiple_of(4 * PAGE)?;
+        let wanted =
+            count.checked_mul(size_of::<T>())?.checked_next_multiple_of(page_size().max(16 << 10))?;
         if wanted > self.mapped {
             let address = match self.mapped {
                 0 => memory::map(wanted),

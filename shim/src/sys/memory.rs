@@ -2,7 +2,7 @@
 
 use super::file::File;
 use super::{Errno, call};
-use crate::arch::PAGE;
+use crate::arch::page_size;
 use core::ops::Range;
 use zerocopy::IntoBytes;
 
@@ -42,7 +42,7 @@ pub unsafe fn remap(address: usize, length: usize, new_length: usize) -> Result<
 /// Nothing relies on the page having other rights.
 pub unsafe fn protect(page: usize, rights: i32) -> Result<(), Errno> {
     // SAFETY: the caller vouches for the page.
-    unsafe { call(libc::SYS_mprotect, [page, PAGE, rights as usize]) }.map(drop)
+    unsafe { call(libc::SYS_mprotect, [page, page_size(), rights as usize]) }.map(drop)
 }
 
 pub fn prefer_huge_pages(address: usize, length: usize) {
@@ -63,7 +63,10 @@ pub unsafe fn wipe_on_fork(address: usize, length: usize) {
 pub fn resident_bytes(ranges: impl Iterator<Item = Range<usize>>) -> Option<usize> {
     const BATCH: usize = 512;
     let batches = ranges.flat_map(|range| {
-        range.clone().step_by(BATCH * PAGE).map(move |start| (start, ((range.end - start) / PAGE).min(BATCH)))
+        range
+            .clone()
+            .step_by(BATCH * page_size())
+            .map(move |start| (start, ((range.end - start) / page_size()).min(BATCH)))
     });
     // `mincore` works where the page map can't be read, but systemd's filter for services kills for it.
     if super::procfs::has_seccomp_filter() {
@@ -71,8 +74,8 @@ pub fn resident_bytes(ranges: impl Iterator<Item = Range<usize>>) -> Option<usiz
         return batches
             .map(|(start, count)| {
                 let mut pages = [0u64; BATCH];
-                map.read_at(pages.get_mut(..count)?.as_mut_bytes(), start / PAGE * 8).ok()?;
-                Some(PAGE * pages.iter().filter(|&&page| page >> 63 != 0).count())
+                map.read_at(pages.get_mut(..count)?.as_mut_bytes(), start / page_size() * 8).ok()?;
+                Some(page_size() * pages.iter().filter(|&&page| page >> 63 != 0).count())
             })
             .sum();
     }
@@ -80,8 +83,9 @@ pub fn resident_bytes(ranges: impl Iterator<Item = Range<usize>>) -> Option<usiz
         .map(|(start, count)| {
             let mut pages = [0u8; BATCH];
             // SAFETY: the kernel writes a byte for each of at most `BATCH` pages.
-            unsafe { call(libc::SYS_mincore, [start, count * PAGE, pages.as_mut_ptr() as usize]) }.ok()?;
-            Some(PAGE * pages.iter().filter(|&&page| page & 1 != 0).count())
+            unsafe { call(libc::SYS_mincore, [start, count * page_size(), pages.as_mut_ptr() as usize]) }
+                .ok()?;
+            Some(page_size() * pages.iter().filter(|&&page| page & 1 != 0).count())
         })
         .sum()
 }

@@ -1,8 +1,9 @@
 //! The page of variables that the kernel zeroes in a forked child, however it was forked.
 
+use crate::arch::WholePages;
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
 
-#[repr(C, align(4096))]
+#[repr(C)]
 pub struct PerImage {
     /// See [`slow_path`](super::slow_path).
     pub(super) generation: AtomicU64,
@@ -11,6 +12,7 @@ pub struct PerImage {
     pub starting: AtomicBool,
     /// The process that this is for. A `vfork` child shares it, and has another pid.
     pub pid: AtomicU32,
+    _alone: WholePages,
 }
 
 pub static PER_IMAGE: PerImage = PerImage {
@@ -18,6 +20,7 @@ pub static PER_IMAGE: PerImage = PerImage {
     image: AtomicUsize::new(0),
     starting: AtomicBool::new(false),
     pid: AtomicU32::new(0),
+    _alone: WholePages,
 };
 
 /// Whether this process runs in another's memory.

@@ -78,7 +78,7 @@ pub fn heap_start() -> Option<usize> {
 
 /// A field of `statm`, counted from 0, in bytes.
 fn memory_field(text: &[u8], field: usize) -> Option<u64> {
-    Some(number(words(text).nth(field)?, 10)? * crate::arch::PAGE as u64)
+    Some(number(words(text).nth(field)?, 10)? * crate::arch::page_size() as u64)
 }
 
 pub fn address_space() -> Option<u64> {

@@ -1,7 +1,7 @@
 //! The words that a walk read: their addresses, and the segments that the memo keeps.
 
 use super::memo::{NO_ADDRESS, Read, Segment};
-use crate::arch::{Cursor, PAGE};
+use crate::arch::{Cursor, LEAST_PAGE};
 use crate::store::arena::SPARSE;
 
 const FEWEST_FRAMES: u16 = 6;
@@ -110,7 +110,7 @@ impl Log {
 
     pub fn ends_on_a_new_page(&self) -> bool {
         let latest = self.addresses.get(self.address_count.saturating_sub(4)..self.address_count);
-        latest.is_none_or(|latest| latest.windows(2).any(|pair| pair[0] / PAGE != pair[1] / PAGE))
+        latest.is_none_or(|latest| latest.windows(2).any(|pair| pair[0] / LEAST_PAGE != pair[1] / LEAST_PAGE))
     }
 
     pub fn contents(&self) -> Option<Contents<'_>> {

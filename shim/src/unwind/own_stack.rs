@@ -1,6 +1,6 @@
 //! The part of a thread's own stack that is known to be readable.
 
-use crate::arch::PAGE;
+use crate::arch::LEAST_PAGE;
 use crate::store::list::List;
 use crate::store::side_stack::ROOM;
 use crate::store::thread_stack::{REACH, thread_stack, top};
@@ -54,8 +54,8 @@ impl OwnStack {
         let Some([bottom, top]) = self.extent else { return false };
         let wanted = self.top.wrapping_sub(address);
         // Twice the room, so that calls that go a little deeper still have it.
-        while wanted <= REACH && self.depth < (wanted + 2 * ROOM).min(REACH - PAGE) && !self.bottomed {
-            let page = (self.top - self.depth - 1) / PAGE * PAGE;
+        while wanted <= REACH && self.depth < (wanted + 2 * ROOM).min(REACH - LEAST_PAGE) && !self.bottomed {
+            let page = (self.top - self.depth - 1) / LEAST_PAGE * LEAST_PAGE;
             if readable(page) {
                 self.depth = self.top - page;
                 bottom.store(page, Relaxed);

@@ -7,7 +7,7 @@ use super::rows::Context;
 use super::shapes::Shapes;
 use super::walk::{Walk, Walker};
 use super::{Encoder, Leaf, Stack, Unwinder};
-use crate::arch::{Entry, PAGE};
+use crate::arch::{Entry, LEAST_PAGE};
 use crate::settings::Settings;
 use crate::store::arena::SPARSE;
 use crate::store::side_stack::with_room;
@@ -63,9 +63,9 @@ impl Tracker {
     /// The role of the module that made the call.
     #[inline(always)]
     pub fn caller(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
-        let page = entry.return_address / PAGE;
-        match self.callers[page % CALLERS] ^ (page * PAGE) {
-            role @ ..PAGE if page != 0 => Some(Role::from_number(role)),
+        let page = entry.return_address / LEAST_PAGE;
+        match self.callers[page % CALLERS] ^ (page * LEAST_PAGE) {
+            role @ ..LEAST_PAGE if page != 0 => Some(Role::from_number(role)),
             _ => self.caller_anew(shared, entry),
         }
     }
@@ -74,11 +74,11 @@ impl Tracker {
     #[inline(never)]
     fn caller_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<Role> {
         let module = with_room(|| Some(shared.rule(entry.return_address, self.context)?.module()))?;
-        let page = entry.return_address / PAGE;
+        let page = entry.return_address / LEAST_PAGE;
         let role = shared.modules.role(Frame::native(module, 0));
         // Generated code comes and goes unseen, and a library may take its place.
         if module != 0 {
-            self.callers[page % CALLERS] = page * PAGE + role as usize;
+            self.callers[page % CALLERS] = page * LEAST_PAGE + role as usize;
         }
         Some(role)
     }

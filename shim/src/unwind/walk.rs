@@ -5,7 +5,7 @@ use super::log::{Contents, Log};
 use super::modules::{Role, SHIM};
 use super::rows::Context;
 use super::{Unwinder, fallback};
-use crate::arch::{Cursor, Entry, Goroutine, PAGE, Rule, peek};
+use crate::arch::{Cursor, Entry, Goroutine, LEAST_PAGE, Rule, peek};
 use crate::loader;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
@@ -46,14 +46,18 @@ impl Readable {
 
     #[cold]
     fn confirm(&mut self, address: usize) -> bool {
-        const WIDEST_GAP: usize = 64 * PAGE;
-        let page = address / PAGE * PAGE;
+        const WIDEST_GAP: usize = 64 * LEAST_PAGE;
+        let page = address / LEAST_PAGE * LEAST_PAGE;
         if !readable(page) {
             return false;
         }
-        let gap = if page < self.0.start { page + PAGE..self.0.start } else { self.0.end..page };
-        let joins = gap.len() <= WIDEST_GAP && gap.step_by(PAGE).all(readable);
-        self.0 = if joins { self.0.start.min(page)..self.0.end.max(page + PAGE) } else { page..page + PAGE };
+        let gap = if page < self.0.start { page + LEAST_PAGE..self.0.start } else { self.0.end..page };
+        let joins = gap.len() <= WIDEST_GAP && gap.step_by(LEAST_PAGE).all(readable);
+        self.0 = if joins {
+            self.0.start.min(page)..self.0.end.max(page + LEAST_PAGE)
+        } else {
+            page..page + LEAST_PAGE
+        };
         true
     }
 }

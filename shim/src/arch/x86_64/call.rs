@@ -58,7 +58,7 @@ impl Call {
     pub unsafe fn forward(&self, function: usize, unreadable: impl FnOnce(usize) -> bool) -> usize {
         // The caller's frame may be the last one of its stack.
         let stack = self.entry.caller_stack();
-        let next_page = stack.next_multiple_of(super::PAGE);
+        let next_page = stack.next_multiple_of(crate::arch::LEAST_PAGE);
         let on_this_page = (next_page - stack) / 8;
         let ends = on_this_page < STACK_ARGS && unreadable(next_page);
         // SAFETY: surplus arguments are harmless, and come from the frames of the caller's callers.

@@ -3,7 +3,17 @@
 use core::arch::asm;
 use core::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
 
-pub const PAGE: usize = 4096;
+pub const LARGEST_PAGE: usize = 4096;
+
+/// Gives what holds it pages of its own.
+#[repr(align(4096))]
+pub struct WholePages;
+
+#[inline(always)]
+pub fn page_size() -> usize {
+    LARGEST_PAGE
+}
+
 /// The kernel hands out higher addresses only when asked to.
 pub const ADDRESS_BITS: u32 = 47;
 /// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.

@@ -67,7 +67,7 @@ impl Interrupted {
     /// The number of that call, where the instruction before it is `mov eax, number`.
     pub fn call_number(&self) -> Option<usize> {
         let pc = self.get(REG_RIP);
-        if pc % super::PAGE < 8 {
+        if pc % crate::arch::LEAST_PAGE < 8 {
             return None;
         }
         // SAFETY: these bytes are on the page of the instruction that just ran.

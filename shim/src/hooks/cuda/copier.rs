@@ -6,7 +6,7 @@
 use super::driver;
 use super::endings::Question;
 use super::releases::Reading;
-use crate::arch::PAGE;
+use crate::arch::LEAST_PAGE;
 use crate::scan::device::Survey;
 use crate::store::arena::SPARSE;
 use crate::store::scratch::Scratch;
@@ -37,7 +37,7 @@ pub struct Copier<'a> {
 impl<'a> Copier<'a> {
     pub fn new(question: &'a Question, _: &'a Reading, deadline: u64) -> Option<Self> {
         (!ABANDONED.load(SeqCst)).then_some(())?;
-        let take = || SPARSE.take(BUFFER_BYTES, PAGE).map(|buffer| buffer.addr()).ok_or(());
+        let take = || SPARSE.take(BUFFER_BYTES, LEAST_PAGE).map(|buffer| buffer.addr()).ok_or(());
         let (buffer, mut copies) = (BUFFER.get_or_try_init(take).ok()?.get(), Scratch::new());
         copies.reserve(MOST_COPIES)?;
         driver::pin(question, buffer, BUFFER_BYTES)?;

@@ -89,7 +89,7 @@ pub fn allocate(
 /// An aligned `operator new` rounds the size up.
 fn is_retry(size: usize) -> bool {
     let failed = retried_size().replace(0);
-    failed != 0 && size.wrapping_sub(failed) < crate::arch::PAGE
+    failed != 0 && size.wrapping_sub(failed) < crate::arch::LEAST_PAGE
 }
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! `mmap`, `munmap`, `mremap`, `mprotect`, `madvise` and `sbrk`. glibc's own calls don't come through here.
 
-use crate::arch::{Call, Outcome, PAGE, syscall};
+use crate::arch::{Call, Outcome, page_size, syscall};
 use crate::hooks::{self, export, export_system_calls};
 use crate::loader::real::{self, Real};
 use crate::record::local::local;
@@ -37,7 +37,7 @@ pub fn ask_kernel(number: i64, call: &Call, first: usize) -> Outcome {
 
 fn mapping(address: usize, length: usize, stamp: Stamp) -> Object {
     Object {
-        extent: length.next_multiple_of(PAGE),
+        extent: length.next_multiple_of(page_size()),
         readable: true,
         ..Object::new(address, length as u64, stamp)
     }
@@ -87,7 +87,7 @@ extern "C" fn on_mmap(call: &Call) -> Outcome {
             (_, Some(stamp)) => recorder.add(Space::Mapping, mapping(address, length, stamp)),
             (_, None) => recorder.change(Change::Unmap {
                 start: address,
-                end: address + length.next_multiple_of(PAGE),
+                end: address + length.next_multiple_of(page_size()),
                 sequence,
             }),
         }
@@ -108,7 +108,11 @@ extern "C" fn on_munmap(call: &Call) -> Outcome {
         if result == 0
             && let Some(mut recorder) = hooks::enter()
         {
-            recorder.change(Change::Unmap { start, end: start + length.next_multiple_of(PAGE), sequence });
+            recorder.change(Change::Unmap {
+                start,
+                end: start + length.next_multiple_of(page_size()),
+                sequence,
+            });
         }
         Outcome::give(result as usize)
     })
@@ -126,7 +130,7 @@ extern "C" fn on_mremap(call: &Call) -> Outcome {
             && let (Some(stamp), Some(mut recorder)) = (stamp, hooks::enter())
         {
             let gone = if flags as i32 & libc::MREMAP_DONTUNMAP == 0 {
-                old_length.next_multiple_of(PAGE)
+                old_length.next_multiple_of(page_size())
             } else {
                 0
             };

@@ -9,7 +9,7 @@
 //! and after mapping it, the list of its dependencies.
 
 use super::operators::NAMES;
-use crate::arch::{Call, PAGE};
+use crate::arch::{Call, page_size};
 use crate::loader::exports::Exports;
 use crate::loader::real::Real;
 use crate::loader::{self, Library, allocator, list};
@@ -51,7 +51,7 @@ fn withdraw(plugin: &Library) -> Option<()> {
     for name in NAMES {
         let info = exports.info_of(name)?;
         let code = if shim.range_of(libc::PF_X).contains(&info) { libc::PROT_EXEC } else { 0 };
-        let (page, rights) = (info / PAGE * PAGE, libc::PROT_READ | code);
+        let (page, rights) = (info / page_size() * page_size(), libc::PROT_READ | code);
         // SAFETY: the page is the shim's and keeps its rights throughout. A lookup by another thread
         // sees the byte's old or new value.
         unsafe {

@@ -41,7 +41,7 @@ impl<'a> Heap<'a> {
     /// 0 if it can't be read.
     #[inline(always)]
     pub fn word(&self, address: usize) -> usize {
-        if address < crate::arch::PAGE {
+        if address < crate::arch::LEAST_PAGE {
             return 0;
         }
         self.reader.words(address).map_or(0, |[word]| word)
@@ -65,7 +65,7 @@ impl<'a> Heap<'a> {
         let mut buffer = [0; 32];
         for start in range.clone().step_by(size_of_val(&buffer)) {
             let Some(words) = buffer.get_mut(..((range.end - start) / 8).min(32)) else { return };
-            if self.given_up.get() || start < crate::arch::PAGE || !self.reader.copy(start, words) {
+            if self.given_up.get() || start < crate::arch::LEAST_PAGE || !self.reader.copy(start, words) {
                 return;
             }
             let words = (start..).step_by(8).zip(words.iter()).filter(|(_, word)| **word != 0);

@@ -5,7 +5,7 @@
 //! A reference that is missed here makes its target look held, which is the safe side. So does one too many.
 
 use super::walk::Walk;
-use crate::arch::PAGE;
+use crate::arch::LEAST_PAGE;
 use crate::record::registry::Space;
 use crate::record::small_objects;
 use crate::scan::cpython::{Heap, Kind, Link, Reference, Type};
@@ -122,9 +122,9 @@ fn list(walk: &Walk) -> Option<Scratch<Container>> {
                 let is_arena = heap.is_arena(start..start + extent);
                 let has_objects =
                     |&page: &usize| (is_arena || small_objects::were_near(page)) && heap.can_read(page);
-                for page in (start..start + extent).step_by(PAGE).filter(has_objects) {
-                    walk.is_in_time(page / PAGE).then_some(())?;
-                    (page..page + PAGE).step_by(16).try_for_each(&mut offer)?;
+                for page in (start..start + extent).step_by(LEAST_PAGE).filter(has_objects) {
+                    walk.is_in_time(page / LEAST_PAGE).then_some(())?;
+                    (page..page + LEAST_PAGE).step_by(16).try_for_each(&mut offer)?;
                 }
             }
             _ => {}

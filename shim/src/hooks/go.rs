@@ -3,7 +3,9 @@
 //!
 //! It is found by its code, which a stripped program has too. Whatever has that code does just the same.
 
-use crate::arch::{GO_EXIT, GoExitStack, Registers, go_exit_stub, jump_from_go_exit, page_size};
+use crate::arch::{
+    GO_EXIT, GoExitStack, Registers, go_exit_stub, jump_from_go_exit, page_size, publish_code,
+};
 use crate::hooks;
 use crate::loader::Library;
 use crate::process::image;
@@ -37,6 +39,7 @@ pub fn redirect_exit(caller: usize) -> Option<()> {
     unsafe {
         memory::protect(page, CODE | libc::PROT_WRITE).ok()?;
         (place as *mut [u8; 16]).write_volatile(jump_from_go_exit(exit as *const () as usize));
+        publish_code(&*(place as *const [u8; 16]));
         memory::protect(page, CODE).ok()
     }
 }

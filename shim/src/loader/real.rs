@@ -35,6 +35,7 @@ macro_rules! functions {
 
         fn look_up(initial: &Initial) -> Option<Real> {
             let libc = Library::holding(libc::gnu_get_libc_version as *const () as usize)?.range();
+            crate::arch::set_up_threads(|| initial.next(c"_dl_get_tls_static_info"));
             let dynamic_loader = Library::holding(initial.next(c"__tls_get_addr")?)?;
             Some(Real {
                 // SAFETY: these are the functions' signatures, with pointers as integers.

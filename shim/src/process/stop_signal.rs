@@ -1,7 +1,7 @@
 //! The handler of the shim's own [`SIGNAL`]. A scan sends it to stop a thread, and the analyzer to
 //! have an idle process look at a request. glibc uses the same number, and still gets its own.
 
-use crate::arch::Interrupted;
+use crate::arch::{Interrupted, SeenCall};
 use crate::sys::signal::{self, Action, Info, bit};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use gpuleak_format::{Nudge, SIGNAL};
@@ -28,7 +28,9 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
         return;
     }
     let call = if info.value >> 32 == 0 {
-        let call = Nudge(info.value as u32).call(interrupted.stack());
+        let [first_argument, sum] = info.more;
+        let number = Nudge(info.value as u32).call(interrupted.stack());
+        let call = number.map(|number| SeenCall { number, first_argument, sum });
         super::marks::on_nudge();
         call
     } else {
@@ -36,10 +38,7 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
     };
     // `poll`, `sleep` and their like fail with `EINTR` after any handler. The program must not see
     // that, unless a signal of its own has come meanwhile.
-    if interrupted.call_was_cut_short()
-        && signal::pending() & !interrupted.blocked() & !bit(SIGNAL) == 0
-        && let Some(call) = interrupted.call_number().or(call)
-    {
+    if interrupted.call_was_cut_short() && signal::pending() & !interrupted.blocked() & !bit(SIGNAL) == 0 {
         interrupted.repeat_call(call);
     }
 }

@@ -8,7 +8,7 @@ use super::areas::{Areas, Use};
 use super::graph::Graph;
 use super::reader::{Pages, Reader};
 use super::world::World;
-use crate::arch::{LEAST_PAGE, THREAD_ID_OFFSET, page_size};
+use crate::arch::{THREAD_ALIGNMENT, THREAD_ID_OFFSET, THREAD_SELF_POINTERS, bytes_above_thread, page_size};
 use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Image, Stamp, blocks};
 use crate::store::scratch::Scratch;
@@ -128,7 +128,7 @@ impl Finder<'_> {
     /// The stack that glibc mapped for a thread, if that is still there, and the thread's id.
     fn stack_of(&self, thread: &Object) -> Option<(Range<usize>, u32)> {
         let id = thread_id(self.reader, thread.key).filter(|_| thread.extent != 0)?;
-        let top = control_block(thread.key).end;
+        let top = thread.key.saturating_add(bytes_above_thread()).next_multiple_of(page_size());
         let index = self.areas.index_of(thread.key)?;
         let (span, below) = (self.areas.spans.get(index)?, self.areas.spans.get(index.wrapping_sub(1)));
         // glibc reuses a stack of up to four times the size that was asked for.
@@ -202,10 +202,14 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
     let guarded = pairs.filter(|(guard, span)| {
         guard.what == Use::Guard && guard.end == span.start && span.what == Use::Anonymous
     });
-    let known = |end: usize| {
+    let places = |end: usize| {
+        let last = end.saturating_sub(bytes_above_thread()) / THREAD_ALIGNMENT * THREAD_ALIGNMENT;
+        last.saturating_sub(2048)..=last
+    };
+    let known = move |end: usize| {
         registry
             .space(Space::Thread)
-            .at_or_after(end - LEAST_PAGE)
+            .at_or_after(*places(end).start())
             .is_some_and(|(key, thread)| key < end && thread.extent != 0)
     };
     guarded
@@ -215,10 +219,9 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
                     .first_from(Space::Mapping, span.start)
                     .is_none_or(|mapping| mapping.key >= span.end)
         })
-        .filter_map(|(_, span)| {
-            let key = (span.end - LEAST_PAGE..span.end - 2048)
-                .step_by(64)
-                .find(|&key| thread_id(reader, key).is_some())?;
+        .filter_map(move |(_, span)| {
+            let key =
+                places(span.end).step_by(THREAD_ALIGNMENT).find(|&key| thread_id(reader, key).is_some())?;
             Some(Object {
                 readable: true,
                 ..Object::new(key, (span.end - span.start) as u64, Stamp::UNCOUNTED)
@@ -226,14 +229,10 @@ fn untraced_threads(areas: &Areas, reader: &Reader, registry: &Registry) -> impl
         })
 }
 
-/// A thread's control block ends its stack's mapping.
-pub fn control_block(thread: usize) -> Range<usize> {
-    thread..thread.saturating_add(2048).next_multiple_of(page_size())
-}
-
 /// The id in the control block at `thread`, if one is there. It is 0 or -1 once the thread has ended.
 pub fn thread_id(reader: &Reader, thread: usize) -> Option<u32> {
-    let [own_address, _, again] = reader.words(thread)?;
     let [id] = reader.words(thread.wrapping_add(THREAD_ID_OFFSET))?;
-    (own_address == thread && again == thread).then_some(id as u32)
+    let points =
+        |[at, to]: [usize; 2]| reader.words(thread.wrapping_add(at)) == Some([thread.wrapping_add(to)]);
+    THREAD_SELF_POINTERS.into_iter().all(points).then_some(id as u32)
 }

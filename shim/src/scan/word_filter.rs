@@ -32,6 +32,7 @@ impl WordFilter {
         let Some(settled) = self.settled.first_chunk::<STRETCHES>() else { return 0 };
         let (start, length) = (self.span.start, self.span.end - self.span.start);
         words.iter().rev().fold(0, |mask, &word| {
+            let word = crate::arch::untagged(word);
             let open = settled[word / STRETCH % STRETCHES] != word | (STRETCH - 1);
             mask << 1 | u64::from(open & (word.wrapping_sub(start) < length) & wanted(word))
         })

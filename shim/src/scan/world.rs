@@ -3,7 +3,7 @@
 //! Each gets the [`SIGNAL`], and waits in its handler. A thread that avoids it is left running, with
 //! what `/proc` tells of it, and counts as partly seen.
 
-use crate::arch::{Interrupted, Registers};
+use crate::arch::{Interrupted, Registers, SeenCall};
 use crate::record::Image;
 use crate::record::local::local;
 use crate::store::arena::{SPARSE, Slot, Zeroed};
@@ -32,8 +32,8 @@ mod state {
 struct OtherThread {
     state: AtomicU64,
     thread: AtomicU32,
-    /// The system call that the thread was waiting in, and its stack pointer there.
-    call: AtomicUsize,
+    /// The [`SeenCall`] that the thread was waiting in, and its stack pointer there.
+    call: [AtomicUsize; 3],
     call_stack: AtomicUsize,
     interrupted: AtomicUsize,
     /// It was reallocating a block when it was asked to stop, and so went on.
@@ -115,7 +115,11 @@ impl OtherThread {
             {
                 return waited > PATIENCE_WITH_BLOCKED && self.advance(round, now, state::UNREACHABLE);
             }
-            self.call.store(waiting.map_or(NO_CALL, |waiting| waiting.number), Relaxed);
+            let seen =
+                waiting.map_or([NO_CALL; 3], |Waiting { number, args: [first, others @ ..], .. }| {
+                    [number, first, others.into_iter().fold(0, usize::wrapping_add)]
+                });
+            self.call.iter().zip(seen).for_each(|(place, word)| place.store(word, Relaxed));
             self.call_stack.store(waiting.map_or(0, |waiting| waiting.stack), Relaxed);
             self.advance(round, state::UNASKED, state::ASKED);
             if signal::queue(pid, thread, SIGNAL, u64::from(round) << 32 | number as u64).is_err() {
@@ -242,12 +246,13 @@ impl Drop for World {
     }
 }
 
-/// A thread's part of a stop, in the handler of the signal that came with `value`. Returns the number
-/// of the system call that the signal cut short, if that is known.
-pub fn wait_if_asked(value: u64, interrupted: &mut Interrupted) -> Option<usize> {
+/// A thread's part of a stop, in the handler of the signal that came with `value`. Returns the system
+/// call that the signal cut short, if that is known.
+pub fn wait_if_asked(value: u64, interrupted: &mut Interrupted) -> Option<SeenCall> {
     let (round, other) = ((value >> 32) as u32, OTHERS.get()?.get(value as u32 as usize)?);
     other.advance(round, state::ASKED, state::STOPPING).then_some(())?;
-    let call = (other.call_stack.load(Relaxed) == interrupted.stack()).then(|| other.call.load(Relaxed));
+    let [number, first_argument, sum] = other.call.each_ref().map(|word| word.load(Relaxed));
+    let is_known = number != NO_CALL && other.call_stack.load(Relaxed) == interrupted.stack();
     if local().moving.get() {
         other
             .moved_from
@@ -263,5 +268,5 @@ pub fn wait_if_asked(value: u64, interrupted: &mut Interrupted) -> Option<usize>
             task::wait(&ROUND, round, u32::MAX.into());
         }
     }
-    call.filter(|&call| call != NO_CALL)
+    is_known.then_some(SeenCall { number, first_argument, sum })
 }

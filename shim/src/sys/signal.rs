@@ -2,7 +2,7 @@
 
 use super::sandbox::Span;
 use super::{Errno, call};
-use crate::arch::{Interrupted, SA_RESTORER, return_from_signal};
+use crate::arch::{Interrupted, SA_RESTORER, restorer};
 
 pub type Handler = extern "C" fn(i32, &Info, &mut Interrupted);
 
@@ -16,7 +16,9 @@ pub struct Info {
     pub pid: u32,
     user: u32,
     pub value: u64,
-    rest: [u64; 12],
+    /// The last words that the kernel passes on.
+    pub more: [usize; 2],
+    rest: [u64; 10],
 }
 
 /// The kernel's `struct sigaction`.
@@ -37,7 +39,7 @@ impl Action {
         Action {
             handler: handler as usize,
             flags: (libc::SA_SIGINFO | libc::SA_RESTART | libc::SA_ONSTACK) as usize | SA_RESTORER,
-            restorer: return_from_signal as *const () as usize,
+            restorer: restorer(),
             mask: u64::MAX,
         }
     }
@@ -172,8 +174,17 @@ pub fn discarding(signals: &[i32], action: impl FnOnce()) -> Option<()> {
 
 /// Sends `signal` with `value` to a thread of this process.
 pub fn queue(pid: u32, thread: u32, signal: i32, value: u64) -> Result<(), Errno> {
-    let info =
-        Info { signal, errno: 0, code: libc::SI_QUEUE, padding: 0, pid, user: 0, value, rest: [0; 12] };
+    let info = Info {
+        signal,
+        errno: 0,
+        code: libc::SI_QUEUE,
+        padding: 0,
+        pid,
+        user: 0,
+        value,
+        more: [0; 2],
+        rest: [0; 10],
+    };
     let args = [pid as usize, thread as usize, signal as usize, &raw const info as usize];
     // SAFETY: the kernel reads one `Info`.
     unsafe { call(libc::SYS_rt_tgsigqueueinfo, args) }.map(drop)

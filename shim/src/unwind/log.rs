@@ -47,11 +47,10 @@ impl Log {
         self.open(cursor, 0);
     }
 
-    pub fn open(&mut self, cursor: &Cursor, bp_below: u16) {
+    pub fn open(&mut self, cursor: &Cursor, posture: u32) {
         let base = cursor.base();
-        self.current =
-            Segment { base, bp_below, frames: 0, first_read: self.read_count as u32, next_base: 0 };
-        self.note_value(base + 8, cursor.pc);
+        self.current = Segment { base, posture, frames: 0, first_read: self.read_count as u32, next_base: 0 };
+        self.note_value(base + 8, cursor.return_word());
     }
 
     pub fn close(&mut self, next_base: usize) {
@@ -92,20 +91,20 @@ impl Log {
         self.current.frames = self.current.frames.saturating_add(1);
     }
 
-    /// If a segment ends before `cursor`'s frame, where `bp` is for the next. The choice goes by
+    /// If a segment ends before `cursor`'s frame, the posture of the next. The choice goes by
     /// address, so that stacks with the same outer frames come to be cut at the same places.
     #[inline(always)]
-    pub fn cut_at(&self, cursor: &Cursor) -> Option<u16> {
+    pub fn cut_at(&self, cursor: &Cursor) -> Option<u32> {
         let chosen =
             self.current.frames >= FEWEST_FRAMES && cursor.pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 61 == 0;
         if !chosen && self.current.frames < MOST_FRAMES {
             return None;
         }
-        let bp_below = cursor
-            .bp_below()
-            .filter(|_| (1..NO_ADDRESS).contains(&cursor.pc) && cursor.base() > self.current.base)?;
-        // Where `bp` was saved by an inner frame, each of those would need a segment of its own.
-        (bp_below <= 8 || self.current.frames >= MOST_FRAMES).then_some(bp_below)
+        let posture = cursor.posture().filter(|_| {
+            (1..NO_ADDRESS).contains(&cursor.return_word()) && cursor.base() > self.current.base
+        })?;
+        // Where the frame pointer was saved by an inner frame, each of those would need a segment of its own.
+        (posture as u16 <= 8 || self.current.frames >= MOST_FRAMES).then_some(posture)
     }
 
     pub fn ends_on_a_new_page(&self) -> bool {

@@ -43,12 +43,12 @@ impl Read {
     }
 }
 
-/// A part of a walk. It starts as one would at an [`Entry`] at `base`, but for where `bp` is.
+/// A part of a walk. It starts as one would at an [`Entry`] at `base`, but for its posture.
 #[derive(Clone, Copy, Default)]
 pub struct Segment {
     pub base: usize,
-    /// How many words below `base` the frame pointer was saved.
-    pub bp_below: u16,
+    /// See [`Cursor::posture`](crate::arch::Cursor::posture).
+    pub posture: u32,
     pub frames: u16,
     /// Its first read is that of its return address.
     pub first_read: u32,
@@ -65,8 +65,8 @@ type RunKey = (i32, usize);
 
 /// The first read checks the return address, and with that the key gives the base.
 #[inline(always)]
-fn first_key(base: usize, bp_below: u16, return_address: usize) -> RunKey {
-    (-1 - i32::from(bp_below), return_address ^ base.rotate_left(24))
+fn first_key(base: usize, posture: u32, return_address: usize) -> RunKey {
+    (-1 - posture as i32, return_address ^ base.rotate_left(24))
 }
 
 /// A stack is identified by the set of cells that end its segments: their order follows from their links.
@@ -180,7 +180,7 @@ impl Memo {
         for segment in segments.iter().rev() {
             let own;
             (reads, own) = reads.split_at_checked(segment.first_read as usize)?;
-            let key = first_key(segment.base, segment.bp_below, own.first()?.value);
+            let key = first_key(segment.base, segment.posture, own.first()?.value);
             let end = self.add_segment(key, segment, own)?;
             let cell = self.cells.get_mut(end)?;
             cell.end = cell.end.max(next_head + 1);

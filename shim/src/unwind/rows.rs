@@ -1,6 +1,6 @@
 //! Reads the rule for a call from `.eh_frame`, where a function is a program that makes rows.
 
-use crate::arch::Rule;
+use crate::arch::{MOST_SAVED, Rule, VENDOR};
 use crate::loader::Library;
 use crate::store::arena::SPARSE;
 use crate::sys::slow_path;
@@ -15,7 +15,7 @@ const KEPT_ROWS: usize = 128;
 struct Storage;
 
 impl gimli::UnwindContextStorage<usize> for Storage {
-    type Rules = [(gimli::Register, gimli::RegisterRule<usize>); 20];
+    type Rules = [(gimli::Register, gimli::RegisterRule<usize>); MOST_SAVED];
     type Stack = [gimli::UnwindTableRow<usize, Self>; 4];
 }
 
@@ -100,7 +100,8 @@ fn describe(
     let bases = BaseAddresses::default().set_eh_frame_hdr(index as u64);
     let index = EhFrameHdr::new(library.bytes_from(index)?, NativeEndian).parse(&bases, 8).ok()?;
     let start = index.eh_frame_ptr().direct().ok()?;
-    let frames = EhFrame::new(library.bytes_from(start as usize)?, NativeEndian);
+    let mut frames = EhFrame::new(library.bytes_from(start as usize)?, NativeEndian);
+    frames.set_vendor(VENDOR);
     let bases = bases.set_eh_frame(start);
     let found =
         index.table().map(|table| table.fde_for_address(&frames, &bases, address, EhFrame::cie_from_offset));

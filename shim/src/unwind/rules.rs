@@ -2,7 +2,7 @@
 
 use super::Unwinder;
 use super::rows::Context;
-use crate::arch::{Rule, go_switch};
+use crate::arch::{Rule, rule_by_code};
 use crate::loader::Library;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
@@ -95,13 +95,13 @@ impl Unwinder {
         // Not cached: generated code comes and goes unseen, and a library may take its place.
         let Some(library) = Library::holding(call) else { return Some(Known(Rule::Missing.pack())) };
         // Go's functions have no unwind information. Code may be mapped for execution alone.
-        let of_go = || {
+        let by_code = || {
             let code = library.bytes_from(return_address)?;
-            let code =
-                code.get(..32).filter(|_| readable(return_address) && readable(return_address + 31))?;
-            go_switch(code)
+            let code = code.get(..32).unwrap_or(code);
+            let last = return_address + code.len().saturating_sub(8);
+            (readable(return_address) && readable(last)).then(|| rule_by_code(code))?
         };
-        let rule = context.rule(&library, call as u64).or_else(of_go).unwrap_or(Rule::Missing);
+        let rule = context.rule(&library, call as u64).or_else(by_code).unwrap_or(Rule::Missing);
         let known = Known(rule.pack() | u64::from(self.modules.id(self.trace, &library)?) << 48);
         // Entries are never copied: a copy could bring one back that `forget` has just removed.
         let victim = set.0.iter().find(|cached| cached.load().0 == 0);

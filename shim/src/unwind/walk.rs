@@ -98,12 +98,12 @@ impl Walker {
                 break Some(rule);
             }
             // After a signal's frame the address is not one that lies on the stack.
-            if let Some(bp_below) = self.log.cut_at(&cursor).filter(|_| rule != Rule::Signal) {
+            if let Some(posture) = self.log.cut_at(&cursor).filter(|_| rule != Rule::Signal) {
                 self.log.close(cursor.base());
                 if depth > self.frames.len() {
                     break None;
                 }
-                self.log.open(&cursor, bp_below);
+                self.log.open(&cursor, posture);
             } else if depth > self.frames.len() && !self.log.complete {
                 break None;
             }

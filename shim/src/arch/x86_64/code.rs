@@ -3,13 +3,7 @@
 //! Every offset is tried, with no decoding, so some references are none. Those lead to random
 //! addresses, and a caller that looks for one particular target is not misled by them.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reference {
-    Call(usize),
-    Jump(usize),
-    /// `lea register, [rip + distance]`
-    Address(usize),
-}
+use crate::arch::Reference;
 
 /// The references with a 32-bit distance in `code`, which lies at `start`.
 pub fn references(code: &[u8], start: usize) -> impl Iterator<Item = Reference> {

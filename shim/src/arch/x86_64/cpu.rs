@@ -16,8 +16,6 @@ pub fn page_size() -> usize {
 
 /// The kernel hands out higher addresses only when asked to.
 pub const ADDRESS_BITS: u32 = 47;
-/// Where glibc keeps a thread's id in its control block. The kernel zeroes it as the thread ends.
-pub const THREAD_ID_OFFSET: usize = 0x2d0;
 
 /// How a seccomp filter knows this architecture.
 pub const AUDIT_ARCH: u32 = 0xc000_003e;
@@ -38,6 +36,12 @@ pub fn cycle_counter() -> u64 {
     unsafe { core::arch::x86_64::_rdtsc() }
 }
 
+/// The address that a pointer stands for.
+#[inline(always)]
+pub fn untagged(pointer: usize) -> usize {
+    pointer
+}
+
 #[inline(always)]
 pub fn stack_pointer() -> usize {
     let pointer;
@@ -51,11 +55,6 @@ pub fn prefetch(address: usize) {
     // SAFETY: a prefetch never faults.
     unsafe { _mm_prefetch(address as *const i8, _MM_HINT_T0) }
 }
-
-/// Has the compiler move the calling branch out of the common path's cache lines.
-#[cold]
-#[inline(always)]
-pub fn rarely() {}
 
 /// Adds to two neighbouring counters with one store, so that no kill can fall between them.
 ///

@@ -1,6 +1,6 @@
 //! libc's functions for signals, for a call that comes before the loader has relocated the shim.
 
-use super::{SA_RESTORER, return_from_signal};
+use super::signal::{SA_RESTORER, return_from_signal};
 use core::arch::naked_asm;
 use core::mem::offset_of;
 

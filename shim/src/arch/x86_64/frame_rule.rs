@@ -24,6 +24,9 @@ pub enum Rule {
     GoSwitch { offset: i32 },
 }
 
+pub const VENDOR: gimli::Vendor = gimli::Vendor::Default;
+/// The most registers that a row has rules for.
+pub const MOST_SAVED: usize = 20;
 const OFFSET_BITS: u32 = 28;
 
 impl Rule {
@@ -109,7 +112,7 @@ pub struct Cursor {
 }
 
 impl Cursor {
-    pub fn new(entry: &super::Entry) -> Self {
+    pub fn new(entry: &crate::arch::Entry) -> Self {
         Cursor {
             pc: entry.return_address,
             sp: entry.caller_stack(),
@@ -117,19 +120,24 @@ impl Cursor {
         }
     }
 
-    /// Where an [`Entry`](super::Entry) would lie whose caller is this frame.
+    /// Where an [`Entry`](crate::arch::Entry) would lie whose caller is this frame.
     #[inline(always)]
     pub fn base(&self) -> usize {
-        self.sp.wrapping_sub(size_of::<super::Entry>())
+        self.sp.wrapping_sub(size_of::<crate::arch::Entry>())
     }
 
-    /// How many words below that `bp` is saved.
+    /// The return address, as it lies on the stack.
     #[inline(always)]
-    pub fn bp_below(&self) -> Option<u16> {
-        self.base()
-            .checked_sub(self.bp_at)
-            .filter(|bytes| bytes % 8 == 0)
-            .and_then(|bytes| (bytes / 8).try_into().ok())
+    pub fn return_word(&self) -> usize {
+        self.pc
+    }
+
+    /// How the frame differs from an `Entry` at its base, in 31 bits. The low 16 are how many words below
+    /// the base `bp` is saved.
+    #[inline(always)]
+    pub fn posture(&self) -> Option<u32> {
+        let bytes = self.base().checked_sub(self.bp_at).filter(|bytes| bytes % 8 == 0)?;
+        u16::try_from(bytes / 8).ok().map(u32::from)
     }
 
     /// If this frame is Go's switch of stacks, where the goroutine's record and its `bp` are saved.

@@ -1,7 +1,5 @@
 //! The machine code of Go's `runtime.exit`, and of what takes its place.
 
-use core::sync::atomic::{AtomicU32, AtomicUsize};
-
 /// `mov edi, [rsp + 8]`, `mov eax, SYS_exit_group`, `syscall`, `ret`, and the padding up to the next
 /// function. Go aligns functions to at least this length.
 pub const GO_EXIT: [u8; 16] = *b"\x8b\x7c\x24\x08\xb8\xe7\0\0\0\x0f\x05\xc3\xcc\xcc\xcc\xcc";
@@ -12,15 +10,11 @@ pub fn jump_from_go_exit(target: usize) -> [u8; 16] {
     [0x48, 0xb8, a, b, c, d, e, f, g, h, 0xff, 0xe0, 0xcc, 0xcc, 0xcc, 0xcc]
 }
 
-/// A goroutine's stack has no room for the shim's work.
-#[repr(C)]
-pub struct GoExitStack {
-    pub top: AtomicUsize,
-    pub taken: AtomicU32,
-}
+/// Makes code that has been changed take effect, which here it does by itself.
+pub fn publish_code(_: &[u8; 16]) {}
 
 /// The body of a function that does as [`GO_EXIT`], after it has called
-/// `handler: extern "C" fn(status: i32, stack_pointer: usize)` on a [`GoExitStack`].
+/// `handler: extern "C" fn(status: i32, stack_pointer: usize)` on a [`GoExitStack`](crate::arch::GoExitStack).
 ///
 /// A thread that finds the stack taken spins until the scan stops it, or for some seconds.
 macro_rules! go_exit_stub {

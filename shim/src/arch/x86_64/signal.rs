@@ -1,5 +1,6 @@
 //! What a signal handler sees of the code that it interrupted, and a read that may fault.
 
+use crate::arch::SeenCall;
 use core::arch::naked_asm;
 use libc::{REG_RAX, REG_RCX, REG_RIP, REG_RSP};
 
@@ -8,8 +9,12 @@ pub const SA_RESTORER: usize = 0x0400_0000;
 
 /// The way back from a handler. Unwinders know it by these very instructions.
 #[unsafe(naked)]
-pub unsafe extern "C" fn return_from_signal() {
+pub(super) unsafe extern "C" fn return_from_signal() {
     naked_asm!(".byte 0x48, 0xc7, 0xc0, 15, 0, 0, 0", "syscall")
+}
+
+pub fn restorer() -> usize {
+    return_from_signal as *const () as usize
 }
 
 /// Below the stack pointer, a function that calls no other may keep this many bytes.
@@ -65,7 +70,7 @@ impl Interrupted {
     }
 
     /// The number of that call, where the instruction before it is `mov eax, number`.
-    pub fn call_number(&self) -> Option<usize> {
+    fn call_number(&self) -> Option<usize> {
         let pc = self.get(REG_RIP);
         if pc % crate::arch::LEAST_PAGE < 8 {
             return None;
@@ -75,10 +80,13 @@ impl Interrupted {
         (opcode == 0xb8).then_some(u32::from_le_bytes([a, b, c, d]) as usize)
     }
 
-    /// Makes the call that was cut short run again when the handler returns.
-    pub fn repeat_call(&mut self, number: usize) {
-        self.set(REG_RAX, number);
-        self.set(REG_RIP, self.get(REG_RIP) - 2);
+    /// Makes the call that was cut short run again when the handler returns, if it is known. Its result
+    /// has overwritten its number.
+    pub fn repeat_call(&mut self, seen: Option<SeenCall>) {
+        if let Some(number) = self.call_number().or(seen.map(|seen| seen.number)) {
+            self.set(REG_RAX, number);
+            self.set(REG_RIP, self.get(REG_RIP) - 2);
+        }
     }
 
     /// If the fault was in [`try_copy`], makes that return.

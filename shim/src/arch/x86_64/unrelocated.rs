@@ -5,12 +5,7 @@
 
 use core::arch::naked_asm;
 
-/// Holds its own address once the shim is relocated.
-pub struct Witness(#[expect(dead_code, reason = "the stubs read it")] &'static Witness);
-pub static WITNESS: Witness = Witness(&WITNESS);
-
-/// Stands for the number of a system call where that is the first argument.
-pub const ANY_SYSTEM_CALL: i64 = -1;
+use crate::arch::ANY_SYSTEM_CALL;
 
 /// Makes the system call in `rax` with a function's arguments. `errno` is out of reach.
 #[unsafe(naked)]

@@ -3,28 +3,6 @@
 //! An exception aborts the program in a Rust frame. So the function is called from the stub, which
 //! has unwind rules, and Rust runs only before and after it.
 
-/// What a [`wrapping_stub`] does with a call.
-#[repr(C)]
-pub struct Passage {
-    function: usize,
-    wrapped: usize,
-}
-
-impl Passage {
-    /// Calls `function`, and then the stub's second handler.
-    pub const fn wrapped(function: usize) -> Self {
-        Passage { function, wrapped: 1 }
-    }
-
-    /// Jumps to `function`, or returns 0 if there is none.
-    pub fn untouched(function: Option<usize>) -> Self {
-        extern "C" fn nothing() -> usize {
-            0
-        }
-        Passage { function: function.unwrap_or(nothing as *const () as usize), wrapped: 0 }
-    }
-}
-
 /// The body of a stub for a function with at most six integer arguments and an integer result.
 ///
 /// - `before: extern "C" fn(&Call) -> Passage` runs first.

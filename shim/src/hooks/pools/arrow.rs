@@ -25,8 +25,7 @@ const CLASSES: [&[u8]; 4] = [
     b"N5arrow23JemallocDebugMemoryPoolE",
 ];
 
-/// Those that return blocks are first. The others return a `Status`, so their first argument is the
-/// place for that, and their second the pool.
+/// Those that return blocks are first. The others return a `Status`, in memory.
 static METHODS: [(&CStr, Method); 3] = [
     // Free(block, size, alignment)
     (c"_ZN5arrow15ProxyMemoryPool4FreeEPhll", Method { before: frees, ..Method::of(&NAME) }),
@@ -58,10 +57,15 @@ fn hook(trace: &Trace, library: &Library) {
     }
 }
 
-/// The word that an argument points to.
+/// The address of the block that the argument at `index` points to.
 fn behind(call: &Call, index: usize) -> usize {
-    // SAFETY: it is asked only for the places of the status and the block, which the caller still has.
-    unsafe { peek(call.arg(index)) }
+    // SAFETY: the caller still has that place.
+    unsafe { peek(call.arg_beside_result(index)) }
+}
+
+fn succeeded(call: &Call) -> bool {
+    // SAFETY: the function has returned a `Status` there.
+    unsafe { peek(call.result_place()) == 0 }
 }
 
 /// All empty blocks have one address, in the library's data.
@@ -72,19 +76,19 @@ fn took(call: &Call, api: &'static [u8], block: usize, bytes: usize) {
 }
 
 fn allocated(call: &Call, _: usize, _: usize) {
-    if behind(call, 0) == 0 {
-        took(call, b"MemoryPool::Allocate", behind(call, 4), call.arg(2));
+    if succeeded(call) {
+        took(call, b"MemoryPool::Allocate", behind(call, 3), call.arg_beside_result(1));
     }
 }
 
 fn moves(call: &Call, _: usize) {
-    super::give_back(NAME, behind(call, 5));
+    super::give_back(NAME, behind(call, 4));
 }
 
 /// After a failure the block is as it was.
 fn moved(call: &Call, _: usize, _: usize) {
-    let bytes = call.arg(if behind(call, 0) == 0 { 3 } else { 2 });
-    took(call, b"MemoryPool::Reallocate", behind(call, 5), bytes);
+    let bytes = call.arg_beside_result(if succeeded(call) { 2 } else { 1 });
+    took(call, b"MemoryPool::Reallocate", behind(call, 4), bytes);
 }
 
 fn frees(call: &Call, _: usize) {

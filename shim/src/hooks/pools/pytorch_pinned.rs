@@ -48,9 +48,9 @@ fn block_in(record: usize, address: usize) -> Option<usize> {
     unsafe { (peek(record + ADDRESS) == address).then(|| peek(record + SIZE)) }
 }
 
-fn took(call: &Call, result: usize, _: usize) {
+fn took(call: &Call, _: usize, _: usize) {
     let replace_deleter = || {
-        let pointer = (result == call.arg(0)).then_some(result as *mut [usize; 3])?;
+        let pointer = call.result_place() as *mut [usize; 3];
         // SAFETY: the function has returned a `DataPtr` there, which the caller has not seen yet.
         let [address, deleter, record] = unsafe { &mut *pointer };
         if *address != 0 {

@@ -21,18 +21,17 @@ static ON_ALLOCATE: Method =
 static ON_DEALLOCATE: Method =
     Method { before: |call, _| _ = super::give_back(NAME, call.arg(1)), ..Method::of(&NAME) };
 
-/// Later these are in `librmm.so`, in a namespace that may have the version. They return structures, so
-/// the first argument is the place for that, and the second the pool.
+/// Later these are in `librmm.so`, in a namespace that may have the version. They return structures.
 const SPLIT: Name = b"_ZN3rmm*25pool_memory_resource_impl19allocate_from_blockERKNS*_5blockEm";
 const FREE: Name = b"_ZN3rmm*25pool_memory_resource_impl10free_blockEPvm";
 const REFILL: Name = b"_ZN3rmm*25pool_memory_resource_impl19block_from_upstreamEm*";
 static ON_SPLIT: Method = Method {
     // SAFETY: the result is a pair of blocks, and the first starts with the address that is handed out.
-    after: |call, _, _| took(call, unsafe { peek(call.arg(0)) }, call.arg(3)),
+    after: |call, _, _| took(call, unsafe { peek(call.result_place()) }, call.arg_beside_result(2)),
     ..Method::of(&NAME)
 };
 static ON_FREE: Method =
-    Method { before: |call, _| _ = super::give_back(NAME, call.arg(2)), ..Method::of(&NAME) };
+    Method { before: |call, _| _ = super::give_back(NAME, call.arg_beside_result(1)), ..Method::of(&NAME) };
 /// Its record of a chunk would otherwise own the chunk's first block.
 static ON_REFILL: Method = Method::of(&NAME);
 

@@ -39,8 +39,9 @@ pub unsafe fn around(
     let scan = || {
         (possible && !is_brief_child(image) && form.may_succeed(call)).then_some(())?;
         // The arguments may be all that points to the lists.
-        let others = SPARSE.collect(count.min(6), (0..).map(|index| call.arg(index)))?;
-        scan::last::before_exec(&mut *process::enter()?, Registers { others, ..registers })
+        let others =
+            SPARSE.collect(count.min(crate::arch::REGISTER_ARGS), (0..).map(|index| call.arg(index)))?;
+        scan::last::before_exec(&mut *process::enter()?, registers.with(others))
     };
     let checked = if with_room(scan).is_some() { Header::REPLACED } else { 0 };
     with_room(|| (possible && form.may_succeed(call)).then(|| trim(image)));

@@ -67,7 +67,7 @@ extern "C" fn on_signal(_: i32, info: &Info, interrupted: &mut Interrupted) {
     if finish::can_scan_here(image) {
         finish::and_die(image, &|| {
             let others = SPARSE.collect(interrupted.registers().count(), interrupted.registers())?;
-            Some(Registers { others, ..Registers::of_stack(interrupted.live_stack()) })
+            Some(Registers::of_stack(interrupted.live_stack()).with(others))
         });
     }
     // The code after the program's own `raise` or `sigprocmask` expects never to run.

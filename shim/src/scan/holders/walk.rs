@@ -318,6 +318,7 @@ impl<'a> Walk<'a> {
     /// Whether the word points to any node.
     #[inline(always)]
     fn reach_native(&mut self, word: usize, owns: Owns, owner: Id) -> bool {
+        let word = crate::arch::untagged(word);
         let Some(index) = self.native_at(word) else { return false };
         // A handle can be the address of a block, and registered memory lies in one.
         for index in

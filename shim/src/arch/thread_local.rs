@@ -21,19 +21,10 @@ macro_rules! per_thread {
         $(#[$attribute])*
         #[inline(always)]
         $visibility fn $name() -> &'static $type {
-            let place: *const $type;
             // SAFETY: the offset in the GOT and the thread pointer are always valid, and lead to this
             // thread's copy, which has the type's size and alignment. A reference to cells can't be
             // sent to another thread, so it doesn't outlive this one.
-            unsafe {
-                core::arch::asm!(
-                    concat!("mov {0}, qword ptr [rip + gpuleak_tls_", stringify!($name), "@GOTTPOFF]"),
-                    "add {0}, qword ptr fs:[0]",
-                    out(reg) place,
-                    options(pure, readonly, nostack),
-                );
-                &*place
-            }
+            unsafe { &*($crate::arch::thread_place!($name) as *const $type) }
         }
     };
 }
@@ -48,10 +39,3 @@ per_thread! {
 pub fn thread_address() -> usize {
     anchor().as_ptr() as usize
 }
-
-// `build.rs` sends any use of dynamic thread-local storage to this trap.
-core::arch::global_asm!(
-    ".globl __wrap___tls_get_addr",
-    ".hidden __wrap___tls_get_addr",
-    "__wrap___tls_get_addr: ud2",
-);

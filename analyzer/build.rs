@@ -102,10 +102,11 @@ fn clear_symbolic_flag(elf: &mut [u8]) -> Option<()> {
 }
 
 /// The flags that say how to link, and so for which glibc. The others are for the analyzer alone:
-/// code for coverage or a sanitizer would allocate inside the shim's hooks.
+/// code for coverage or a sanitizer would allocate inside the shim's hooks. One flag is added, from
+/// `.cargo/config.toml`, which `cargo install --git` doesn't read.
 fn link_flags(encoded: &str) -> String {
     let mut words = encoded.split(SEPARATOR);
-    let mut kept = Vec::new();
+    let mut kept = vec!["-Cforce-unwind-tables=yes".to_owned()];
     while let Some(word) = words.next() {
         let flag = match word {
             "-C" | "-L" => format!("{word}{}", words.next().unwrap_or_default()),

@@ -1,5 +1,6 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
@@ -12,6 +13,10 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-env-changed=GPULEAK_PLAIN_SYMBOLIC");
     let which = if env::var_os("GPULEAK_PLAIN_SYMBOLIC").is_some() { "" } else { "-functions" };
     println!("cargo::rustc-link-arg-cdylib=-Wl,-Bsymbolic{which},-z,now,-z,nodelete");
+
+    if lacks_unwind_tables()? {
+        return Err(io::Error::other("before Rust 1.92, RUSTFLAGS must have -Cforce-unwind-tables=yes"));
+    }
 
     // Some unit tests need NVIDIA's headers. The variable must not make a release build start over.
     println!("cargo::rustc-check-cfg=cfg(lacks, values(\"cuda-headers\", \"video-headers\"))");
@@ -32,6 +37,16 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rustc-env=GPULEAK_SOURCES={:016x}", sources.finish());
     Ok(())
+}
+
+/// `.cargo/config.toml` asks for them, but `RUSTFLAGS` takes its place.
+fn lacks_unwind_tables() -> io::Result<bool> {
+    let version =
+        Command::new(env::var_os("RUSTC").unwrap_or("rustc".into())).arg("--version").output()?.stdout;
+    let is_old =
+        ["1.89.", "1.90.", "1.91."].iter().any(|old| version.starts_with(format!("rustc {old}").as_bytes()));
+    Ok(is_old
+        && !env::var("CARGO_ENCODED_RUSTFLAGS").is_ok_and(|flags| flags.contains("force-unwind-tables")))
 }
 
 fn hash(path: &Path, sources: &mut DefaultHasher) -> io::Result<()> {

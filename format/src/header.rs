@@ -54,6 +54,8 @@ plain! {
         pub tick: Tick,
         /// The time of the checkpoint at which Python or CUDA began to shut down, or 0.
         pub end_of_work: u64,
+        /// A [`Processor`](crate::Processor).
+        pub processor: u64,
     }
 
     /// How much work the process had done by a checkpoint. It is even between one tick and the next.

@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
-use gpuleak_format::{HEADER_BYTES, Header, MAGIC, State, VERSION};
+use gpuleak_format::{HEADER_BYTES, Header, MAGIC, Processor, State, VERSION};
 use zerocopy::FromBytes;
 
 use super::pack::{self, Encoder};
@@ -122,6 +122,9 @@ pub(super) fn check_header(start: &[u8], length: u64) -> Result<Header, Cause> {
     }
     if State::from_code(header.state).is_none() {
         return Err(Cause::damaged("the header gives an unknown state"));
+    }
+    if Processor::from_code(header.processor).is_none() {
+        return Err(Cause::damaged("the header gives an unknown processor"));
     }
     if length < header.end {
         return Err(Cause::Truncated { length, expected: header.end });

@@ -85,6 +85,7 @@ fn header(settings: &Settings, flags: u32) -> Header {
         parent_pid: task::parent_pid(),
         started: task::wall_time(),
         host: task::host_name(),
+        processor: gpuleak_format::Processor::OWN as u64,
         ..known
     }
 }

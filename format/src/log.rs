@@ -135,7 +135,7 @@ impl LogCoder {
     /// `None` if the bytes are no entry.
     pub fn unpack(&mut self, bytes: &mut Unpacker) -> Option<LogEntry> {
         let first: usize = bytes.narrow()?;
-        if first % 2 == 0 {
+        if first.is_multiple_of(2) {
             let (id, base) = match first & 2 {
                 0 => (bytes.next(&mut self.stack)?, changed(self.stack, bytes.number()?)),
                 _ => (u32::try_from(self.stack + 1).ok()?, self.stack),

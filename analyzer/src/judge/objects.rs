@@ -118,7 +118,7 @@ impl Judge<'_> {
         growing: &Growing,
     ) -> Option<Object> {
         let object = |holder: usize| self.object(image.sources[holder].call.stack);
-        let holder = |&source: &usize| image.sources[source].holder;
+        let holder = |&source: &usize| image.sources[source].holder();
         let lost =
             || std::iter::successors(holder(&source), holder).take(SEARCHED_REFERRERS).find_map(object);
         let kept = || {

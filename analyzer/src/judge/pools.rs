@@ -111,7 +111,7 @@ pub fn leave_out_handed_out_bytes(sources: &mut [Source], ownerships: &[Ownershi
     // A growing group still has the blocks that teardown gave back.
     let mut given_back = BTreeMap::<_, u64>::new();
     for (&index, growth) in growing.sources.iter().filter(|(_, growth)| growth.trend.freed) {
-        let Source { call, outstanding, .. } = &sources[index];
+        let (call, outstanding) = (&sources[index].call, &sources[index].outstanding);
         if call.is(Site::POOL_BLOCK) {
             let sum = given_back.entry((call.pool.clone(), call.memory, call.device)).or_default();
             *sum = sum.saturating_add(growth.total.less(outstanding.held + outstanding.unchecked).bytes);

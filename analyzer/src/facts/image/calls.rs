@@ -59,12 +59,14 @@ pub fn calls(trace: &Trace, stacks: &mut Stacks, symbolizer: &Symbolizer) -> Vec
     trace.sites.iter().map(|site| calls.of(site)).collect()
 }
 
+/// A site's API, pool, context, flags, memory and device.
+type KindKey = (u32, u32, u32, u32, u16, i16);
+
 pub(super) struct Calls<'a> {
     pub trace: &'a Trace,
     pub names: HashMap<u32, Arc<str>>,
     pub importer: Importer<'a>,
-    /// By a site's API, pool, context, flags, memory and device.
-    kinds: HashMap<(u32, u32, u32, u32, u16, i16), Arc<Kind>>,
+    kinds: HashMap<KindKey, Arc<Kind>>,
 }
 
 impl<'a> Calls<'a> {

@@ -82,11 +82,11 @@ impl Rises<'_> {
 
     /// Whether it is memory that only exported descriptors keep, and that several still do at the end.
     fn is_left_open(&self, index: usize) -> bool {
-        let Source { call, outstanding, .. } = self.source(index);
+        let source @ Source { call, .. } = self.source(index);
         matches!(call.memory, Memory::Device | Memory::Pinned)
             && call.is(Site::UNSEARCHABLE)
             && !call.is(Site::CHUNK | Site::POOL_BLOCK | Site::VIEW)
-            && outstanding.total().objects >= FEW_STEPS as u64
+            && source.outstanding.total().objects >= FEW_STEPS as u64
     }
 
     fn source(&self, index: usize) -> &Source {

@@ -34,6 +34,7 @@ fn look_for_tools(is_for_tests: bool) {
         ("xz", "xz --version"),
         ("dwz", "dwz --version"),
         ("dwp", "dwp --version"),
+        ("aarch64", "aarch64-linux-gnu-gcc --version"),
         ("zstd", "objcopy --help | grep zstd"),
     ];
     for (tool, script) in tools {

@@ -55,10 +55,10 @@ fn without<'a>(part: &str, pieces: Option<(&[u8], &'a [u8])>) -> Option<&'a [u8]
     pieces.filter(|(piece, _)| part.bytes().zip(*piece).all(|(a, b)| a == *b)).map(|(_, rest)| rest)
 }
 
-/// Whether compilers append it, after a dot, to a copy or a part of a function.
+/// Whether compilers or BOLT append it, after a dot, to a copy or a part of a function.
 pub fn is_clone_suffix(word: &str) -> bool {
     const WORDS: &str =
-        "cold part isra constprop lto_priv localalias _omp_fn llvm __uniq __part specialized abi0";
+        "cold org part isra constprop lto_priv localalias _omp_fn llvm __uniq __part specialized abi0";
     word.bytes().all(|byte| byte.is_ascii_digit()) || WORDS.split(' ').any(|each| each == word)
 }
 

@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use gpuleak_format::Processor;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader, SectionTable};
 use object::{CompressedData, CompressionFormat, LittleEndian as LE};
@@ -48,6 +49,10 @@ impl Elf {
 
     fn header(&self) -> Option<&Header> {
         Header::parse(&*self.bytes).ok().filter(|header| header.endian().is_ok())
+    }
+
+    pub fn processor(&self) -> Option<Processor> {
+        processor_of(&self.bytes)
     }
 
     fn sections(&self) -> Option<SectionTable<'_, Header>> {
@@ -153,6 +158,16 @@ impl Elf {
             lzma_rust2::XzReader::new_mem_limit(&*packed, false, (MAX_MINI_DEBUG_BYTES >> 10) as u32);
         reader.take(MAX_MINI_DEBUG_BYTES).read_to_end(&mut data).ok()?;
         Some(Self { bytes: bytes::owned(data), ..self.clone() })
+    }
+}
+
+/// `start` is that of a file. `None` unless it is an ELF file for a processor that gpuleak knows.
+pub fn processor_of(start: &[u8]) -> Option<Processor> {
+    let header = Header::parse(start).ok()?;
+    match header.e_machine(header.endian().ok()?) {
+        elf::EM_X86_64 => Some(Processor::X86_64),
+        elf::EM_AARCH64 => Some(Processor::Aarch64),
+        _ => None,
     }
 }
 

@@ -5,9 +5,11 @@
 //! What a pack knows of a file is asked first.
 
 mod bytes;
+mod code;
 mod demangle;
 mod dwarf;
 mod elf;
+mod functions;
 mod kept;
 mod layers;
 mod locate;
@@ -30,6 +32,7 @@ use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 pub use demangle::demangle;
+pub use elf::processor_of;
 use layers::Layers;
 use locate::Locator;
 pub use packed::{PackedSymbols, Questions};
@@ -130,7 +133,7 @@ impl Symbolizer {
         self.module(module).mangled_name(address)
     }
 
-    /// The address ranges of the functions whose x86-64 code takes the address of a string that
+    /// The address ranges of the functions whose code takes the address of a string that
     /// starts with `text`, in order. It needs no symbols, so it serves stripped libraries.
     pub fn functions_mentioning(&self, module: &ModuleFile, text: &str) -> Arc<[Range<u64>]> {
         self.module(module).functions_mentioning(text)

@@ -101,7 +101,7 @@ impl Module {
             return known.clone();
         }
         let search =
-            || self.binary().map(|elf| mentions::functions_mentioning(elf, text)).unwrap_or_default();
+            || self.binary().and_then(|elf| mentions::functions_mentioning(elf, text)).unwrap_or_default();
         self.mentions.entry(text.to_owned()).or_insert_with(|| search().into()).clone()
     }
 

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use memchr::{memchr_iter, memmem};
+use memchr::memmem;
 use object::LittleEndian as LE;
 use object::elf::Sym64;
 
 use super::elf::Elf;
-use super::mentions::functions_containing;
+use super::functions::{Loaded, functions};
 
-/// A conditional jump to another function is rare, and stray bytes that read as one rarer still.
+/// A branch into another function is rare, and stray bytes that read as one rarer still.
 const FEWEST_JUMPS: usize = 8;
 
 pub fn exported_function(elf: &Elf, name: &str) -> Option<Vec<Range<u64>>> {
@@ -27,22 +27,12 @@ fn export(elf: &Elf, name: &str) -> Option<Range<u64>> {
     Some(start..start.checked_add(symbol.st_size.get(LE))?)
 }
 
-/// The other function in `.eh_frame` that most conditional jumps of the x86-64 code at `main` lead to.
+/// The other function in `.eh_frame` that most branches of the code at `main` lead to.
 fn cold_part(elf: &Elf, main: &Range<u64>) -> Option<Range<u64>> {
-    let code = elf.segments().into_iter().find_map(|segment| {
-        let offset = |address: u64| usize::try_from(address.checked_sub(segment.address)?).ok();
-        segment.data.get(offset(main.start)?..offset(main.end)?)
-    })?;
-    let jumps = memchr_iter(0x0f, code).filter_map(|offset| {
-        let &[_, 0x80..=0x8f, a, b, c, d] = code[offset..].first_chunk()? else { return None };
-        Some((main.start + offset as u64 + 6).wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into()))
-    });
-    let mut targets: Vec<u64> = jumps.filter(|target| !main.contains(target)).collect();
+    let mut targets = Loaded::of(elf)?.code(main)?.branch_targets();
+    targets.retain(|target| !main.contains(target));
     targets.sort_unstable();
     let below = |address: u64| targets.partition_point(|&target| target < address);
     let count = |function: &Range<u64>| below(function.end) - below(function.start);
-    functions_containing(elf, &targets)?
-        .into_iter()
-        .max_by_key(count)
-        .filter(|part| count(part) >= FEWEST_JUMPS)
+    functions(elf)?.into_iter().max_by_key(count).filter(|part| count(part) >= FEWEST_JUMPS)
 }

@@ -135,6 +135,7 @@ impl Entry {
         };
         let start = symbol.st_value(LE);
         let end = start.checked_add(symbol.st_size(LE))?;
+        // aarch64's `$x` and `$d`, which mark code and data, are among those that have no size.
         let placed = !symbol.is_undefined(LE) && !symbol.is_absolute(LE) && start < end;
         let (name, local) = (symbol.st_name(LE), symbol.is_local());
         (wanted && placed).then_some(Self { start, end, name, source, local, outer: None })

@@ -1,5 +1,6 @@
 //! The symbolizer, on programs built by the real compilers.
 
+mod aarch64;
 mod damage;
 mod files;
 mod names;

@@ -111,7 +111,7 @@ pub fn assert_problem(symbolizer: &Symbolizer, words: &str) {
     assert!(problems.len() == 1 && problems[0].contains(words), "{problems:?} should say {words:?}");
 }
 
-fn shell(folder: &Path, script: &str) -> String {
+pub fn shell(folder: &Path, script: &str) -> String {
     let mut command = Command::new("sh");
     command.args(["-ec", script]).current_dir(folder).env("SRC", SOURCES);
     let output = command.env("ID", format!("-Wl,--build-id=0x{BUILD_ID}")).output().unwrap();

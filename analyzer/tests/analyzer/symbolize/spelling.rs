@@ -15,6 +15,7 @@ fn symbols_are_shown_qualified_and_bare() {
         ("_ZNK6EngineclEi", "Engine::operator()"),
         ("_ZN6Engine4nameB5cxx11Ev", "Engine::name"),
         ("_ZN6Engine4loadEi.isra.0.part.3.cold", "Engine::load"),
+        ("PyInit_engine.org.0", "PyInit_engine"),
         ("_ZThn16_N6Engine4loadEi", "Engine::load"),
         ("_ZTv0_n24_N6EngineD1Ev", "Engine::~Engine"),
         ("_Z5applyIPFviEEiT_", "apply<void (*)(int)>"),

@@ -3,25 +3,22 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use gpuleak_format::{FailureKind, Site};
+use gpuleak_format::{FailureKind, Processor, Site};
 
 use super::Judge;
 use super::exhaustion::{limit, pool_space};
 use super::verdict::verdict;
-use crate::facts::image::{Call, FailedCall, Holder, Shortage};
+use crate::facts::image::{Call, FailedCall, Holder, Image, Shortage};
 use crate::facts::owner::{Owner, origin};
 use crate::facts::reachability::Reachability;
 use crate::facts::trend::Trend;
 use crate::report::{Failure, Group, OutOfMemory, ShortageCause, Verdict};
 
-/// No process has this many addresses.
-const ADDRESS_SPACE: u64 = 1 << 47;
-
 impl Judge<'_> {
-    pub(super) fn failures(&self, failed: &[FailedCall], groups: &[Group]) -> Vec<Failure> {
+    pub(super) fn failures(&self, image: &Image, groups: &[Group]) -> Vec<Failure> {
         let mut merged: Vec<FailedCall> = Vec::new();
         let mut indexes = HashMap::default();
-        for failure in failed.iter().filter(|failure| !self.is_false_mismatch(failure)) {
+        for failure in image.failures.iter().filter(|failure| !self.is_false_mismatch(failure)) {
             let origin_api = failure.origin.as_ref().map(|origin| &origin.api);
             let index = *indexes
                 .entry((failure.kind, &failure.call, origin_api, &failure.error))
@@ -41,7 +38,8 @@ impl Judge<'_> {
         merged.sort_by_key(|failure| {
             (failure.recovered == failure.calls, failure.kind, Reverse(failure.bytes))
         });
-        merged.iter().map(|failure| self.failure(failure, groups)).collect()
+        let processor = Processor::from_code(image.header.processor).unwrap_or(Processor::X86_64);
+        merged.iter().map(|failure| self.failure(failure, groups, processor)).collect()
     }
 
     /// A C++ library that is linked in statically calls `malloc` and `free` from its own operators.
@@ -64,11 +62,11 @@ impl Judge<'_> {
                 || failure.origin.as_ref().is_some_and(|origin| made_by(origin, "operator new")))
     }
 
-    fn failure(&self, failed: &FailedCall, groups: &[Group]) -> Failure {
+    fn failure(&self, failed: &FailedCall, groups: &[Group], processor: Processor) -> Failure {
         let (api, location) = self.called(&failed.call, true);
         let shortage = failed.shortage.as_deref();
         let out_of_memory = (failed.kind == FailureKind::OutOfMemory).then(|| OutOfMemory {
-            cause: cause(failed.bytes, shortage),
+            cause: cause(failed.bytes, shortage, processor),
             story: self.story(failed, location, groups),
             time: shortage.map(|shortage| shortage.time),
             went_on: failed.went_on,
@@ -112,9 +110,9 @@ impl Judge<'_> {
     }
 }
 
-fn cause(largest: u64, shortage: Option<&Shortage>) -> ShortageCause {
+fn cause(largest: u64, shortage: Option<&Shortage>, processor: Processor) -> ShortageCause {
     let total = shortage.and_then(|shortage| shortage.total);
-    if largest > total.unwrap_or(ADDRESS_SPACE) {
+    if largest > total.unwrap_or(processor.address_space()) {
         return ShortageCause::Impossible;
     }
     if shortage.and_then(limit).is_some() {

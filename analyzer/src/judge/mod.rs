@@ -103,7 +103,7 @@ impl Judge<'_> {
             suppressed::suppress(&mut groups, &image.sources, &mut matcher);
             objects.iter_mut().for_each(|each| each.groups.retain(|&group| groups[group].verdict.is_leak()));
         }
-        let failures = self.failures(&image.failures, &groups);
+        let failures = self.failures(&image, &groups);
         let unread_device = notes::unread_device(&image, &groups);
         let process = Process {
             unread_device,

@@ -5,6 +5,7 @@ mod cache;
 pub mod folder;
 mod library;
 mod oom_kills;
+pub mod program;
 mod resident;
 mod signals;
 
@@ -69,6 +70,11 @@ pub fn run(
     folder: PathBuf,
     disclosure: Disclosure,
 ) -> Result<Run, LaunchError> {
+    // The C library would hand such a file to the shell, as a script.
+    if let Some(obstacle) = program::find(program).ok().and_then(|path| program::other_processor(&path)) {
+        let error = io::Error::other(format!("it {obstacle}"));
+        return Err(LaunchError::Program { program: program.into(), error });
+    }
     let library = preload_path()?;
     let absolute =
         std::path::absolute(&folder).map_err(|error| LaunchError::System("find the trace folder", error))?;

@@ -15,7 +15,6 @@ use crate::util::proc;
 
 const MOST_READINGS: usize = 256;
 const FIRST_INTERVAL: Duration = Duration::from_millis(5);
-const PAGE: u64 = 4096;
 
 pub struct Watch {
     pid: u32,
@@ -31,7 +30,7 @@ impl Watch {
 
     pub fn look(&mut self) -> Option<()> {
         let pages: StatM = proc::read(format!("{}/statm", self.pid)).ok()?;
-        let bytes = PAGE * pages.resident.saturating_sub(pages.shared);
+        let bytes = rustix::param::page_size() as u64 * pages.resident.saturating_sub(pages.shared);
         self.readings
             .push(Resident { time: SystemTime::UNIX_EPOCH.elapsed().ok()?.as_nanos() as u64, bytes });
         if self.readings.len() == MOST_READINGS {

@@ -5,15 +5,17 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use gpuleak_format::Processor;
 use memchr::memmem;
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Architecture, LittleEndian, Object, ObjectSymbol};
+use object::{LittleEndian, Object, ObjectSymbol};
 
 use super::remark::{Level, Remark};
+use crate::launch::program::{find, other_processor};
 use crate::read::program_name;
-use crate::symbolize::{ModuleFile, Options, Symbolizer};
+use crate::symbolize::{ModuleFile, Options, Symbolizer, processor_of};
 
 /// The kernel's limits on scripts.
 const MAX_INTERPRETERS: usize = 5;
@@ -42,19 +44,6 @@ pub fn examine(name: &OsStr) -> Result<Vec<Remark>, String> {
     Err(format!("cannot examine {}: too many levels of scripts", name.display()))
 }
 
-fn find(name: &OsStr) -> io::Result<PathBuf> {
-    let is_program =
-        |path: &PathBuf| fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
-    if name.as_bytes().contains(&b'/') {
-        return Some(fs::canonicalize(name)?)
-            .filter(is_program)
-            .ok_or_else(|| io::Error::other("it is not an executable file"));
-    }
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&folders).map(|folder| folder.join(name)).find(is_program);
-    fs::canonicalize(found.ok_or_else(|| io::Error::other("it is not on PATH"))?)
-}
-
 /// The program that a script's first line names, looking through `env`.
 fn interpreter(start: &[u8]) -> Option<&OsStr> {
     let line = start.strip_prefix(b"#!")?.split(|&byte| byte == b'\n').next()?;
@@ -67,13 +56,15 @@ fn interpreter(start: &[u8]) -> Option<&OsStr> {
 
 fn binary(path: &Path, file: &File) -> io::Result<Vec<Remark>> {
     let about = |level: Level, text: &str| level.says(format!("{} {text}.", path.display()));
+    if let Some(obstacle) = other_processor(path) {
+        return Ok(vec![about(Level::Problem, &obstacle)]);
+    }
     // SAFETY: the mapping is only read, and the parser checks every offset in it.
     let bytes = unsafe { memmap2::Mmap::map(file) }?;
-    let Some(elf) = Elf::parse(&*bytes).ok().filter(|elf| elf.architecture() == Architecture::X86_64) else {
-        return Ok(vec![about(
-            Level::Problem,
-            "is neither an x86-64 ELF program nor a script that begins with #!",
-        )]);
+    let Some(elf) = processor_of(&bytes).and_then(|_| Elf::parse(&*bytes).ok()) else {
+        let own = Processor::OWN.name();
+        let obstacle = format!("is neither an {own} ELF program nor a script that begins with #!");
+        return Ok(vec![about(Level::Problem, &obstacle)]);
     };
     if let Some(obstacle) = gains_privileges(path, &file.metadata()?).or_else(|| wrong_loader(&elf)) {
         return Ok(vec![about(Level::Problem, obstacle)]);

@@ -8,11 +8,14 @@ use super::frames::{Kind, Named};
 use crate::report::Verdict;
 use crate::symbolize::demangle;
 
-/// Where Valgrind's own allocator lies, on Debian and on Fedora, now and in older releases.
-const PRELOADS: [&str; 3] = [
+/// Where Valgrind's own allocator lies, on Debian and on Fedora, now and in older releases, on each processor.
+const PRELOADS: [&str; 6] = [
     "/usr/libexec/valgrind/vgpreload_memcheck-amd64-linux.so",
     "/usr/lib/x86_64-linux-gnu/valgrind/vgpreload_memcheck-amd64-linux.so",
     "/usr/lib64/valgrind/vgpreload_memcheck-amd64-linux.so",
+    "/usr/libexec/valgrind/vgpreload_memcheck-arm64-linux.so",
+    "/usr/lib/aarch64-linux-gnu/valgrind/vgpreload_memcheck-arm64-linux.so",
+    "/usr/lib64/valgrind/vgpreload_memcheck-arm64-linux.so",
 ];
 /// What Valgrind calls a function or a module that it can't name.
 const UNNAMED: &str = "???";

@@ -59,6 +59,7 @@ fn each_kind_of_bad_file_is_named() {
         (vec![0; 4096], "killed, or the disk was full, before the trace began"),
         (b"#!/bin/sh\n".to_vec(), "not a gpuleak trace"),
         (changed(offset_of!(Header, version), &[9]), "format version 9 by a newer gpuleak"),
+        (changed(offset_of!(Header, processor), &[9]), "unknown processor"),
         (whole[..100].to_vec(), "truncated"),
         (whole[..whole.len() - 8].to_vec(), "truncated"),
         (changed(site + 9, &[0x55]), "damaged: the record at byte"),

@@ -55,6 +55,23 @@ fn the_program_gets_the_shims_settings_and_keeps_its_stdout() {
 }
 
 #[test]
+fn a_program_for_the_other_processor_is_refused_by_name() {
+    const MACHINE: usize = 18;
+    let installed = Installation::new("usr");
+    let (machine, name) = if cfg!(target_arch = "x86_64") { (183, "aarch64") } else { (62, "x86-64") };
+    let path = installed.workspace.path("other");
+    std::fs::copy("/bin/true", &path).unwrap();
+    let mut program = std::fs::read(&path).unwrap();
+    program[MACHINE] = machine;
+    std::fs::write(&path, program).unwrap();
+    for (subcommand, status) in [("run", 126), ("check", 2), ("doctor", 1)] {
+        let output = finish(&mut installed.command(&[subcommand, "--", "./other"]));
+        assert_has(&(output.stdout + &output.stderr), &format!("is built for {name}, and this gpuleak for"));
+        assert_eq!(output.status, status, "{subcommand}");
+    }
+}
+
+#[test]
 fn run_has_the_programs_status_and_check_the_gates() {
     let installed = Installation::new("usr");
     assert_eq!(installed.shell("run", "exit 7").status, 7);

@@ -50,7 +50,8 @@ impl Liveness {
         let namespace = fs::metadata("/proc/self/ns/pid").map_or(0, |link| link.ino());
         let boot = fs::read("/proc/sys/kernel/random/boot_id").map_or(0, |text| boot_of(&text));
         // A new pid namespace has its parent's `/proc`, until another is mounted.
-        let own_pids = fs::read_link("/proc/self").is_ok_and(|pid| pid == *std::process::id().to_string());
+        let own_pids =
+            fs::read_link("/proc/self").is_ok_and(|pid| pid.as_os_str() == &*std::process::id().to_string());
         if host.trim_end() != padded_text(&header.host)
             || namespace != header.pid_namespace
             || header.boot != 0 && header.boot != boot

@@ -70,7 +70,10 @@ fn build_shim(folder: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
         linker.is_some_and(|path| path.file_name().is_some_and(|name| name.as_bytes().starts_with(b"zig")));
     if by_zig {
         // zig would link in an unwinder of its own, which doesn't know the frames that a JIT registers.
-        cargo.env("GPULEAK_PLAIN_SYMBOLIC", "1").arg("--").arg(format!("-Clink-arg={}", system_libgcc()?));
+        cargo
+            .env("GPULEAK_PLAIN_SYMBOLIC", "1")
+            .arg("--")
+            .arg(format!("-Clink-arg={}", system_libgcc(&target)?));
     }
     if !cargo.current_dir(root).stdout(io::stderr()).status()?.success() {
         return Err("the shim did not build; `cargo build --release -p gpuleak-shim` builds it alone".into());
@@ -82,8 +85,11 @@ fn build_shim(folder: &Path) -> Result<Vec<u8>, Box<dyn Error>> {
     Ok(library)
 }
 
-fn system_libgcc() -> Result<String, Box<dyn Error>> {
-    let found = Command::new("cc").arg("-print-file-name=libgcc_s.so.1").output()?;
+fn system_libgcc(target: &str) -> Result<String, Box<dyn Error>> {
+    let is_native = env::var("HOST")? == target;
+    let compiler = if is_native { "cc".into() } else { format!("{}-gcc", target.replace("-unknown", "")) };
+    let found = Command::new(&compiler).arg("-print-file-name=libgcc_s.so.1").output();
+    let found = found.map_err(|error| format!("cannot ask {compiler} for its libgcc: {error}"))?;
     Ok(String::from_utf8(found.stdout)?.trim_end().into())
 }
 

@@ -93,13 +93,12 @@ pub struct Decoder<'a> {
     /// What is left of each column, and its latest value.
     fields: [[(&'a [u8], u32); MAX_FIELDS]; LAID_OUT_TAGS],
     offset: u64,
-    end: u64,
     payload: Vec<u8>,
 }
 
 impl<'a> Decoder<'a> {
-    /// `end` is the length of the trace that the records came from.
-    pub fn new(columns: &'a Columns, end: u64) -> Self {
+    /// The records can take more room than their trace did, which had them in short forms.
+    pub fn new(columns: &'a Columns) -> Self {
         Decoder {
             envelopes: &columns.envelopes,
             bytes: &columns.bytes,
@@ -108,7 +107,6 @@ impl<'a> Decoder<'a> {
             frames_seen: 0,
             fields: columns.fields.each_ref().map(|fields| fields.each_ref().map(|field| (&field[..], 0))),
             offset: 0,
-            end,
             payload: Vec::new(),
         }
     }
@@ -118,7 +116,7 @@ impl<'a> Decoder<'a> {
         let code = take(&mut self.envelopes)?.try_into().ok()?;
         let length = take(&mut self.envelopes)? as usize * 8;
         self.offset += 8 + length as u64;
-        if length > MAX_PAYLOAD_BYTES || self.offset > self.end {
+        if length > MAX_PAYLOAD_BYTES {
             return None;
         }
         let (head, tail) = Tag::from_code(code).map_or((0, Tail::Bytes), layout);
@@ -200,7 +198,7 @@ mod tests {
             for (code, words) in &records {
                 encoder.add(&Record { tag: Tag::from_code(*code).unwrap(), offset: 0, payload: &bytes(words) });
             }
-            let mut decoder = Decoder::new(&encoder.columns, u64::MAX);
+            let mut decoder = Decoder::new(&encoder.columns);
             for (code, words) in &records {
                 let record = decoder.next().unwrap().unwrap();
                 prop_assert_eq!((record.tag as u16, record.payload), (*code, &bytes(words)[..]));

@@ -100,7 +100,7 @@ impl Pack {
 
     pub(super) fn trace(&self, member: &Member, copy: Option<&mut Encoder>) -> Result<Trace, Cause> {
         let columns: Box<Columns> = self.part(member.records, &member.path.to_string_lossy())?;
-        parse::parse(Decoder::new(&columns, member.header.end), member.header, member.observation, copy)
+        parse::parse(Decoder::new(&columns), member.header, member.observation, copy)
     }
 
     pub(super) fn unreadable(&self) -> impl Iterator<Item = Unreadable> {

@@ -2,7 +2,8 @@
 //!
 //! Two blocks of at least N bytes can't start in the same N aligned bytes. So with a tier for each
 //! range of sizes, every block has a slot to itself, and the thread that holds the block holds the
-//! slot: plain loads and stores are enough.
+//! slot: plain loads and stores are enough. A slot is emptied before the real `free` and filled after the
+//! real `malloc`, so whatever orders the allocator's handing over of the address orders the slot too.
 //!
 //! The table is private memory. A forked child gets its own copy for free, and knows what it
 //! inherited. What has to outlive the process, each site's totals, is in the file.
@@ -11,7 +12,7 @@ use super::{Stamp, small_objects};
 use crate::arch::{ADDRESS_BITS, rarely};
 use crate::store::arena::{DENSE, SPARSE, Slot, Zeroed};
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU64, Ordering::*, fence};
 
 const REGION_BITS: u32 = 20;
 pub const REGION: usize = 1 << REGION_BITS;
@@ -106,10 +107,14 @@ impl Place {
     #[inline(always)]
     pub fn block(self) -> Block {
         let word = self.word();
+        let large = |size: &AtomicU64| {
+            // Pairs with the store of the word in `set`, for a thread that doesn't hold the block.
+            fence(Acquire);
+            size.load(Relaxed)
+        };
         Block {
             address: self.base + word.offset(),
-            size: self.size.map_or((word.0 >> Word::SIZE_AT) % LARGE as u64, |size| size.load(Relaxed))
-                as usize,
+            size: self.size.map_or((word.0 >> Word::SIZE_AT) % LARGE as u64, large) as usize,
             stamp: Stamp(word.0 as u32 & ((1 << Stamp::BITS) - 1)),
             family: match word.0 >> Word::FAMILY_AT & 3 {
                 0 => Family::Malloc,
@@ -130,7 +135,7 @@ impl Place {
         if let Some(size) = self.size {
             size.store(block.size as u64, Relaxed);
         }
-        self.word.store(Word::new(block).0, core::sync::atomic::Ordering::Release);
+        self.word.store(Word::new(block).0, Release);
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use crate::sys::{slow_path, task};
 use crate::unwind::{Tracker, python};
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
-use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*, compiler_fence};
+use core::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::*, compiler_fence, fence};
 
 /// In [`RecorderSlot::valid_for`]: the thread is inside a hook.
 const BUSY: u64 = u64::MAX;
@@ -198,6 +198,8 @@ impl RecorderSlots {
         let count = self.count.load(Acquire);
         let first = self.searched.fetch_add(TRIES, Relaxed).checked_rem(count).unwrap_or(0);
         let taken = self.all.iter().copied().cycle().skip(first).take(TRIES.min(count)).find(take_over);
+        // The kernel's word that the thread has ended stands for a load of its last store, in `Entered::drop`.
+        fence(Acquire);
         for slot in core::iter::successors(taken, |slot| slot.inner.get()) {
             // SAFETY: its thread has ended, and this one has not entered it yet.
             unsafe { &mut *slot.recorder.get() }.tracker.forget_own_stack();

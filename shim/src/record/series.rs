@@ -141,7 +141,8 @@ fn push(series: &mut Series, works: &mut [u64; SERIES_POINTS], point: Point, wor
     }
     if let Some(places) = series.points.iter_mut().zip(works).nth(series.length as usize) {
         (*places.0, *places.1) = (point, work);
-        core::sync::atomic::compiler_fence(core::sync::atomic::Ordering::Release);
+        // Whoever sees the length finds the point.
+        core::sync::atomic::fence(core::sync::atomic::Ordering::Release);
         series.length += 1;
     }
 }

@@ -6,7 +6,7 @@ use crate::store::arena::Slot;
 use crate::store::side_stack::with_room;
 use crate::trace::{Live, Trace, field};
 use core::mem::offset_of;
-use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::*, compiler_fence};
+use core::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering::*, fence};
 use gpuleak_format::{
     LONGEST_NUMBER, NarrowShare, NarrowTally, SHORT_TALLY_SITES, SavedTally, Share, TALLY_SITES, Tag, Tally,
 };
@@ -82,6 +82,7 @@ impl TrackedTally {
                 add_pair(self.place::<Share>(index).cast(), bytes, objects);
             }
         }
+        // Pairs with the swap in `take_changed`.
         self.changed.store(true, Release);
         true
     }
@@ -133,6 +134,7 @@ impl TrackedTally {
             field!(saved, number).store(number, Release);
         }
         self.saved_for.store(number, Relaxed);
-        compiler_fence(SeqCst);
+        // Whoever sees the share change finds it saved.
+        fence(Release);
     }
 }

@@ -1,23 +1,26 @@
 //! The trace file, written through shared mappings so that a kill loses nothing.
 
 mod create;
+mod envelope;
+mod live;
 mod log;
 mod segments;
 
 use crate::settings::Settings;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
-use crate::sys::text::{Lossy, fill};
+use crate::sys::text::Lossy;
 use crate::sys::{Errno, sandbox, slow_path, task};
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::*};
+use core::sync::atomic::{AtomicBool, AtomicU32, Ordering::*};
 use gpuleak_format::{
-    Envelope, Header, Item, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, Packed, Packer, SignalRoom, State, Stop,
-    Tag,
+    Header, Item, MAX_PAYLOAD_BYTES, Name, Note, NoteKind, Packed, Packer, SignalRoom, State, Stop, Tag,
 };
+pub(crate) use live::field;
+pub use live::{Integer, Live};
 pub use log::Log;
 use segments::Segments;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zerocopy::{FromBytes, IntoBytes};
 
 pub struct Trace {
     pub settings: &'static Settings,
@@ -28,77 +31,6 @@ pub struct Trace {
     names: Map<u32>,
     last_name: AtomicU32,
     notes: Map<()>,
-}
-
-/// A part of the file that is updated in place.
-pub struct Live<T>(NonNull<T>);
-
-// SAFETY: it is a pointer into a mapping that is never unmapped, to integers that are only reached
-// through atomics, or by the one thread that the users of `Live` agree on.
-unsafe impl<T> Send for Live<T> {}
-// SAFETY: as above.
-unsafe impl<T> Sync for Live<T> {}
-// SAFETY: `None` is the null pointer.
-unsafe impl<T> crate::store::arena::Zeroed for Option<Live<T>> {}
-
-impl<T> Clone for Live<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Live<T> {}
-
-impl<T: FromBytes + IntoBytes + Copy> Live<T> {
-    #[inline(always)]
-    pub fn as_ptr(self) -> *mut T {
-        self.0.as_ptr()
-    }
-
-    /// Replaces the value. A reader, or a writer that races, may see some fields of each.
-    pub fn store(self, value: &T)
-    where
-        T: Immutable,
-    {
-        for (index, word) in value.as_bytes().as_chunks::<8>().0.iter().enumerate() {
-            // SAFETY: the record is aligned, as long as `value`, and mapped for good.
-            unsafe { AtomicU64::from_ptr(self.as_ptr().cast::<u64>().add(index)) }
-                .store(u64::from_le_bytes(*word), Relaxed);
-        }
-    }
-}
-
-/// An integer field of a [`Live`] record, as an atomic.
-macro_rules! field {
-    ($live:expr, $($path:ident).+) => {{
-        let record = $live.as_ptr();
-        // SAFETY: the record is aligned and mapped for good, and any bits are valid in it.
-        unsafe { $crate::trace::Integer::atomic(&raw mut (*record).$($path).+) }
-    }};
-}
-pub(crate) use field;
-
-pub trait Integer {
-    type Atomic: 'static;
-
-    /// # Safety
-    /// `place` is aligned, and valid for good.
-    unsafe fn atomic(place: *mut Self) -> &'static Self::Atomic {
-        // SAFETY: each atomic has its integer's layout, and the caller vouches for the place.
-        unsafe { &*place.cast() }
-    }
-}
-
-impl Integer for u32 {
-    type Atomic = AtomicU32;
-}
-
-impl Integer for i32 {
-    type Atomic = core::sync::atomic::AtomicI32;
-}
-
-impl Integer for u64 {
-    type Atomic = AtomicU64;
 }
 
 impl Trace {
@@ -143,16 +75,7 @@ impl Trace {
         let place =
             self.segments.reserve(8 + length).map_err(|errno| self.stop(Stop::File, errno)).ok()??;
         // SAFETY: the space is ours alone, aligned, zeroed and mapped for good.
-        let (envelope, payload) = unsafe {
-            (
-                AtomicU64::from_ptr(place.as_ptr().cast()),
-                core::slice::from_raw_parts_mut(place.as_ptr().add(8), length),
-            )
-        };
-        envelope.swap(Envelope::of(Tag::Pending, payload).to_word(), AcqRel);
-        parts.iter().fold(0, |at, part| at + fill(payload.get_mut(at..).unwrap_or_default(), part));
-        envelope.store(Envelope::of(tag, payload).to_word(), Release);
-        NonNull::new(payload.as_mut_ptr())
+        Some(unsafe { envelope::publish(place, tag, length, parts) })
     }
 
     /// The id of a text, or 0 for none.

@@ -8,7 +8,7 @@ use crate::record::{Image, Stamp};
 use crate::store::arena::SPARSE;
 use crate::store::map::{Key, Map};
 use crate::trace::{Live, field};
-use core::sync::atomic::{AtomicI64, Ordering::*, compiler_fence};
+use core::sync::atomic::{AtomicI64, Ordering::*, fence};
 use gpuleak_format::{Memory, Peak, PeakShare, Site, Tag};
 use zerocopy::IntoBytes;
 
@@ -186,13 +186,13 @@ impl Entry {
         for (saved, account) in share.saved.iter_mut().zip(self.accounts) {
             let number = account.map_or(0, |account| field!(account.record, number).load(Relaxed));
             if saved.number != number {
-                // In this order the file is right wherever a kill comes.
+                // In this order the file is right wherever a kill or a reader comes.
                 saved.share = share.now;
-                compiler_fence(Release);
+                fence(Release);
                 saved.number = number;
+                fence(Release);
             }
         }
-        compiler_fence(Release);
         share.now.bytes = share.now.bytes.wrapping_add(bytes);
         share.now.objects += objects;
     }

@@ -87,7 +87,8 @@ impl SharedRegistry {
         self.finish(shares)
     }
 
-    /// A change may have arrived just as the registry was unlocked.
+    /// A change may have arrived just as the registry was unlocked. One thread stores to the lock and loads
+    /// the queue, and the other does the reverse, so both have to be `SeqCst`.
     fn finish(&self, shares: &mut Shares) -> Option<()> {
         while !self.pending.is_empty()
             && let Some(mut registry) = self.lock.try_lock()

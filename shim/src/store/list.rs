@@ -1,8 +1,7 @@
 //! A list that any thread can add to, and that never shrinks.
 
 use super::arena::{DENSE, Zeroed};
-use super::atomic::AtomicPtr;
-use super::atomic::Ordering::*;
+use core::sync::atomic::{AtomicPtr, Ordering::*};
 
 pub struct List<T: 'static> {
     newest: AtomicPtr<Node<T>>,

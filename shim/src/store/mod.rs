@@ -12,6 +12,3 @@ pub mod side_stack;
 mod slot;
 pub mod thread_stack;
 pub mod tree;
-
-// The model check builds the lock-free ones with loom's atomics in place of these.
-use core::sync::atomic;

@@ -1,9 +1,8 @@
 //! A shared reference that is set at most once.
 
 use super::arena::{SPARSE, Zeroed};
-use super::atomic::AtomicPtr;
-use super::atomic::Ordering::*;
 use core::ptr::null_mut;
+use core::sync::atomic::{AtomicPtr, Ordering::*};
 
 #[repr(transparent)]
 pub struct Slot<T: 'static>(AtomicPtr<T>);

@@ -8,7 +8,7 @@ use super::{Library, program_headers};
 use crate::arch::page_size;
 use crate::store::arena::Slot;
 use core::cell::Cell;
-use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use core::sync::atomic::{AtomicUsize, Ordering::*, fence};
 
 const ATTEMPTS: usize = 100;
 
@@ -105,6 +105,8 @@ pub fn loader_frees(block: usize) {
         loading.set(0);
     }
     FREES.fetch_add(1, SeqCst);
+    // Pairs with the fence in `each_entry`: whoever reads what the free writes sees the count.
+    fence(Release);
 }
 
 /// As [`Library::find`].
@@ -155,7 +157,7 @@ fn each_entry(mut visit: impl FnMut(usize, Entry)) -> Option<()> {
         // SAFETY: the entry was on the list a moment ago, so at worst it is a small block just
         // freed, which stays readable. The check that follows discards what such a block holds.
         let entry = unsafe { (next as *const Entry).read_volatile() };
-        core::sync::atomic::fence(core::sync::atomic::Ordering::Acquire);
+        fence(Acquire);
         if FREES.load(SeqCst) != frees {
             return None;
         }

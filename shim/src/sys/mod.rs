@@ -16,9 +16,6 @@ pub mod text;
 pub mod ticks;
 pub mod try_lock;
 
-// The model check builds `try_lock` with loom's atomics in place of these.
-use core::sync::atomic;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Errno(pub i32);
 

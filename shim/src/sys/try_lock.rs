@@ -1,9 +1,8 @@
 //! A lock that is never waited for: a thread that finds it taken skips the work.
 
-use super::atomic::AtomicBool;
-use super::atomic::Ordering::SeqCst;
 use core::cell::UnsafeCell;
 use core::ops::{Deref, DerefMut};
+use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 pub struct TryLock<T> {
     taken: AtomicBool,

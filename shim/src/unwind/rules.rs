@@ -7,7 +7,7 @@ use crate::loader::Library;
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
 use core::ops::Range;
-use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU64, Ordering::*};
 
 const SET_BITS: u32 = 14;
 
@@ -41,12 +41,13 @@ fn seal(data: u64) -> u64 {
 impl Cached {
     #[inline(always)]
     fn load(&self) -> (usize, Known) {
-        let data = self.data.load(Relaxed);
+        // Pairs with `store`, so that the module that the data names can be found.
+        let data = self.data.load(Acquire);
         ((self.sealed_address.load(Relaxed) ^ seal(data)) as usize, Known(data))
     }
 
     fn store(&self, (address, Known(data)): (usize, Known)) {
-        self.data.store(data, Relaxed);
+        self.data.store(data, Release);
         self.sealed_address.store(address as u64 ^ seal(data), Relaxed);
     }
 }

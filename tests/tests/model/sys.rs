@@ -3,7 +3,6 @@
 #[path = "../../../shim/src/sys/try_lock.rs"]
 pub mod try_lock;
 
-use crate::atomic;
 use crate::{Value, race};
 
 #[derive(Clone, Copy, Debug)]

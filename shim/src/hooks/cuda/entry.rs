@@ -11,7 +11,7 @@ use crate::hooks::original;
 use crate::loader::{self, Library};
 use crate::process::image;
 use core::ffi::CStr;
-use core::sync::atomic::{AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicUsize, Ordering::*, fence};
 use gpuleak_format::NoteKind;
 
 /// A process may have this many functions for one name: runtimes of several versions, say.
@@ -30,6 +30,8 @@ unsafe extern "C" fn thunks() {
 }
 
 extern "C" fn on_call(call: &Call) -> Outcome {
+    // Pairs with the fence in `wrap`. Threads may share a function's address through a plain variable.
+    fence(Acquire);
     let (number, function) = match call.datum.checked_sub(COUNT) {
         Some(thunk) => (thunk / THUNKS_PER_HOOK, BOUND.get(thunk).map(|function| function.load(Acquire))),
         None => (call.datum, HOOKS.get(call.datum).and_then(|hook| original::of(call, hook.name))),
@@ -60,6 +62,7 @@ pub fn wrap(name: &[u8], function: usize) -> usize {
         }
         slot
     });
+    fence(Release);
     thunk.map_or(function, |(index, _)| thunks as *const () as usize + index * ROW_STRIDE)
 }
 

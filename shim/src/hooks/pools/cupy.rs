@@ -13,7 +13,7 @@ use crate::store::arena::Slot;
 use crate::store::map::{Key, Map};
 use crate::sys::text::{c_bytes, contains, file_name};
 use crate::trace::Trace;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::{AtomicUsize, Ordering::*};
 use gpuleak_format::Memory;
 
 pub(super) const POOL: Pool = Pool { library: None, on_first_sight: Some(hook) };
@@ -142,7 +142,7 @@ fn took(call: &Call, result: usize, _: usize) {
     let dealloc = unsafe { AtomicUsize::from_ptr(memory.its_type().place(DEALLOC) as *mut usize) };
     if !is_shim(dealloc.load(Relaxed)) {
         let Some(stub) = StandIn::new(&ON_DEALLOC, dealloc.load(Relaxed)).address() else { return };
-        dealloc.store(stub, Relaxed);
+        dealloc.store(stub, Release);
     }
     super::take(
         &call.entry,

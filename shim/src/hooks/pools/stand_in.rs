@@ -6,6 +6,7 @@ use super::{enter, leave, wrap};
 use crate::arch::{Call, Passage, ROW_STRIDE, stub_row};
 use crate::loader::{self, Library, bindings};
 use crate::store::arena::Slot;
+use core::sync::atomic::{Ordering::Acquire, fence};
 
 /// What is done around one of a pool's functions, which has at most six integer arguments. The last
 /// argument of each handler is the stand-in's `datum`.
@@ -68,6 +69,8 @@ unsafe extern "C" fn row() {
 wrap! { shared => |call| begin(call), end }
 
 fn called(call: &Call) -> Option<&'static StandIn> {
+    // With the caller's plain load of the stub's address, this pairs with the store that put it there.
+    fence(Acquire);
     STAND_INS.get(call.datum)?.get()
 }
 

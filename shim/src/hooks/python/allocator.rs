@@ -11,7 +11,7 @@ use crate::record::small_objects::{self, LARGEST};
 use crate::settings::Mode;
 use crate::sys::try_lock::TryLock;
 use crate::trace::field;
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering::*, fence};
 
 const MEMORY: usize = 1;
 const OBJECTS: usize = 2;
@@ -70,6 +70,7 @@ pub fn after_mapping(image: &Image, caller: usize, bytes: usize) -> Option<()> {
             TAKES_LARGE.store(interpreter.layout().is_free_threaded(), SeqCst);
             FINALIZING.store(interpreter.finalizing_flag() as *mut AtomicUsize, SeqCst);
             *functions = wrappers.map(|wrapper| wrapper as usize);
+            fence(Release);
             // SAFETY: the wrappers pass every call on, which is allowed at any time.
             unsafe { set(domain, &mut allocator) };
         }
@@ -79,6 +80,8 @@ pub fn after_mapping(image: &Image, caller: usize, bytes: usize) -> Option<()> {
 
 #[inline(always)]
 fn original(domain: usize, function: usize) -> Function {
+    // With the interpreter's plain load of the wrapper, this pairs with the fence in `after_mapping`.
+    fence(Acquire);
     // SAFETY: it was set to the interpreter's function before the wrapper was put in place.
     unsafe { core::mem::transmute::<usize, Function>(ORIGINALS[domain - MEMORY][function].load(Relaxed)) }
 }

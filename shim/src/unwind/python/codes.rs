@@ -10,7 +10,7 @@ use crate::arch::peek;
 use crate::store::arena::SPARSE;
 use crate::store::map::{Key, Map};
 use crate::trace::Trace;
-use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*};
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering::*, fence};
 use gpuleak_format::{self as format, MAX_PAYLOAD_BYTES, Tag};
 use zerocopy::IntoBytes;
 
@@ -203,6 +203,8 @@ static WRAPPED: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; 4];
 static WRAPPERS: [Destructor; 4] = [destroy::<0>, destroy::<1>, destroy::<2>, destroy::<3>];
 
 unsafe extern "C" fn destroy<const INDEX: usize>(object: usize) {
+    // With the interpreter's plain load of `tp_dealloc`, this pairs with the exchange in `watch`.
+    fence(Acquire);
     // SAFETY: it is null, or a `&'static Codes`.
     if let Some(codes) = unsafe { IN_USE.load(Acquire).as_ref() } {
         codes.forget(object);

@@ -6,6 +6,7 @@ use crate::loader::Library;
 use crate::loader::exports::Exports;
 use crate::sys::text::Text;
 use crate::trace::Trace;
+use core::sync::atomic::{Ordering::Acquire, fence};
 use gpuleak_format::NoteKind;
 
 /// It may be used while its module is loaded.
@@ -136,7 +137,10 @@ impl Interpreter {
             if state == 0 || is_gone() {
                 return 0;
             }
-            match (peek(state + layout.top_frame), layout.holder) {
+            let top = peek(state + layout.top_frame);
+            // Keeps the second look at the flag behind that read.
+            fence(Acquire);
+            match (top, layout.holder) {
                 (top, _) if top == 0 || is_gone() => 0,
                 (holder, Some(offset)) => peek(holder + offset),
                 (frame, None) => frame,

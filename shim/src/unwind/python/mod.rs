@@ -16,7 +16,7 @@ use crate::store::cache::Cache;
 use crate::store::map::{Key, Map};
 use crate::unwind::{Encoder, Unwinder};
 use codes::Codes;
-use core::sync::atomic::{AtomicU16, AtomicU32, Ordering::Relaxed};
+use core::sync::atomic::{AtomicU16, AtomicU32, Ordering::*};
 use frames::Frames;
 use gpuleak_format::{Frame, Stack};
 pub use interpreter::Interpreter;
@@ -47,7 +47,7 @@ impl Python {
 
     /// The one that was last seen at work, while it is loaded.
     pub fn interpreter(&self, modules: &super::modules::Modules) -> Option<&'static Interpreter> {
-        modules.interpreter(self.module.load(Relaxed))
+        modules.interpreter(self.module.load(Acquire))
     }
 
     pub fn has_run(&self) -> bool {
@@ -95,7 +95,7 @@ impl Reader {
     pub fn read(&mut self, unwinder: &'static Unwinder, module: u16) -> Option<()> {
         if self.interpreter.is_none_or(|(known, _)| known != module) {
             self.interpreter = Some((module, *unwinder.modules.interpreter(module)?));
-            unwinder.python.module.store(module, Relaxed);
+            unwinder.python.module.store(module, Release);
         }
         self.current.update(unwinder, &self.interpreter.as_ref()?.1);
         Some(())

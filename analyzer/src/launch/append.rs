@@ -5,6 +5,7 @@ use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{Ordering::Release, fence};
 
 use gpuleak_format::{Envelope, Header, Tag};
 use zerocopy::IntoBytes;
@@ -16,5 +17,7 @@ pub fn append(path: &Path, tag: Tag, payload: &[u8]) -> io::Result<()> {
     let record = [Envelope::of(tag, payload).to_word().as_bytes(), payload].concat();
     let file = OpenOptions::new().write(true).custom_flags(libc::O_NOFOLLOW).open(path)?;
     file.write_all_at(&record, end)?;
+    // Pairs with a reader's fence after the header.
+    fence(Release);
     file.write_all_at((end + record.len() as u64).as_bytes(), offset_of!(Header, end) as u64)
 }

@@ -11,6 +11,7 @@ use std::io;
 use std::mem::offset_of;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::sync::atomic::{Ordering::*, fence};
 use std::time::{Duration, Instant};
 
 use gpuleak_format::{EXTENSION, Header, Request, SignalRoom, State};
@@ -101,12 +102,19 @@ impl Running {
     fn post(&self, request: &Request) -> io::Result<()> {
         let (mailbox, body) = (offset_of!(Header, request), offset_of!(Request, scan));
         self.trace.write_all_at(&request.as_bytes()[body..], (mailbox + body) as u64)?;
-        self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)
+        // Pairs with the shim's load of `asked`.
+        fence(Release);
+        self.trace.write_all_at(request.asked.as_bytes(), (mailbox + offset_of!(Request, asked)) as u64)?;
+        // Pairs with the shim's fence before `exec`: it sees the request, or this process sees its state.
+        fence(SeqCst);
+        Ok(())
     }
 
     fn header(&self) -> Result<Header, Error> {
         let mut header = Header::new_zeroed();
         self.trace.read_exact_at(header.as_mut_bytes(), 0)?;
+        // Pairs with the shim's store of `answered`.
+        fence(Acquire);
         Ok(header)
     }
 

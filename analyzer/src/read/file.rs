@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::atomic::{Ordering::Acquire, fence};
 use std::time::Duration;
 
 use gpuleak_format::{HEADER_BYTES, Header, MAGIC, Processor, State, VERSION};
@@ -91,6 +92,8 @@ fn open_once(path: &Path) -> Result<(File, Header), Cause> {
     let mut file = open_regular(path)?;
     let mut start = Vec::with_capacity(HEADER_BYTES);
     file.by_ref().take(HEADER_BYTES as u64).read_to_end(&mut start)?;
+    // Pairs with the shim's stores of `end` and `state`. A system call is no fence.
+    fence(Acquire);
     let header = check_header(&start, file.metadata()?.len())?;
     Ok((file, header))
 }

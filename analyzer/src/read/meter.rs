@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
+use std::sync::atomic::{Ordering::Acquire, fence};
 
 use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Failure, Header, Site, TALLY_SITES, Tag, Tally};
@@ -47,6 +48,8 @@ impl Meter {
     fn read_once(&mut self) -> Result<Figures, Cause> {
         let mut header = Header::new_zeroed();
         self.file.read_exact_at(header.as_mut_bytes(), 0)?;
+        // Pairs with the shim's store of `end`.
+        fence(Acquire);
         let mut figures = Figures::default();
         self.tail.read(&self.file, header.end, |Record { tag, offset, payload }| match tag {
             Tag::Tally => {

@@ -13,7 +13,6 @@ CPU = "max,pauth-impdef=on,sve=off,sme=off"
 """It has pointer authentication and BTI. The standard cipher and SVE are slow to emulate."""
 MEMORY = "8G"
 VARIABLES = {
-    "PATH": "/usr/bin:/usr/sbin",
     "HOME": "/root",
     "LANG": "C.UTF-8",
     "TEST_PYTHONS": "/opt/pythons",
@@ -28,7 +27,7 @@ class Guest:
     """What the guest writes to them is dropped."""
     shared: list[Path]
     """Folders of the host that the guest has at the same paths."""
-    gpuleak: Path | None
+    gpuleak: Path
 
     def run(self, command: str) -> int:
         """Runs a bash command in the checkout, and returns its exit status."""
@@ -46,9 +45,7 @@ class Guest:
             place = shlex.quote(str(folder))
             options = "trans=virtio,msize=512000,cache=loose"
             lines += [f"mkdir -p {place}", f"mount -t 9p -o {options} shared{number} {place}"]
-        variables = dict(VARIABLES)
-        if self.gpuleak:
-            variables["PATH"] += f":{self.gpuleak.parent}"
+        variables = {**VARIABLES, "PATH": f"/usr/bin:/usr/sbin:{self.gpuleak.parent}"}
         words = ["env", "-i", *map("=".join, variables.items()), "bash", "-c", command]
         lines += [
             "ldconfig",
@@ -61,6 +58,7 @@ class Guest:
             "echo $? >/run/job/status",
             "timeout 2 tail -s 0.1 -f /dev/null --pid $printer",
             "sync",
+            "echo 0 >/proc/sys/kernel/printk",
             "echo o >/proc/sysrq-trigger",
             "sleep 60",
         ]

@@ -10,6 +10,13 @@
 #include <time.h>
 #include <unistd.h>
 
+// A whole number of pages on any kernel for this processor.
+#ifdef __aarch64__
+#define LARGEST_PAGE 65536
+#else
+#define LARGEST_PAGE 4096
+#endif
+
 #define FRAME __attribute__((noinline))
 // Makes the compiler keep an allocation whose result nothing stores.
 #define USE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")

@@ -43,11 +43,12 @@ def arguments() -> argparse.ArgumentParser:
     add("--keep", metavar="DIR", type=absolute, help="leave the text report of each failing case here")
     add("--cache", metavar="DIR", type=absolute, default=target / "tmp", help="where the double is built")
     add("--build", metavar="DIR", type=absolute, help="only build one program, and print how to run it")
+    add("--prebuilt", metavar="DIR", type=absolute, help="take the compiled programs from scripts/arm-tests")
     return parser
 
 
 def find_cases(paths: list[Path], only: list[str] | None, real_gpu: bool) -> list[Case]:
-    ordinary = sorted({path.name for path in (TESTS / "programs").iterdir() if path.is_dir()} - {LARGE})
+    ordinary = sorted({path.name for path in (TESTS / "programs").glob("[!_]*") if path.is_dir()} - {LARGE})
     folders = ["cuda", "gpu-frameworks"] if real_gpu else ordinary
     sources: list[Path] = []
     for path in paths or [TESTS / "programs" / folder for folder in folders]:
@@ -78,7 +79,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
-    machine = Machine(options.gpuleak, options.python, options.gpu, options.cache, options.limit)
+    machine = Machine(options.gpuleak, options.python, options.gpu, options.cache, options.limit, options.prebuilt)
     try:
         cases = find_cases(options.paths, options.only, options.gpu)
         if options.build:

@@ -2,7 +2,9 @@
 
 import ctypes.util
 import functools
+import mmap
 import os
+import platform
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +25,8 @@ class Machine:
     """Whether CUDA programs get nvcc and the installed driver, or g++ and the double."""
     cache: Path
     limit: float
+    prebuilt: Path | None = None
+    """Where another machine has left the compiled programs."""
 
     def prepared_for(self, case: Case) -> "Machine":
         """This machine, with the case's interpreter. Raises `Skipped` if it lacks something."""
@@ -67,6 +71,12 @@ def lack(machine: Machine, need: str) -> str | None:
         case ["guard-regions"]:
             script = "import mmap; mmap.mmap(-1, 4096, mmap.MAP_PRIVATE).madvise(102)"
             met, reason = succeeds(machine.python, "-c", script), "needs MADV_GUARD_INSTALL, of Linux 6.13"
+        case ["processor", name]:
+            met, reason = platform.machine() == name, f"is about {name} processors"
+        case ["page", size]:
+            met, reason = str(mmap.PAGESIZE) == size, f"is about pages of {size} bytes"
+        case ["header", _] if machine.prebuilt:
+            return None  # It was the other machine's to have.
         case ["header", name]:
             met = succeeds("g++", "-xc++", "-E", "-include", name, "-o", os.devnull, os.devnull)
             reason = f"<{name}> is not installed"

@@ -8,6 +8,7 @@ from collections import Counter
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from . import prebuilt
 from .build import Program, build
 from .header import Case
 from .machine import Machine
@@ -44,7 +45,11 @@ class Suite:
             built = self.programs.setdefault(recipe, ours)
         if built is ours:
             try:
-                ours.set_result(build(case, Path(tempfile.mkdtemp(dir=self.scratch)), machine))
+                folder = Path(tempfile.mkdtemp(dir=self.scratch))
+                if machine.prebuilt and case.source.suffix in prebuilt.COMPILED:
+                    ours.set_result(prebuilt.take(case, machine.prebuilt, folder))
+                else:
+                    ours.set_result(build(case, folder, machine))
             except Exception as error:
                 ours.set_exception(error)
         return built.result()

@@ -45,7 +45,11 @@ int main(int argc, char **argv) {
     _exit(0);
   }
   terminate_soon();
+#ifdef __aarch64__
+  if (is(argv, "in_register")) __asm__ volatile("mov x0, 88; bl malloc; mov x9, x0; mov x0, 0; 1: b 1b" : : : "x0", "x9", "x30");
+#else
   if (is(argv, "in_register")) __asm__ volatile("mov %%rax, %%r9; xor %%eax, %%eax; 1: jmp 1b" : : "a"(malloc(88)) : "r9");
+#endif
   while (is(argv, "in_malloc")) for (int i = 0; i < 1000; i++) held = malloc(100), free(held);
   for (size_t i = 0; is(argv, "in_realloc"); i++) held = realloc(held, 16 + i % 2 * 4096);
   while (is(argv, "in_mmap")) munmap(held = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096);

@@ -17,10 +17,10 @@ int main(int argc, char **argv) {
   if (is(argv, "no_tgkill")) forbid(SYS_tgkill);
   if (is(argv, "no_sigaction")) forbid(SYS_rt_sigaction);
   if (is(argv, "tiny_coroutine")) {
-    char *pages = mmap(NULL, 4 * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mprotect(pages + 3 * 4096, 4096, PROT_READ | PROT_WRITE);
+    char *pages = mmap(NULL, 4 * LARGEST_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(pages + 3 * LARGEST_PAGE, LARGEST_PAGE, PROT_READ | PROT_WRITE);
     getcontext(&coroutine);
-    coroutine.uc_stack = (stack_t){.ss_sp = pages + 3 * 4096, .ss_size = 512};
+    coroutine.uc_stack = (stack_t){.ss_sp = pages + 3 * LARGEST_PAGE, .ss_size = 512};
     makecontext(&coroutine, spin, 0);
   }
   terminate_soon();

@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
-enum { PAGE = 4096, STACK = 16 * PAGE, GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
+enum { PAGE = LARGEST_PAGE, STACK = 16 * PAGE, GUARD_INSTALL = 102, GUARD_REMOVE = 103 };
 
 static FRAME void work(void) {
   void *block = malloc(8);
@@ -27,7 +27,7 @@ static FRAME void sweep(void) {
 }
 
 static FRAME void descend(int left) {
-  char room[48];
+  char room[48 * PAGE / 4096];
   USE(room);
   work();
   if (left) descend(left - 1);

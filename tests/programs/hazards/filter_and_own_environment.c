@@ -25,10 +25,10 @@ static void replace(void) { execve(SELF, words, copy); }
 
 static void replace_on_tiny_stack(void) {
   static ucontext_t task;
-  char *memory = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  REQUIRE(mprotect(memory, 4096, PROT_NONE) == 0);
+  char *memory = mmap(0, 2 * LARGEST_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(mprotect(memory, LARGEST_PAGE, PROT_NONE) == 0);
   getcontext(&task);
-  task.uc_stack = (stack_t){.ss_sp = memory + 4096, .ss_size = 2048};
+  task.uc_stack = (stack_t){.ss_sp = memory + LARGEST_PAGE, .ss_size = 2048};
   makecontext(&task, replace, 0);
   setcontext(&task);
 }

@@ -1,4 +1,5 @@
 // Assembly, and some old compilers' code, calls malloc with the stack off by 8. glibc puts up with that.
+// needs: processor=x86_64
 // run:
 // expect: lost in=take_askew in=main bytes=400 objects=10
 #include "case.h"

@@ -1,4 +1,4 @@
-// The program makes rdtsc fault, and the tracer goes on.
+// The program makes a read of the processor's counter fault, and the tracer goes on.
 // expect: lost at=dropped objects=1
 // run: prctl
 // run: syscall

@@ -88,8 +88,13 @@ int main(int argc, char **argv) {
     REQUIRE(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 1 << 30, &filter) == -1);
   } else if (is(argv, "installed_unseen")) {
     // As by systemd, which is not traced.
+#ifdef __aarch64__
+    register long result __asm__("x0") = SECCOMP_SET_MODE_FILTER;
+    __asm__ volatile("mov x8, %1; mov x1, 0; mov x2, %2; svc 0" : "+r"(result) : "i"(SYS_seccomp), "r"(&filter) : "x1", "x2", "x8", "memory");
+#else
     long result;
     __asm__ volatile("syscall" : "=a"(result) : "a"(SYS_seccomp), "D"(SECCOMP_SET_MODE_FILTER), "S"(0), "d"(&filter) : "rcx", "r11", "memory");
+#endif
     REQUIRE(result == 0);
   } else {
     REQUIRE(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);

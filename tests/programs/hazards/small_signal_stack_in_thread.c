@@ -3,7 +3,11 @@
 #include "case.h"
 #include <pthread.h>
 #include <signal.h>
+#ifdef __aarch64__
+static char room[5120];
+#else
 static char room[2048];
+#endif
 static _Atomic int ready;
 static void *work(void *a) {
   stack_t s = {room, 0, sizeof room};

@@ -14,7 +14,7 @@
 #include <time.h>
 #include <ucontext.h>
 
-enum { STACK = 2048, PAGE = 4096, BLOCKS = 20000 };
+enum { STACK = 2048, PAGE = LARGEST_PAGE, BLOCKS = 20000 };
 static ucontext_t scheduler, task;
 static char **mode;
 static void *blocks[BLOCKS];

@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
     size_t pages;
     FILE *sizes = fopen("/proc/self/statm", "r");
     REQUIRE(fscanf(sizes, "%zu", &pages) == 1);
-    kept[0] = mmap(NULL, (960 << 20) - pages * 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    kept[0] = mmap(NULL, (960 << 20) - pages * getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     for (void **link; (link = malloc(24)); chain = link) *link = chain;
   } else {
     REQUIRE(!(kept[0] = malloc(2ul << 30)));  // @large

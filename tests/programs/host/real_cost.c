@@ -1,5 +1,6 @@
 // Blocks that take far more than was asked for. The leak keeps its requested bytes, and the cost stands beside it.
 // run: shrunk
+// needs: page=4096
 // expect: lost at=shrunk bytes=24000 objects=1000 overhead=4072000
 // expect: lost at=plain bytes=100000 overhead=0
 // expect: processes resident.overhead>=4072000 resident.unexplained<=1MiB
@@ -8,6 +9,7 @@
 // run: tiny
 // expect: lost at=tiny bytes=100000 objects=100000 overhead=3100000
 // run: pages
+// needs: page=4096
 // expect: lost memory=mapped at=pages bytes=10000 objects=100 overhead=399600
 // run: untouched
 // expect: processes resident.untouched>=250MiB resident.untouched<=256MiB resident.unexplained>=8MiB

@@ -4,15 +4,37 @@ import shutil
 from pathlib import Path
 
 from . import debian
-from .store import ROOT, from_conda_forge, kept, run
+from .store import from_conda_forge, kept, run
 
 PYTHON = "3.13"
 """The version in `debian.RELEASE`."""
+PYTHONS = {"3.9": "python=3.9", "3.14": "python=3.14=*_cp314", "3.14t": "python=3.14=*_cp314t"}
+"""Of tests/pythons.txt, with their packages on conda-forge."""
 TORCH = "torch==2.10.0"
 """The last whose aarch64 wheel is for the CPU alone."""
-TORCH_NEEDS = ["filelock", "fsspec", "jinja2", "networkx", "numpy", "setuptools", "sympy", "typing-extensions"]
+TORCH_NEEDS = [
+    "filelock",
+    "fsspec",
+    "jinja2",
+    "networkx",
+    "numpy",
+    "setuptools",
+    "sympy",
+    "typing-extensions",
+]
 PACKAGES = [
-    *["base-files", "base-passwd", "bash", "coreutils", "dash", "findutils", "grep", "libc-bin", "mount", "sed"],
+    *[
+        "base-files",
+        "base-passwd",
+        "bash",
+        "coreutils",
+        "dash",
+        "findutils",
+        "grep",
+        "libc-bin",
+        "mount",
+        "sed",
+    ],
     *["libc6", "libstdc++6", "libjemalloc-dev", "make", "procps", "python3", "sqlite3", "util-linux"],
     # For `--run`.
     *["gdb-minimal", "strace"],
@@ -51,30 +73,19 @@ def system() -> Path:
     return kept("system", (debian.RELEASE, PACKAGES), make)
 
 
-def conda_python(version: str, shared: bool) -> list[str]:
-    if version == "3.9":
-        return ["python=3.9"]
-    build = f"{version.removesuffix('t')}=*_cp{version.replace('.', '')}"
-    # Newer builds have the shared library in a package of its own.
-    return [f"python={build}", *([f"libpython={build}"] if shared else [])]
-
-
 def opt() -> Path:
     """A folder with `image`, which holds `pythons/VERSION` and a virtual environment `torch`."""
-    lines = (ROOT / "tests/pythons.txt").read_text().splitlines()
-    rows = [line.split() for line in lines if not line.startswith("#")]
-    pythons = {version: conda_python(version, "shared" in flags) for version, *flags in rows}
 
     def make(folder: Path) -> None:
         files = folder / "files"
-        for version, packages in pythons.items():
-            installed = from_conda_forge(f"pythons/{version}", "linux-aarch64", *packages)
+        for version, package in PYTHONS.items():
+            installed = from_conda_forge(f"pythons/{version}", "linux-aarch64", package)
             shutil.copytree(installed, files / "pythons" / version, symlinks=True)
         install_torch(files / "torch")
         write_image(folder, "opt")
         shutil.rmtree(files)
 
-    return kept("opt", (pythons, PYTHON, TORCH, TORCH_NEEDS), make)
+    return kept("opt", (PYTHONS, PYTHON, TORCH, TORCH_NEEDS), make)
 
 
 def install_torch(environment: Path) -> None:
@@ -83,7 +94,7 @@ def install_torch(environment: Path) -> None:
     (environment / "pyvenv.cfg").write_text("home = /usr/bin\n")
     site = f"lib/python{PYTHON}/site-packages"
     wheels = ["--only-binary=:all:", "--platform=manylinux_2_28_aarch64", "--platform=manylinux2014_aarch64"]
-    pip = [host_python(), "-m", "pip", "install", "-q", "--no-compile", "--root-user-action=ignore"]
+    pip = [str(host_python()), "-m", "pip", "install", "-q", "--no-compile", "--root-user-action=ignore"]
     # With its dependencies, pip would go by the host's processor, and fetch CUDA.
     run(*pip, *wheels, "--target", environment / site, "--no-deps", TORCH)
     run(*pip, *wheels, "--target", environment / site, *TORCH_NEEDS)

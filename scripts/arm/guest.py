@@ -58,9 +58,8 @@ class Guest:
             "echo $? >/run/job/status",
             "timeout 2 tail -s 0.1 -f /dev/null --pid $printer",
             "sync",
+            # The end of the first process stops the kernel, which would print a backtrace.
             "echo 0 >/proc/sys/kernel/printk",
-            "echo o >/proc/sysrq-trigger",
-            "sleep 60",
         ]
         return "\n".join(["export PATH=/usr/bin:/usr/sbin", *lines, ""])
 

@@ -37,7 +37,9 @@ def write_initramfs(unpacked: Path, archive: Path) -> None:
         (files / f"modules/{place:02}.ko").write_bytes(module)
     names = "\n".join(str(path.relative_to(files)) for path in sorted(files.rglob("*")))
     with open(archive, "wb") as out:
-        subprocess.run(["cpio", "--quiet", "-oHnewc"], input=names.encode(), stdout=out, cwd=files, check=True)
+        subprocess.run(
+            ["cpio", "--quiet", "-oHnewc"], input=names.encode(), stdout=out, cwd=files, check=True
+        )
 
 
 def in_load_order(unpacked: Path) -> list[bytes]:

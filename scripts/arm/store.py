@@ -37,6 +37,16 @@ def kept(name: str, recipe: object, make: Callable[[Path], None]) -> Path:
 def from_conda_forge(name: str, platform: str, *packages: str) -> Path:
     def make(folder: Path) -> None:
         where = ["--prefix", str(folder), "--platform", platform]
-        run("micromamba", "create", "-qy", "--no-pyc", *where, "--override-channels", "-c", "conda-forge", *packages)
+        run(
+            "micromamba",
+            "create",
+            "-qy",
+            "--no-pyc",
+            *where,
+            "--override-channels",
+            "-c",
+            "conda-forge",
+            *packages,
+        )
 
     return kept(name, packages, make)

@@ -79,7 +79,9 @@ def main() -> int:
     options = parser.parse_args()
     if options.jobs < 1:
         parser.error("--jobs must be at least 1")
-    machine = Machine(options.gpuleak, options.python, options.gpu, options.cache, options.limit, options.prebuilt)
+    machine = Machine(
+        options.gpuleak, options.python, options.gpu, options.cache, options.limit, options.prebuilt
+    )
     try:
         cases = find_cases(options.paths, options.only, options.gpu)
         if options.build:

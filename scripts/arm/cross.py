@@ -23,6 +23,8 @@ def build_gpuleak() -> Path:
         "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER": "aarch64-linux-gnu-gcc",
         # Another compiler's build scripts would displace those of the ordinary build.
         "CARGO_TARGET_DIR": str(TARGET / "arm"),
+        # The shim is taken from beside the executable, so it need not be built twice.
+        "GPULEAK_EMBED": "0",
     }
     run(rust / "bin/cargo", "build", "--release", "--locked", "--target", TRIPLE, variables=variables)
     return TARGET / "arm" / TRIPLE / "release/gpuleak"

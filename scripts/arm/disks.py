@@ -11,7 +11,7 @@ PYTHON = "3.13"
 PYTHONS = {"3.9": "python=3.9", "3.14": "python=3.14=*_cp314", "3.14t": "python=3.14=*_cp314t"}
 """Of tests/pythons.txt, with their packages on conda-forge."""
 TORCH = "torch==2.10.0"
-"""The last whose aarch64 wheel is for the CPU alone."""
+"""Its aarch64 wheel is for the CPU alone."""
 TORCH_NEEDS = [
     "filelock",
     "fsspec",

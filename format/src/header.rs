@@ -139,7 +139,8 @@ codes! {
 pub const SIGNAL: i32 = 33;
 
 /// The value of a [`SIGNAL`] from the analyzer: the system call that the thread was seen waiting
-/// in, plus 1, in the low 10 bits, and above that some bits of its stack pointer there.
+/// in, plus 1, in the low 10 bits, and above that some bits of its stack pointer there. The next two words of
+/// the `siginfo_t` are the call's first argument, and the sum of its five others.
 #[derive(Clone, Copy)]
 pub struct Nudge(pub u32);
 

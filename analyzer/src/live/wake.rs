@@ -33,6 +33,8 @@ enum Doing {
     Waiting {
         call: i64,
         stack: u64,
+        /// The first, and the sum of the others.
+        arguments: [u64; 2],
     },
 }
 
@@ -43,9 +45,13 @@ impl Doing {
             return Doing::Hidden;
         };
         let waiting = || {
-            let call = text.split(' ').next()?.parse().ok()?;
-            let stack = u64::from_str_radix(text.rsplit(' ').nth(1)?.strip_prefix("0x")?, 16).ok()?;
-            Some(Doing::Waiting { call, stack })
+            let (call, rest) = text.split_once(' ')?;
+            let word = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
+            let words: Vec<_> = rest.split_whitespace().map(word).collect::<Option<_>>()?;
+            let (arguments, &[stack, _]) = words.split_last_chunk()?;
+            let (&first, others) = arguments.split_first().unwrap_or((&0, &[]));
+            let arguments = [first, others.iter().copied().fold(0, u64::wrapping_add)];
+            Some(Doing::Waiting { call: call.parse().ok()?, stack, arguments })
         };
         waiting().unwrap_or(Doing::Running)
     }
@@ -93,26 +99,29 @@ pub fn send(pid: i32, insist: bool, room: &SignalRoom) -> Woken {
     let mut outcome = Woken::NotNow;
     for thread in threads(pid).filter(|&thread| takes_signal(pid, thread)) {
         let doing = Doing::of(pid, thread);
-        let payload = match doing {
+        let (nudge, arguments) = match doing {
             _ if doing.is_writing() => continue,
             _ if !doing.survives_signal(pid, thread, room) => {
                 outcome = Woken::Unsafe;
                 continue;
             }
             Doing::Hidden if !insist => return Woken::NotNow,
-            Doing::Waiting { call, stack } => Nudge::interrupting(call as usize, stack as usize),
-            _ => Nudge::BLIND,
+            Doing::Waiting { call, stack, arguments } => {
+                (Nudge::interrupting(call as usize, stack as usize), arguments)
+            }
+            _ => (Nudge::BLIND, [0; 2]),
         };
-        return if queue(pid, thread, payload) { Woken::Sent } else { Woken::NotNow };
+        return if queue(pid, thread, nudge, arguments) { Woken::Sent } else { Woken::NotNow };
     }
     outcome
 }
 
-fn queue(pid: i32, thread: i32, payload: Nudge) -> bool {
-    // A `siginfo_t`: the signal, its code, the sender and the value.
+fn queue(pid: i32, thread: i32, nudge: Nudge, arguments: [u64; 2]) -> bool {
+    // A `siginfo_t`: the signal, its code, the sender, the value and two more words.
     let mut info = [0u64; 16];
     (info[0], info[1], info[2], info[3]) =
-        (SIGNAL as u64, libc::SI_QUEUE as u32 as u64, std::process::id().into(), payload.0.into());
+        (SIGNAL as u64, libc::SI_QUEUE as u32 as u64, std::process::id().into(), nudge.0.into());
+    [info[4], info[5]] = arguments;
     // SAFETY: the kernel reads the 128 bytes of `info`.
     unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, thread, SIGNAL, info.as_ptr()) == 0 }
 }

@@ -22,10 +22,10 @@ pub fn each_function(
     wanted: impl Fn(usize) -> bool,
     mut visit: impl FnMut(usize, &[u8]),
 ) -> Option<()> {
-    // SAFETY: a name that isn't empty is a C string.
     let path = if library.name().is_empty() {
         c"/proc/self/exe"
     } else {
+        // SAFETY: a name that isn't empty is a C string.
         unsafe { CStr::from_ptr(library.name_address as _) }
     };
     let file = File::open(path, libc::O_RDONLY).ok()?;

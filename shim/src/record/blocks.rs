@@ -9,7 +9,7 @@
 //! inherited. What has to outlive the process, each site's totals, is in the file.
 
 use super::{Stamp, small_objects};
-use crate::arch::{ADDRESS_BITS, rarely};
+use crate::arch::{ADDRESS_BITS, rarely, untagged};
 use crate::store::arena::{DENSE, SPARSE, Slot, Zeroed};
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering::*, fence};
@@ -203,6 +203,7 @@ impl Region {
 /// The slot for a new block. `spaced` says that the allocator's blocks are at least 32 bytes apart.
 #[inline(always)]
 pub fn place_for(address: usize, size: usize, spaced: bool) -> Option<Place> {
+    let address = untagged(address);
     let zone = SPARSE.get_or_zeroed(ZONES.get(address >> (ZONE_BITS + REGION_BITS))?)?;
     let region = zone.get((address >> REGION_BITS) % (1 << ZONE_BITS))?;
     Some(if size >= LARGE {
@@ -218,6 +219,7 @@ pub fn place_for(address: usize, size: usize, spaced: bool) -> Option<Place> {
 
 #[inline(always)]
 pub fn find(address: usize) -> Option<Place> {
+    let address = untagged(address);
     Region::of(address)?.find(address, true)
 }
 
@@ -233,6 +235,7 @@ pub(super) fn add_small_object_starts(address: usize) -> Option<&'static small_o
 
 /// A block that was at `address`, and has been freed.
 pub fn find_freed(address: usize) -> Option<Block> {
+    let address = untagged(address);
     Region::of(address)?.find(address, false).map(Place::block)
 }
 

@@ -1,6 +1,6 @@
 //! Reads the program's memory, whatever state that is in.
 
-use crate::arch::{Interrupted, LARGEST_PAGE, page_size, try_copy};
+use crate::arch::{Interrupted, LARGEST_PAGE, TagsIgnored, page_size, try_copy};
 use crate::store::scratch::Scratch;
 use crate::sys::file::File;
 use crate::sys::signal::{Action, Displaced, Info};
@@ -40,6 +40,7 @@ pub struct Reader {
     /// A page of words, and then entries of the page map.
     buffer: Scratch<usize>,
     _handlers: [Displaced; 2],
+    _tags: TagsIgnored,
 }
 
 impl Reader {
@@ -54,6 +55,7 @@ impl Reader {
             pagemap: File::open(c"/proc/thread-self/pagemap", libc::O_RDONLY).ok(),
             buffer,
             _handlers,
+            _tags: crate::sys::keeping_errno(TagsIgnored::begin),
         })
     }
 

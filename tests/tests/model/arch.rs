@@ -23,3 +23,7 @@ pub unsafe fn add_pair(pair: *mut [i64; 2], first: i64, second: i64) {
         word.store(word.load(Relaxed).wrapping_add_signed(change), Relaxed);
     }
 }
+
+pub fn untagged(pointer: usize) -> usize {
+    pointer
+}

@@ -66,6 +66,30 @@ pub fn untagged(pointer: usize) -> usize {
     pointer << 8 >> 8
 }
 
+/// While it lives, the calling thread can read tagged memory by its plain addresses.
+pub struct TagsIgnored(Option<usize>);
+
+impl TagsIgnored {
+    pub fn begin() -> Self {
+        const HWCAP2_MTE: u64 = 1 << 18;
+        // SAFETY: `getauxval` only reads. A processor with memory tags has `TCO`, which only stops their checks.
+        TagsIgnored(unsafe {
+            (libc::getauxval(libc::AT_HWCAP2) & HWCAP2_MTE != 0).then(|| {
+                let before;
+                asm!("mrs {}, s3_3_c4_c2_7", "msr s3_3_c4_c2_7, {}", out(reg) before, in(reg) 1usize << 25);
+                before
+            })
+        })
+    }
+}
+
+impl Drop for TagsIgnored {
+    fn drop(&mut self) {
+        // SAFETY: it puts back what `begin` has read from that register.
+        self.0.inspect(|&before| unsafe { asm!("msr s3_3_c4_c2_7, {}", in(reg) before) });
+    }
+}
+
 /// A return address without its authentication code, whose bits depend on the kernel's address space.
 #[inline(always)]
 pub(super) fn unsigned(mut address: usize) -> usize {
@@ -88,7 +112,7 @@ pub fn prefetch(address: usize) {
     unsafe { asm!("prfm pldl1keep, [{}]", in(reg) address, options(nomem, nostack, preserves_flags)) }
 }
 
-/// Adds to two neighbouring counters with one store, so that no kill can fall between them.
+/// Adds to two neighbouring counters with one store, so that no kill can fall between them within a page.
 ///
 /// # Safety
 /// `pair` is valid for 16 bytes, and only this thread writes it.

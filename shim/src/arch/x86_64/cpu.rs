@@ -42,6 +42,15 @@ pub fn untagged(pointer: usize) -> usize {
     pointer
 }
 
+/// Memory has no tags here.
+pub struct TagsIgnored;
+
+impl TagsIgnored {
+    pub fn begin() -> Self {
+        TagsIgnored
+    }
+}
+
 #[inline(always)]
 pub fn stack_pointer() -> usize {
     let pointer;

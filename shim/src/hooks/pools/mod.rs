@@ -14,7 +14,7 @@ mod stand_in;
 mod vtable;
 mod xla;
 
-use crate::arch::{Entry, Passage};
+use crate::arch::{Entry, Passage, untagged};
 use crate::hooks;
 use crate::loader::Library;
 use crate::record::local::local;
@@ -117,6 +117,7 @@ fn take_whole(entry: &Entry, kind: Kind, address: usize) -> Option<()> {
 
 fn record(entry: &Entry, kind: Kind, address: usize, bytes: usize, extent: usize) -> Option<()> {
     let mut recorder = hooks::enter().filter(|_| address != 0)?;
+    let address = untagged(address);
     let stamp = recorder.site(entry, &kind.with(Site::POOL_BLOCK))?;
     recorder.forget_attempts();
     // Another pool takes it for its reserve, and that one's records own no block.
@@ -156,7 +157,7 @@ pub fn give_back(pool: &'static [u8], address: usize) -> Option<()> {
     let step = PoolStep::Return {
         space: Space::PoolBlock,
         pool: identity(pool),
-        address,
+        address: untagged(address),
         sequence: registry::next_sequence(),
     };
     hooks::enter().map(|mut recorder| recorder.change(Change::Pool(step)))

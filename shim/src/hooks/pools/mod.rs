@@ -8,6 +8,7 @@ mod named;
 mod onnxruntime;
 mod paddle;
 mod pytorch;
+mod pytorch_cpu;
 mod pytorch_pinned;
 mod rmm;
 mod stand_in;
@@ -26,8 +27,16 @@ use core::ffi::c_int;
 use gpuleak_format::{LimitKind, NoteKind, PoolSpace, Site, UNKNOWN};
 
 /// The pools that have to know their library. One that only exports hooks needs no entry.
-const POOLS: &[Pool] =
-    &[arrow::POOL, cupy::POOL, onnxruntime::POOL, pytorch::POOL, pytorch_pinned::POOL, rmm::POOL, xla::POOL];
+const POOLS: &[Pool] = &[
+    arrow::POOL,
+    cupy::POOL,
+    onnxruntime::POOL,
+    pytorch::POOL,
+    pytorch_cpu::POOL,
+    pytorch_pinned::POOL,
+    rmm::POOL,
+    xla::POOL,
+];
 
 struct Pool {
     /// How the file name starts of a library that is little else than the pool. What that library

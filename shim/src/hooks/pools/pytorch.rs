@@ -34,7 +34,7 @@ fn check(trace: &Trace, library: &Library) {
     }
 }
 
-/// The CPU allocator has no pool, and reports what `malloc` has shown already.
+/// The CPU allocator reports what `malloc` or [`pytorch_cpu`](super::pytorch_cpu) has shown already.
 #[inline(always)]
 fn kind_on(device: usize) -> Option<Kind> {
     let [device_type, index, ..] = device.to_le_bytes();

@@ -234,13 +234,10 @@ impl Image {
             )
         };
         let (mut count, mut cost, mut rise) = (0, LEAST_COST, Rise::default());
-        for site_range in self.totals.site_ranges.iter() {
-            let recorders = site_range.recorders() as u64;
-            cost += 20 * recorders;
-            if !site_range.take_changed() {
-                continue;
-            }
-            cost += 400 * recorders;
+        // Each checkpoint adds to the trace, so a process with many sites gets fewer.
+        cost += 20 * self.totals.tallies();
+        for site_range in self.totals.take_changed() {
+            cost += 400 * site_range.recorders() as u64;
             let mut pasts = SPARSE.get_or_zeroed(&site_range.history)?.try_lock()?;
             for (amount, site) in site_range.totals().zip(&site_range.sites) {
                 let change = pasts.if_changed(amount, site.kind(), |past| {

@@ -1,6 +1,7 @@
 //! Turns what the hooks report into sites and totals.
 
 pub mod blocks;
+mod changes;
 mod checkpoint;
 mod failures;
 mod gauges;

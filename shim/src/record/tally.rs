@@ -20,13 +20,12 @@ pub enum Form {
     Wide,
 }
 
-/// A checkpoint reads every flag, and in the file each would be on a page of its own.
 #[repr(align(64))]
 pub struct TrackedTally {
     /// Only its first two fields are the same in every form.
     record: Live<Tally>,
     form: Form,
-    changed: AtomicBool,
+    changed: &'static AtomicBool,
     /// How many times it has been saved in records of its own, and the one that it is saved in after those.
     packed: AtomicU8,
     saved: Slot<Live<SavedTally>>,
@@ -35,7 +34,13 @@ pub struct TrackedTally {
 }
 
 impl TrackedTally {
-    pub fn new(trace: &Trace, form: Form, first_site: u32, recorder: u32) -> Option<Self> {
+    pub fn new(
+        trace: &Trace,
+        form: Form,
+        first_site: u32,
+        recorder: u32,
+        changed: &'static AtomicBool,
+    ) -> Option<Self> {
         let (tag, bytes) = match form {
             Form::Short => {
                 (Tag::ShortTally, offset_of!(Tally, shares) + SHORT_TALLY_SITES * size_of::<Share>())
@@ -47,7 +52,7 @@ impl TrackedTally {
         Some(TrackedTally {
             record,
             form,
-            changed: false.into(),
+            changed,
             packed: 0.into(),
             saved: Slot::new(),
             saved_for: 0.into(),

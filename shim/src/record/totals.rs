@@ -1,5 +1,6 @@
 //! Each site's outstanding bytes and objects, kept in the file as one share for each recorder.
 
+use super::changes::{Changes, SpareFlags};
 use super::peak::{Balance, Ledger};
 use super::sampling::SAMPLED_BELOW;
 use super::site_entry::SiteEntry;
@@ -12,6 +13,7 @@ use crate::store::cache::Cache;
 use crate::store::list::List;
 use crate::store::map::{Key, Map};
 use crate::store::side_stack::with_room;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Amount, Share, Site, TALLY_SITES};
 
 /// All recorders' tallies for one range of sites.
@@ -20,16 +22,40 @@ pub struct SiteRange {
     shares: List<TrackedTally>,
     pub sites: [SiteEntry; TALLY_SITES],
     pub history: Slot<super::series::Page>,
+    /// The latest round that took its changes.
+    taken_in: AtomicU64,
 }
 
 pub struct Totals {
     by_first_site: Map<&'static SiteRange>,
     pub site_ranges: List<SiteRange>,
+    changes: Changes,
+    rounds: AtomicU64,
+    tallies: AtomicU64,
 }
 
 impl Totals {
     pub fn new() -> Option<Self> {
-        Some(Totals { by_first_site: Map::new(8)?, site_ranges: List::new() })
+        Some(Totals {
+            by_first_site: Map::new(8)?,
+            site_ranges: List::new(),
+            changes: Changes::new(),
+            rounds: 0.into(),
+            tallies: 0.into(),
+        })
+    }
+
+    pub fn tallies(&self) -> u64 {
+        self.tallies.load(Relaxed)
+    }
+
+    /// The ranges in which a share has changed since this was last asked, each once. One thread asks at a time.
+    pub fn take_changed(&self) -> impl Iterator<Item = &'static SiteRange> {
+        let round = self.rounds.fetch_add(1, Relaxed) + 1;
+        self.changes.ranges().filter(move |range| {
+            range.taken_in.swap(round, Relaxed) != round
+                && range.shares.iter().filter(|tally| tally.take_changed()).count() != 0
+        })
     }
 
     pub fn existing_range(&self, site: u32) -> Option<&'static SiteRange> {
@@ -43,6 +69,7 @@ impl Totals {
                 shares: List::new(),
                 sites: [const { SiteEntry::new() }; _],
                 history: Slot::new(),
+                taken_in: 0.into(),
             })
         };
         self.by_first_site.get_or_add(Key::of([first_site.into()]), add).copied()
@@ -50,11 +77,6 @@ impl Totals {
 }
 
 impl SiteRange {
-    /// Whether a share has changed since this was last asked.
-    pub fn take_changed(&self) -> bool {
-        self.shares.iter().filter(|tally| tally.take_changed()).count() != 0
-    }
-
     pub fn recorders(&self) -> usize {
         self.shares.iter().count()
     }
@@ -84,6 +106,7 @@ pub struct Shares {
     /// Spares the recorder a search of the shared table of sites, which an import makes very large.
     pub stamps: Cache<Stamp>,
     recorder: u32,
+    spare_flags: SpareFlags,
     balance: Balance,
     /// A smaller heap block that has a site was drawn at random.
     sampled_below: usize,
@@ -99,6 +122,7 @@ impl Shares {
             tallies: &mut [],
             stamps: Cache::new(),
             recorder: image.heap_peak.add_recorder(),
+            spare_flags: SpareFlags::default(),
             balance: Balance::default(),
             sampled_below: if matches!(image.trace.settings.mode, Mode::Sampled) { SAMPLED_BELOW } else { 0 },
             ledger: None,
@@ -179,8 +203,11 @@ impl Shares {
         let first_site = self.first_site + (number * TALLY_SITES) as u32;
         // A recorder's narrow and wide tally must have different names.
         let recorder = if form == Form::Wide { !self.recorder } else { self.recorder };
-        let tally = TrackedTally::new(self.image.trace, form, first_site, recorder)?;
-        let tally = self.image.totals.site_range(first_site)?.shares.push(tally)?;
+        let (totals, range) = (&self.image.totals, self.image.totals.site_range(first_site)?);
+        let changed = totals.changes.flag(&mut self.spare_flags, range)?;
+        let tally =
+            range.shares.push(TrackedTally::new(self.image.trace, form, first_site, recorder, changed)?)?;
+        totals.tallies.fetch_add(1, Relaxed);
         *self.tallies.get_mut(number)? = Some(tally);
         Some(tally)
     }

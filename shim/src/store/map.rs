@@ -33,6 +33,13 @@ impl Key {
         words.into_iter().fold(Key::EMPTY, Key::and)
     }
 
+    /// The key with 16 of its bits replaced by a chosen bucket. Values that come close in time can then share
+    /// a tree, which stays in the processor's cache.
+    #[inline(always)]
+    pub fn in_bucket(self, bucket: u16) -> Key {
+        Key(self.0 << 16 | u64::from(bucket), self.1)
+    }
+
     /// Half of it, for telling a few values apart, such as runs and jobs.
     pub fn word(self) -> u64 {
         self.0

@@ -41,9 +41,12 @@ impl Encoder {
     }
 }
 
+/// A framework's constructors make a million stacks, each much like an earlier one but for one address that
+/// has moved on a little. Those have nearly the same sum.
 #[inline(always)]
 fn key(frames: &[Frame], flags: u32) -> Key {
-    Key::of(frames.iter().map(|frame| frame.0)).and(flags.into())
+    let words = frames.iter().map(|frame| frame.0);
+    Key::of(words.clone()).and(flags.into()).in_bucket((words.fold(0, u64::wrapping_add) >> 14) as u16)
 }
 
 impl Stacks {

@@ -109,7 +109,7 @@ impl Tracker {
         if number.is_none() {
             self.passing.stack = with_room(|| {
                 let walk = self.walker.walk_into(shared, entry, goroutine)?;
-                intern(shared, &walk, &mut self.encoder, self.context)
+                Some(intern(shared, &walk, &mut self.encoder, self.context)?.0)
             })?;
             number = self.joined.leaves.set(digest, self.passing);
         }
@@ -136,13 +136,16 @@ impl Tracker {
     #[inline(never)]
     fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
         let walk = self.walker.walk(shared, entry)?;
-        let stack = intern(shared, &walk, &mut self.encoder, self.context)?;
+        let (stack, is_new) = intern(shared, &walk, &mut self.encoder, self.context)?;
         self.passing = Leaf { stack, ..Leaf::default() };
         walk.switch.inspect(|switch| switch.keep_in(&mut self.passing));
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };
-        if self.shapes.own_stack.extend_to(entry.address())
-            && let Some(found) = self.shapes.remember(entry, reads.addresses, self.passing)
-        {
+        let is_own = self.shapes.own_stack.extend_to(entry.address());
+        // Most of a framework's stacks are seen just once.
+        if is_new {
+            return Some(&mut self.passing);
+        }
+        if is_own && let Some(found) = self.shapes.remember(entry, reads.addresses, self.passing) {
             return self.shapes.leaf(found);
         }
         match self.memo.remember(reads.segments, reads.reads, self.passing) {
@@ -163,12 +166,21 @@ impl Tracker {
     }
 }
 
-fn intern(shared: &Unwinder, walk: &Walk, encoder: &mut Encoder, context: &mut Context) -> Option<Stack> {
-    shared.stacks.intern(shared.trace, encoder, walk.frames, walk.flags, || {
+/// Also says whether the stack is new.
+fn intern(
+    shared: &Unwinder,
+    walk: &Walk,
+    encoder: &mut Encoder,
+    context: &mut Context,
+) -> Option<(Stack, bool)> {
+    let mut is_new = false;
+    let stack = shared.stacks.intern(shared.trace, encoder, walk.frames, walk.flags, || {
+        is_new = true;
         let interpreter = shared.interpreter(walk.frames, walk.flags == 0, context);
         let from_go = walk.switch.map_or(0, |_| Stack::FROM_GO);
         shared.traits(walk.frames, walk.flags == 0, context)
             | from_go
             | u32::from(interpreter.unwrap_or(0)) << 16
-    })
+    })?;
+    Some((stack, is_new))
 }

@@ -99,7 +99,7 @@ pub fn a_site_with_a_kind_has_its_stacks() {
 /// The tally is the trace's first record.
 fn image_with_tally(peak: u64) -> (&'static Image, TrackedTally) {
     let image = Image::new(peak);
-    (image, TrackedTally::new(&image.trace, Form::Wide, 0, 0).unwrap())
+    (image, TrackedTally::new(&image.trace, Form::Wide, 0, 0, Box::leak(Box::default())).unwrap())
 }
 
 const FIRST_SHARE: usize = PAYLOAD + offset_of!(Tally, shares);

@@ -7,7 +7,7 @@
 int main(void) {
   execlp("sqlite3", "sqlite3", ":memory:",
          "create table rows(id integer primary key, name text, document text);"
-         "with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < 3000)"
+         "with recursive numbers(n) as (select 1 union all select n + 1 from numbers where n < 6000)"
          "  insert into rows select n, printf('name %d', n % 97), json_object('n', n) from numbers;"
          "create index by_name on rows(name);"
          "select count(*), max(length(list)) from"

@@ -41,6 +41,7 @@ bool map_pieces(Segment &segment) {
       return false;
     }
     segment.pieces.push_back(piece);
+    if (getenv("SLOW_PIECES")) usleep(1000);
   }
   CUdeviceptr start;
   OK(cuMemAddressReserve(&start, segment.size, 0, 0, 0));

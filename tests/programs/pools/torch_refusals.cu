@@ -41,6 +41,10 @@
 // status: 1
 // expect: failures objects=1 recovered=1 count=1
 // text: \Agpuleak: no leaks: 
+// run: DOUBLE_CAPACITY_MIB=8704 SLOW_PIECES=1 recovered whole-card in-pieces
+// status: 1
+// text: \Agpuleak: no leaks: 
+// expect: failures objects=1 recovered=1 count=1
 // run: caught
 // status: 1
 // expect: failures went_on=true count=1

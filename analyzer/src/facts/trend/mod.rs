@@ -99,8 +99,16 @@ pub fn find<'k>(
         let all = (0..image.sources.len()).into_par_iter().with_min_len(SOURCES_A_TASK);
         all.filter(|&index| chosen(index)).collect()
     };
+    // A chunk is the program's until its pool hands out a block of it, and a pool may take many at once.
+    let made_at = |index: usize| (image.sources[index].call.stack.node, image.sources[index].call.memory);
+    let chunks: HashSet<_> =
+        select(&|index| image.sources[index].call.is(Site::CHUNK)).into_iter().map(made_at).collect();
+    let became_chunks = |index: usize| {
+        chunks.contains(&made_at(index)) && image.sources[index].outstanding.total().is_empty()
+    };
     search.among(select(&|index| {
         matches!(ownerships[index].origin, Origin::Program | Origin::OneTime | Origin::FirstUse)
+            && !became_chunks(index)
     }));
 
     // A pool or the driver grows for whoever leaks what it hands out. That leak is the finding.

@@ -4,7 +4,6 @@ use super::file::File;
 use super::text::{Text, number, words};
 use core::ffi::CStr;
 use core::ops::Range;
-use once_cell::race::OnceBool;
 
 /// As much of a file as fits in `buffer`.
 pub fn read<'a>(path: &CStr, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
@@ -162,13 +161,12 @@ pub fn blocked_signals(thread: u32) -> Option<u64> {
 
 /// Whether the process began under a filter, or has installed one since.
 pub fn has_seccomp_filter() -> bool {
-    static AT_FIRST: OnceBool = OnceBool::new();
     let ask = || {
         let mut found = false;
         each_line(c"/proc/thread-self/status", &mut [0; 2048], |line| found |= line == b"Seccomp:\t2");
         found
     };
-    super::sandbox::is_in_force() || AT_FIRST.get_or_init(ask)
+    super::sandbox::is_in_force() || ask()
 }
 
 /// The system call that a thread is waiting in.

@@ -15,6 +15,7 @@
 // expect: processes resident.untouched>=250MiB resident.untouched<=256MiB resident.unexplained>=8MiB
 // text: of it not resident +25\d.\d MiB
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "case.h"
 
@@ -35,6 +36,7 @@ int main(int argc, char **argv) {
   for (int i = 0; is(argv, "pages") && i < 100; i++) lose_page();
   if (is(argv, "untouched")) {
     // The pages that were never used don't hide the static table, which is not traced.
+    REQUIRE(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
     reserve = malloc(256 << 20);
     memset(table, argc, sizeof table);
     USE(table);

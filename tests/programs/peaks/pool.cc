@@ -1,6 +1,7 @@
 // A pool's peak in use is exact while threads race, and its chunks and blocks count once.
 // expect: pools name=slab peak_reserved=8MiB
 // run: threads
+// expect: maybe growing at=held
 // expect: peaks pool=slab memory=host bytes=3200KiB
 // expect: at_peak peak.pool=slab at=held bytes=3200KiB objects=800
 // expect: peaks pool=null memory=host bytes>=8MiB bytes<=9MiB

@@ -47,7 +47,9 @@ fn a_kill_loses_no_block() {
 /// Gates `program`, after the shell has run `setup`, with its traces in `out`.
 fn check_after(mut shell: Command, setup: &str, program: &Program, argument: &str) -> Ended {
     shell.arg("-c").arg(format!("{setup} && exec \"$@\"")).arg("sh").arg(release().join("gpuleak"));
-    shell.args(["check", "-o", "out/traces", "--"]).arg(program.path()).arg(argument);
+    // The part that is recorded would otherwise be growth, or not, by its pace.
+    shell.args(["check", "--growth-bytes=1G", "--growth-blocks=1000000"]);
+    shell.args(["-o", "out/traces", "--"]).arg(program.path()).arg(argument);
     finish(shell.current_dir(program.folder()))
 }
 

@@ -170,7 +170,8 @@ fn keep_what_their_tables_hold(trace: &Trace, all: impl Iterator<Item = u32> + C
     }
 }
 
-/// Whether the program's own file made the call, with no script at work.
+/// Whether the program's own file made the call, with no script at work. A `python` that has its library
+/// linked in is not such a program.
 fn is_the_programs_own(trace: &Trace, site: &Site) -> bool {
     let Some(stack) = trace.stack_ids.get(site.stack).filter(|_| site.python_stack == 0) else {
         return false;
@@ -180,5 +181,8 @@ fn is_the_programs_own(trace: &Trace, site: &Site) -> bool {
             FrameKind::Native { module, .. } => Some(module),
             FrameKind::Python { .. } => None,
         };
-    trace.stacks.positions(stack).next().map(module) == trace.stacks.outermost(stack).map(module)
+    let program = trace.stacks.outermost(stack).map(module);
+    let name = program.flatten().and_then(|id| trace.modules.get(&id)?.path.file_name()?.to_str());
+    trace.stacks.positions(stack).next().map(module) == program
+        && !name.is_some_and(|name| name.starts_with("python3"))
 }

@@ -57,6 +57,7 @@ def build_programs(cases: list[Case], system: Path, gpuleak: Path) -> Path:
     distinct = {prebuilt.name_of(case): case for case in compiled}
     store.mkdir(parents=True, exist_ok=True)
     os.environ["PATH"] = f"{compilers(system)}:{os.environ['PATH']}"
+    os.environ |= {"GOARCH": "arm64", "CGO_ENABLED": "1", "CC": "gcc"}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         list(pool.map(lambda case: prebuilt.put(case, store, machine), distinct.values()))
     return store

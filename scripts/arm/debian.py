@@ -12,6 +12,7 @@ RELEASE = "trixie"
 """The first with a kernel for 16 KiB pages. Its programs are built with pointer authentication and BTI."""
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 HOST_COMMANDS = {
+    "go": "golang-go",
     "aarch64-linux-gnu-g++": "g++-aarch64-linux-gnu",
     "qemu-system-aarch64": "qemu-system-arm",
     "/sbin/mke2fs": "e2fsprogs",

@@ -75,7 +75,7 @@ def lack(machine: Machine, need: str) -> str | None:
             met, reason = platform.machine() == name, f"is about {name} processors"
         case ["page", size]:
             met, reason = str(mmap.PAGESIZE) == size, f"is about pages of {size} bytes"
-        case ["header", _] if machine.prebuilt:
+        case ["header", _] | ["command", "go"] if machine.prebuilt:
             return None  # It was the other machine's to have.
         case ["header", name]:
             met = succeeds("g++", "-xc++", "-E", "-include", name, "-o", os.devnull, os.devnull)

@@ -11,7 +11,7 @@ from .header import Case
 from .machine import TESTS, Machine
 from .outcome import Wrong
 
-COMPILED = (".c", ".cc", ".cu")
+COMPILED = (".c", ".cc", ".cu", ".go")
 RECORD = "outcome.json"
 
 

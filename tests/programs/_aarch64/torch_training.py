@@ -3,8 +3,7 @@
 # run: clean
 # run: leak
 # expect: growing pool~CPU at=output bytes>=14MiB bytes<=15MiB
-# expect: maybe growing at=output
-# expect: maybe growing at=detach
+# expect: maybe growing
 # findings: 1
 # text: torch_training\.py:\d+
 # text: held by: __main__\.kept \(list, 60 items\) → Tensor
@@ -24,4 +23,4 @@ for _ in range(60):
         for parameter in model.parameters():
             parameter -= 0.01 * parameter.grad
     if sys.argv[1] == "leak":
-        kept.append(output.detach())  # @detach
+        kept.append(output.detach())

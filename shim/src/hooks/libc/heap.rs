@@ -37,9 +37,9 @@ const CLEARED_BYTES: usize = 16 << 10;
 #[inline(always)]
 fn clear(real: &Real, address: usize, from: usize, size: usize) {
     const GLIBC_MAPPED: usize = 2;
-    // SAFETY: glibc keeps a block's size and flags in the word before it.
-    let fresh =
-        size > CLEARED_BYTES && real.allocator.is_glibc && unsafe { peek(address - 8) } & GLIBC_MAPPED != 0;
+    let has_header = || real.allocator.is_glibc && crate::arch::untagged(address) == address;
+    // SAFETY: glibc keeps a block's size and flags in the word before it, which a tag would forbid reading.
+    let fresh = size > CLEARED_BYTES && has_header() && unsafe { peek(address - 8) } & GLIBC_MAPPED != 0;
     if !fresh && from < size {
         // SAFETY: the bytes lie in the block, which the program has not seen yet.
         unsafe { ((address + from) as *mut u8).write_bytes(0, (size - from).min(CLEARED_BYTES)) };
@@ -173,7 +173,9 @@ pub fn release(call: &Call, api: HostApi) -> Outcome {
         crate::loader::list::loader_frees(address);
         recorder.image.unwinder.loader_frees(address);
     }
-    let known = recorder.freeing(&call.entry, address, api).inspect(|block| recorder.mark_freed(block));
+    let known = recorder
+        .freeing(&call.entry, address, api)
+        .inspect(|&block| recorder.mark_freed(&Block { address, ..block }));
     // SAFETY: the program's own call, passed on.
     unsafe { (real.free)(address) };
     if let Err(Some(suspect)) = known {

@@ -31,7 +31,7 @@
 # run: cache
 # text: (?m)held by: __main__\.cached \(_lru_cache_wrapper\) → dict \(200 items\) → bytearray$
 # run: logging_handler
-# text: (?m)held by: logging\.root\.handlers .* → BufferingHandler\.buffer \(list, \d+ items\) → LogRecord\.args
+# text: (?m)held by: (logging\.root\.handlers .* → BufferingHandler\.buffer|hdlr\.buffer in callHandlers\(\)) \(list, \d+ items\) → LogRecord\.args
 # run: exception
 # pythons: all
 # text: (?m)held by: __main__\.ERRORS \(list, 200 items\) → ValueError → .* → payload in fail\(\)

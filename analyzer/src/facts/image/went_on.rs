@@ -1,6 +1,6 @@
 //! Whether a program went on with its work after a request was refused.
 
-use gpuleak_format::{FailureKind, Memory, Site, State};
+use gpuleak_format::{FailureKind, Memory, Refusal, Site, State, UNKNOWN};
 
 use crate::facts::growth::Clock;
 use crate::read::{Liveness, Trace};
@@ -15,6 +15,8 @@ const LEAST_WORK: u64 = 20_000_000;
 const TIMES_EARLIER_WORK: u64 = 4;
 /// A long run may take longer to clean up: up to one part in this many of its work so far.
 const CLEAN_UP_PART: u64 = 20;
+/// A process is still at its limit if its use differs by less than one part in this many.
+const NEARLY_FULL: u64 = 64;
 
 /// Whether the process kept taking memory of the `refused` site's kind, well after `time`.
 pub(super) fn went_on(trace: &Trace, clock: &Clock, refused: &Site, time: u64) -> bool {
@@ -54,7 +56,14 @@ pub(super) fn fatal_refusal(trace: &Trace, clock: &Clock) -> Option<u64> {
         (failure.site, failure.kind) == (site.id, FailureKind::OutOfMemory as u32)
             && failure.recovered < failure.calls
     });
-    (is_final && !went_on(trace, clock, site, last.time)).then_some(last.time)
+    // The way out meets the same limit again, as when Python imports what it needs for a traceback.
+    let at_limit = |refusal: &&Refusal| {
+        (refusal.limit_kind, refusal.limit) == (last.limit_kind, last.limit)
+            && last.limit != UNKNOWN
+            && refusal.used >= last.used - last.used / NEARLY_FULL
+    };
+    let first = trace.refusals.iter().filter(at_limit).map(|refusal| refusal.time).min();
+    first.into_iter().chain([last.time]).find(|&time| is_final && !went_on(trace, clock, site, time))
 }
 
 fn is_on_card(site: &Site) -> bool {

@@ -286,12 +286,15 @@ impl<'a> Marking<'a> {
         let origin = Origin::Site(node.stamp.site());
         // With `PYTHONMALLOC=malloc` an integer is a block of its own.
         let may_be_integer = matches!(range.len(), 28..=40) && self.marker.image.unwinder.python.has_run();
+        // One of a single digit ends in the middle of a word.
+        let is_short_integer = may_be_integer && range.len() == 28;
+        let range = range.start..range.end + if is_short_integer { 4 } else { 0 };
         self.reader.each_page(range, pages, |_, words| {
             for (_, value) in pymalloc::integers(if may_be_integer { words } else { &[] }) {
                 self.marker.follow(value, origin, |_, target| target.can_be_owned(owns));
             }
             self.marker.candidates(
-                words,
+                words.get(..words.len() - usize::from(is_short_integer)).unwrap_or_default(),
                 |_| true,
                 |marker, _, word| marker.follow(word, origin, |_, target| target.can_be_owned(owns)),
             )

@@ -181,9 +181,17 @@ impl Graph {
         (layer.nodes.start + before).checked_sub(1).filter(|&index| self.holds(index, address))
     }
 
-    /// Visits each node that `word` points into.
+    /// Visits each node that `word` points into. Its top byte may be a tag, or a part of a handle.
     #[inline(always)]
     pub fn each_target(&mut self, word: usize, mut visit: impl FnMut(&mut Self, usize)) {
+        self.each_at(word, &mut visit);
+        if crate::arch::untagged(word) != word {
+            self.each_at(crate::arch::untagged(word), &mut visit);
+        }
+    }
+
+    #[inline(always)]
+    fn each_at(&mut self, word: usize, visit: &mut impl FnMut(&mut Self, usize)) {
         let block = self.block_at(word);
         block.into_iter().for_each(|index| visit(self, index));
         for number in 0..self.searched.len() {

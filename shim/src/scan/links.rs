@@ -89,7 +89,6 @@ impl Links {
                 for &word in word_filter::bits(graph.word_filter.candidates(words, |_| true))
                     .filter_map(|bit| words.get(bit))
                 {
-                    let word = crate::arch::untagged(word);
                     graph.starts.prefetch(word);
                     batch.push((index, word));
                 }

@@ -10,7 +10,7 @@ use super::roots::{self, Root, Source};
 use super::world::World;
 use super::written::Written;
 use super::{pools, word_filter};
-use crate::arch::{control_block, untagged};
+use crate::arch::control_block;
 use crate::record::registry::{Object, Owns, Registry, Space};
 use crate::record::{Image, Stamp};
 use crate::store::scratch::Scratch;
@@ -74,7 +74,7 @@ impl Marker<'_> {
     ) {
         for (number, words) in words.chunks(64).enumerate() {
             for index in word_filter::bits(self.graph.word_filter.candidates(words, &wanted)) {
-                visit(self, 8 * (64 * number + index), words.get(index).copied().map_or(0, untagged));
+                visit(self, 8 * (64 * number + index), words.get(index).copied().unwrap_or(0));
             }
         }
     }
@@ -135,9 +135,7 @@ impl<'a> Marking<'a> {
                 .live_stack()
                 .is_some_and(|pointer| !in_root(pointer) && self.marker.graph.block_at(pointer).is_none());
             if !of_driver {
-                view.each_register(|word| {
-                    self.marker.follow(untagged(word), Origin::Thread(thread), |_, _| true)
-                });
+                view.each_register(|word| self.marker.follow(word, Origin::Thread(thread), |_, _| true));
             }
         }
         for word in self.device.into_iter().flat_map(Snapshot::roots) {

@@ -31,10 +31,12 @@ impl WordFilter {
     pub fn candidates(&self, words: &[usize], wanted: impl Fn(usize) -> bool) -> u64 {
         let Some(settled) = self.settled.first_chunk::<STRETCHES>() else { return 0 };
         let (start, length) = (self.span.start, self.span.end - self.span.start);
-        words.iter().rev().fold(0, |mask, &word| {
-            let word = crate::arch::untagged(word);
+        let matters = |word: usize| {
             let open = settled[word / STRETCH % STRETCHES] != word | (STRETCH - 1);
-            mask << 1 | u64::from(open & (word.wrapping_sub(start) < length) & wanted(word))
+            open & (word.wrapping_sub(start) < length)
+        };
+        words.iter().rev().fold(0, |mask, &word| {
+            mask << 1 | u64::from((matters(word) | matters(crate::arch::untagged(word))) & wanted(word))
         })
     }
 }

@@ -48,7 +48,7 @@ macro_rules! pop_call {
 /// change are wiped too: a variadic function or the loader's lazy binding would copy them to the stack.
 macro_rules! wipe_and_return {
     () => {
-        ".irp register, 0,1,2,3
+        ".irp register, 0,1,2,3,4,5,6,7
         movi v\\register\\().2d, #0
         .endr
         sub x16, sp, #{wiped}

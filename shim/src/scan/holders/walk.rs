@@ -318,7 +318,8 @@ impl<'a> Walk<'a> {
     /// Whether the word points to any node.
     #[inline(always)]
     fn reach_native(&mut self, word: usize, owns: Owns, owner: Id) -> bool {
-        let word = crate::arch::untagged(word);
+        let plain = crate::arch::untagged(word);
+        let word = if plain == word || self.native_at(word).is_some() { word } else { plain };
         let Some(index) = self.native_at(word) else { return false };
         // A handle can be the address of a block, and registered memory lies in one.
         for index in

@@ -38,7 +38,8 @@ impl Role {
     fn of(path: &[u8], pools: &PoolLibraries) -> Role {
         let named =
             |prefixes: &[&str]| prefixes.iter().any(|prefix| file_name(path).starts_with(prefix.as_bytes()));
-        if named(&["libc.so", "ld-linux", "libpthread.so", "libdl.so"]) {
+        // On aarch64 a signal handler returns into the vDSO.
+        if named(&["libc.so", "ld-linux", "libpthread.so", "libdl.so", "linux-vdso"]) {
             Role::System
         } else if named(&["libgcc_s"]) {
             Role::Unwinder

@@ -39,7 +39,6 @@ FRAME void fill(size_t bytes, size_t offset) {
   OK(cuMemAlloc(&buffer, MiB));  // @buffer
   OK(cuMemcpyHtoD(table + offset, &buffer, sizeof buffer));
   if (!strcmp(mode, "nothing-lost")) held = buffer;
-  explicit_bzero(&buffer, sizeof buffer);  // A signal frame has gaps, through which it would show.
 }
 
 void *keep_freeing(void *context) {

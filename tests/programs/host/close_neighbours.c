@@ -26,4 +26,12 @@ FRAME void fill(void) {
   }
 }
 
-int main(void) { fill(); }
+int main(void) {
+  fill();
+  // Some work shows that they are not growth.
+  for (int step = 0; step < 300000; step++) {
+    void *block = malloc(1 + step % 64);
+    USE(block);
+    free(block);
+  }
+}

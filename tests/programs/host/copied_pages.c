@@ -11,6 +11,7 @@
 // expect: no processes resident.copied>=2MiB
 // run: replace
 // expect: no processes resident.copied>=2MiB
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "case.h"
@@ -27,6 +28,8 @@ FRAME void work(char **argv, size_t bytes) {
 }
 
 int main(int argc, char **argv) {
+  // A huge page would move the figures by its size.
+  REQUIRE(prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0);
   memset(table = malloc(64 * kMiB), argc - 1, 64 * kMiB);
   for (int worker = 1; worker <= 2; worker++) {
     if (fork() == 0) {

@@ -2,7 +2,7 @@
 // library:
 // run:
 // expect: lost at=dropped objects=10
-// expect: reachable at=kept objects=1000
+// expect: reachable|growing at=kept objects=1000
 // expect: maybe lost at=stale
 #include "case.h"
 

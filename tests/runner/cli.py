@@ -40,7 +40,7 @@ def arguments() -> argparse.ArgumentParser:
     add("--only", metavar="TEXT", action="append", help="just the cases with this in their name (repeatable)")
     add("--jobs", "-j", type=int, default=len(os.sched_getaffinity(0)), help="cases at a time")
     add("--limit", type=float, default=120, help="seconds for each run and each report (default: 120)")
-    add("--keep", metavar="DIR", type=absolute, help="leave the text report of each failing case here")
+    add("--keep", metavar="DIR", type=absolute, help="leave each failing case's report and trace here")
     add("--cache", metavar="DIR", type=absolute, default=target / "tmp", help="where the double is built")
     add("--build", metavar="DIR", type=absolute, help="only build one program, and print how to run it")
     add("--prebuilt", metavar="DIR", type=absolute, help="take the compiled programs from scripts/arm-tests")

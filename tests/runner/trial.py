@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def attempt(case: Case, program: Program, machine: Machine, keep: Path | None) -
             keep.mkdir(parents=True, exist_ok=True)
             name = re.sub(r"[^\w.-]+", "_", case.label)
             (keep / f"{name}.txt").write_text(f"{case.label}\n{wrong}\n\n{traced.err}")
+            shutil.copytree(trace, keep / name, dirs_exist_ok=True)
         raise
 
 

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 /// The line through the written ticks misses a checkpoint by at most this many nanoseconds of work...
 const ERROR: u64 = 20_000;
 /// ...or by one part in this many of the work so far.
-const ERROR_PART: u64 = 8192;
+const ERROR_PART: u64 = 32_768;
 
 pub struct Work {
     calls: AtomicU64,

@@ -181,8 +181,9 @@ fn top_fits_a_terminal_and_gives_it_back() {
         assert!(text.lines().all(|line| line.chars().count() < 50), "{text}");
         assert!(!echoes(&terminal));
         terminal.write_all(key).unwrap();
-        read_until(&mut terminal, "\x1b[?7h\x1b[?25h\x1b[?1049l");
+        // A read that overlaps the closing of the other side can fail before it has given the last bytes.
         assert_eq!(watcher.wait().unwrap().signal(), signal);
+        read_until(&mut terminal, "\x1b[?7h\x1b[?25h\x1b[?1049l");
         assert!(echoes(&terminal));
     }
     assert!(child.wait().unwrap().success());

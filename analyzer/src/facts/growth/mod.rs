@@ -75,7 +75,7 @@ impl Rule<'_> {
         ends.map(|end| (end, clock)).chain(self.timeline.marked_loop()).find_map(|(end, clock)| {
             let steps = &steps[..steps.partition_point(|step| step.time <= end)];
             let rise = curve::rises(steps)
-                .find_map(|rise| self.grows(&Shape::new(rise, clock), history, hints, steps, end))?;
+                .find_map(|rise| self.grows(&Shape::new(rise, history, clock), history, hints, steps, end))?;
             let (first, top, last) = (curve.at(rise.start), curve.at(rise.top), curve.at(u64::MAX));
             let freed = last < first.midpoint(top);
             // Only a process that ends by itself has a teardown. Any other has given the memory back.

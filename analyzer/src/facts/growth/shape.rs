@@ -3,6 +3,7 @@
 use super::clock::Clock;
 use super::curve::{Curve, Step};
 use crate::facts::thresholds::UNUSUAL;
+use crate::read::History;
 
 /// A curve up to its top, on the clock of work.
 pub(super) struct Shape<'a> {
@@ -16,20 +17,29 @@ pub(super) struct Shape<'a> {
     waits: Vec<f64>,
     /// The work up to each step, with the odd long wait cut short.
     places: Vec<f64>,
+    /// How many usual steps each stands for. Checkpoints can be too rare to tell them apart.
+    merged: Vec<f64>,
 }
 
 impl<'a> Shape<'a> {
-    /// There are at least two steps.
-    pub fn new(steps: &'a [Step], clock: &'a Clock) -> Shape<'a> {
+    /// There are at least two steps, from the curve of `history`.
+    pub fn new(steps: &'a [Step], history: &History, clock: &'a Clock) -> Shape<'a> {
         let mut floors: Vec<u64> = steps.iter().map(|step| step.value).collect();
         for index in (1..floors.len()).rev() {
             floors[index - 1] = floors[index - 1].min(floors[index]);
         }
         let waits = waits(steps, |from, to| clock.between(from, to));
-        let places = [0.0].into_iter().chain(running_sums(&waits)).collect();
         let rises: Vec<f64> = floors.windows(2).map(|pair| (pair[1] - pair[0]) as f64).collect();
-        let gains = [0.0].into_iter().chain(running_sums(&rises)).collect();
-        Shape { steps, clock, floors, gains, waits, places }
+        // A step that is long, large and of many blocks alike has kept the pace, so it is no odd one.
+        let (usual_wait, usual_rise) = (third_largest(&waits), third_largest(&rises).max(1.0));
+        let merged = steps.windows(2).zip(waits.iter().zip(&rises)).map(|(pair, (wait, rise))| {
+            let blocks = history.at(pair[1].time).less(history.at(pair[0].time)).objects;
+            (wait / usual_wait).min(rise / usual_rise).min(blocks as f64).max(1.0)
+        });
+        let merged: Vec<f64> = merged.collect();
+        let sums = |figures| [0.0].into_iter().chain(running_sums(figures, &merged)).collect();
+        let (places, gains) = (sums(&waits), sums(&rises));
+        Shape { steps, clock, floors, gains, waits, places, merged }
     }
 
     /// The work that it took.
@@ -41,7 +51,7 @@ impl<'a> Shape<'a> {
     pub fn duration(&self, paused: &Curve) -> f64 {
         let time =
             |from: u64, to: u64| (to - from).saturating_sub(paused.at(to).saturating_sub(paused.at(from)));
-        running_sums(&waits(self.steps, time)).last().unwrap_or(0.0)
+        running_sums(&waits(self.steps, time), &self.merged).last().unwrap_or(0.0)
     }
 
     /// How many levels its floor has.
@@ -59,7 +69,7 @@ impl<'a> Shape<'a> {
         let (last, before) = self.waits.split_last().expect("a shape has two steps");
         let usual = third_largest(before);
         let lately = before.iter().rev().take(3).copied().fold(usual, f64::max);
-        let late = last - UNUSUAL * lately;
+        let late = last - UNUSUAL * lately * self.merged[before.len()];
         if late > 0.0 { (lately, late) } else { (last.max(usual), 0.0) }
     }
 
@@ -125,10 +135,10 @@ fn waits(steps: &[Step], between: impl Fn(u64, u64) -> u64) -> Vec<f64> {
     steps.windows(2).map(|pair| between(pair[0].time, pair[1].time).max(1) as f64).collect()
 }
 
-fn running_sums(figures: &[f64]) -> impl Iterator<Item = f64> {
+fn running_sums(figures: &[f64], merged: &[f64]) -> impl Iterator<Item = f64> {
     let most = UNUSUAL * third_largest(figures);
-    figures.iter().scan(0.0, move |sum, figure| {
-        *sum += figure.min(most);
+    figures.iter().zip(merged).scan(0.0, move |sum, (figure, steps)| {
+        *sum += figure.min(most * steps);
         Some(*sum)
     })
 }

@@ -294,3 +294,25 @@ fn a_history_of_zeros_does_not_grow() {
     let points = (1..10).map(|time| Point { time, bytes: 0, objects: 0, low: 0 });
     assert_eq!(rise(&History::new(points), &Timeline::default(), Thresholds::default()), None);
 }
+
+/// Beneath a framework, a loop's first steps get a checkpoint each, and then checkpoints are rare.
+#[test]
+fn a_quick_loop_grows_though_its_last_steps_are_seen_as_one() {
+    const MILLISECOND: u64 = 1_000_000;
+    let grows = |later: &[(u64, u64)]| {
+        let seen = (1..=32).map(|step| (step, step)).chain(later.iter().copied());
+        let points = seen.map(|(step, objects)| {
+            let bytes = objects * 256 * KIB;
+            Point { time: (3000 + step) * MILLISECOND, bytes, objects, low: bytes }
+        });
+        let history = History::new(points);
+        let end = history.points().last().unwrap().time;
+        rise(&history, &Timeline { end, exited: true, ..Timeline::default() }, Thresholds::default())
+            .is_some()
+    };
+    for last in 33..120 {
+        assert!(grows(&[(last, last)]) && grows(&[(last, last), (last + 30, last + 30)]), "{last}");
+    }
+    // Here the loop had ended, and other work came before the next checkpoint.
+    assert!(!grows(&[(200, 40)]));
+}

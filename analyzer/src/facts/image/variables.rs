@@ -90,7 +90,8 @@ pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
     let most = |site| trace.history(site).peak().map_or(0, |peak| peak.objects);
     let weight = |site| trace.site(site).map_or(1, Site::weight);
     fullest.retain(|holding| {
-        holding.held >= FEWEST_BLOCKS || most(holding.site) <= 2 * FEWEST_BLOCKS * weight(holding.site)
+        let fewest = FEWEST_BLOCKS * weight(holding.site);
+        holding.held >= fewest || most(holding.site) <= 2 * fewest
     });
     for holding in fullest {
         let key = (holding.path, holding.held >= FEWEST_BLOCKS * weight(holding.site));

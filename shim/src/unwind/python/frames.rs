@@ -165,7 +165,12 @@ impl Frames {
             let frame = match (code, offset, last) {
                 (Some(None), ..) => return (depth, Stack::BROKEN),
                 // What the import system allocates for itself differs only in which module it is for.
-                (Some(Some(code)), Some(_), None) if code.imports() => return (0, 0),
+                // One frame has to stay, since a stripped interpreter's native ones don't tell an import.
+                (Some(Some(code)), Some(offset), None) if code.imports() => {
+                    let place =
+                        shown.first_mut().map(|place| *place = Frame::python(code.id(), offset, true));
+                    return (usize::from(place.is_some()), 0);
+                }
                 (Some(Some(code)), Some(offset), _) => Frame::python(code.id(), offset, entry),
                 _ if !entry => continue,
                 (.., Some(last)) if !last.is_entry() => {

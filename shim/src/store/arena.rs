@@ -92,15 +92,15 @@ impl Arena {
             return None;
         }
         let address = memory::map(length).ok()?;
+        if length > FIRST_CHUNK {
+            memory::set_huge_pages(address, length, self.dense && length >= HUGE_CHUNK);
+        }
         let used = AtomicUsize::new(size_of::<Chunk>());
         // SAFETY: the mapping is fresh, aligned, larger than a `Chunk`, and never unmapped.
         let chunk = unsafe {
             (address as *mut Chunk).write(Chunk { length, used, older: AtomicPtr::default() });
             &*(address as *const Chunk)
         };
-        if self.dense && length >= HUGE_CHUNK {
-            memory::prefer_huge_pages(address, length);
-        }
         let _ = CHUNKS.fetch_update(Release, Relaxed, |older| {
             chunk.older.store(older, Relaxed);
             Some(address as *mut Chunk)

@@ -50,7 +50,7 @@ impl<T: Copy> Scratch<T> {
             self.items = NonNull::new(address.ok()? as *mut T)?;
             self.mapped = wanted;
             if wanted >= 4 << 20 {
-                memory::prefer_huge_pages(self.items.as_ptr() as usize, wanted);
+                memory::set_huge_pages(self.items.as_ptr() as usize, wanted, true);
             }
         }
         Some(())

@@ -45,9 +45,11 @@ pub unsafe fn protect(page: usize, rights: i32) -> Result<(), Errno> {
     unsafe { call(libc::SYS_mprotect, [page, page_size(), rights as usize]) }.map(drop)
 }
 
-pub fn prefer_huge_pages(address: usize, length: usize) {
+/// Holds whether or not the system gives huge pages unasked.
+pub fn set_huge_pages(address: usize, length: usize, wanted: bool) {
+    let advice = if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
     // SAFETY: this advice changes no contents.
-    let _ = unsafe { call(libc::SYS_madvise, [address, length, libc::MADV_HUGEPAGE as usize]) };
+    let _ = unsafe { call(libc::SYS_madvise, [address, length, advice as usize]) };
 }
 
 /// Has the kernel zero the range in a forked child, however that was forked.

@@ -26,8 +26,9 @@ const LEAST_COST: u64 = 2000;
 /// A run that is long already gets one in this many parts of its time, but at least one in 10 ms.
 const RESOLUTION: u64 = 4096;
 const LONGEST_PAUSE: u64 = 10_000_000;
-/// After a quiet spell, this many may follow each other at once.
+/// After a quiet spell, this many may follow each other at once, and so many more at new highs.
 const CREDIT: u64 = 32;
+const CREDIT_AT_HIGHS: u64 = 128;
 /// A thread looks at the clock at least once for so many bytes.
 pub(super) const BYTES_A_LOOK: usize = 128 << 10;
 /// No variable holds what these sites count.
@@ -99,8 +100,9 @@ impl Checkpoints {
         let interval = (elapsed / RESOLUTION).min(LONGEST_PAUSE).max(affordable);
         let rate = (tick.wrapping_sub(self.first_tick) as f64 / elapsed as f64).clamp(0.01, 10.0);
         let interval = (interval as f64 * rate) as u64;
-        let due = if tick < self.due.load(Relaxed) { &self.due_at_high } else { &self.due };
-        let last = due.load(Relaxed).min(tick).max(tick.saturating_sub(CREDIT * interval));
+        let is_early = tick < self.due.load(Relaxed);
+        let (due, credit) = if is_early { (&self.due_at_high, CREDIT_AT_HIGHS) } else { (&self.due, CREDIT) };
+        let last = due.load(Relaxed).min(tick).max(tick.saturating_sub(credit * interval));
         due.store(last + interval, Relaxed);
         self.high.fetch_max(self.large_bytes.load(Relaxed), Relaxed);
     }

@@ -2,10 +2,10 @@
 
 use gpuleak_format::{Site, State};
 
+use crate::facts::growth::Timeline;
 use crate::facts::image::{Image, Source};
 use crate::facts::owner::context::{Context, Contexts};
-use crate::facts::thresholds::BRIEF_WORK;
-use crate::facts::thresholds::MANY_OBJECTS;
+use crate::facts::thresholds::{BRIEF_WORK, MANY_OBJECTS, SOME_WORK};
 
 #[derive(Clone, Copy)]
 pub struct WorkEnds {
@@ -29,12 +29,18 @@ impl WorkEnds {
         let latest = |chosen| sources(chosen).filter_map(last_rise).max();
         let ending =
             sources(|_, context| context.ending).filter_map(|source| source.history.points().first());
+        let ending = ending.map(|point| point.time).min();
         let at_work = latest(|_, context| context.for_users_script && !context.ending);
         let has_failed = image.header.state == State::Exit as u32 && image.header.status != 0;
         let gpu = latest(|source, _| !source.call.takes_host_memory());
         WorkEnds {
             main_loop: image.timeline.end_of_work.and(latest(|_, context| context.in_main_loop)),
-            script: ending.map(|point| point.time).min().filter(|&time| at_work <= Some(time)),
+            script: ending.filter(|&time| at_work <= Some(time)).map(|time| {
+                // It ended before the checkpoint that showed this, and a framework's handlers take milliseconds.
+                let Timeline { total, clock, .. } = &image.timeline;
+                let before = total.steps().iter().map(|step| step.time).rfind(|&before| before < time);
+                before.filter(|&before| clock.between(before, time) as f64 <= SOME_WORK).unwrap_or(time)
+            }),
             gpu,
             has_failed,
             ends_soon: gpu

@@ -62,6 +62,7 @@ if mode in ("integers", "released"):
         width = ctypes.pythonapi.PyLong_FromSsize_t(100_000 + box)  # @integer
         if mode == "released":
             ctypes.pythonapi.Py_DecRef(width)
+        work()
 if mode == "many_lines":
     for test in range(400):
         exec(compile("AUDIT.extend(str(n) * 20 for n in range(100, 200))", f"test_{test}.py", "exec"))

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time a ResNet-18 step plain and in each mode, and churn on 1 and on 16 threads.
+"""Time a step of each job in gpu_step.py, plain and in each mode, and churn on 1 and on 16 threads.
 
 Needs a GPU, PyTorch with torchvision, and g++. A shared host is noisy, so several processes of each
 mode stay loaded, and take short turns on one core. A ratio is the median over the rounds.
@@ -16,7 +16,9 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 MODES = ["plain", "full", "sampled", "gpu"]
-WARM_UP_STEPS, TURN_STEPS = 200, 30
+JOBS = {"resnet": 30, "transformer": 5}
+"""The steps in a turn."""
+WARM_UP_TURNS = 7
 
 
 def environment(mode: str, shim: str, out: str) -> dict[str, str]:
@@ -30,21 +32,21 @@ def turn(worker: subprocess.Popen[str], steps: int) -> float:
     return float(worker.stdout.readline() or sys.exit("a process that runs the model has ended"))
 
 
-def resnet(shim: str, out: str, copies: int, rounds: int) -> None:
+def time_job(job: str, shim: str, out: str, copies: int, rounds: int) -> None:
     def start(mode: str) -> subprocess.Popen[str]:
-        command = [sys.executable, "-B", str(HERE / "resnet_step.py")]
+        command = [sys.executable, "-B", str(HERE / "gpu_step.py"), job]
         pipe = subprocess.PIPE
         return subprocess.Popen(command, env=environment(mode, shim, out), stdin=pipe, stdout=pipe, text=True)
 
     workers = [(mode, start(mode)) for _ in range(copies) for mode in MODES]
     try:
         for _, worker in workers:
-            turn(worker, WARM_UP_STEPS)
+            turn(worker, WARM_UP_TURNS * JOBS[job])
             os.sched_setaffinity(worker.pid, {max(os.sched_getaffinity(0))})
         times: dict[str, list[float]] = {mode: [] for mode in MODES}
         for _ in range(rounds):
             for mode, worker in workers:
-                times[mode].append(turn(worker, TURN_STEPS))
+                times[mode].append(turn(worker, JOBS[job]))
     finally:
         for _, worker in workers:
             worker.kill()
@@ -52,7 +54,7 @@ def resnet(shim: str, out: str, copies: int, rounds: int) -> None:
     for mode, seconds in times.items():
         ratio = statistics.median(own / plain for own, plain in zip(seconds, times["plain"], strict=True))
         each = " ".join(f"{1000 * statistics.median(seconds[copy::copies]):.3f}" for copy in range(copies))
-        print(f"ResNet-18 step {mode:8} {ratio:5.3f}x   ms in each process: {each}", flush=True)
+        print(f"{job} step {mode:8} {ratio:5.3f}x   ms in each process: {each}", flush=True)
 
 
 def churn(shim: str, out: str) -> None:
@@ -77,16 +79,17 @@ def churn(shim: str, out: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shim", default="target/release/libgpuleak.so", type=os.path.abspath)
-    parser.add_argument("--only", choices=["resnet", "churn"])
+    parser.add_argument("--only", choices=[*JOBS, "churn"])
     parser.add_argument("--copies", default=3, type=int, help="processes of each mode")
     parser.add_argument("--rounds", default=15, type=int)
     options = parser.parse_args()
     if not Path(options.shim).is_file():
         sys.exit(f"{options.shim} is missing; `cargo build --release` builds it")
     with tempfile.TemporaryDirectory() as out:
-        if options.only != "churn":
-            resnet(options.shim, out, options.copies, options.rounds)
-        if options.only != "resnet":
+        for job in JOBS:
+            if options.only in (None, job):
+                time_job(job, options.shim, out, options.copies, options.rounds)
+        if options.only in (None, "churn"):
             churn(options.shim, out)
 
 

@@ -16,12 +16,15 @@ from _figures import assert_figures
 
 mode, kept = sys.argv[1], []
 if mode == "figures":
-    kept = [torch.empty(50_000 * size + 1, pin_memory=True) for size in range(20)][::2]
+    torch.cuda.init()  # Until then it has no counters.
+    kept = [torch.empty(50_000 * size + 1, pin_memory=True) for size in range(20)]
     counters = torch.cuda.host_memory_stats()
-    print(counters, file=sys.stderr)
+    reserved = counters["allocated_bytes.current"]
+    assert_figures("pinned", in_use=counters["active_bytes.current"], reserved=reserved)
+    # In PyTorch 2.11 that counter misses a release.
+    del kept[::2]
     sizes = [1 << (tensor.nbytes - 1).bit_length() for tensor in kept]
-    assert_figures("pinned", in_use=sum(sizes), reserved=counters["allocated_bytes.current"])
-    assert counters["active_bytes.current"] == sum(sizes)
+    assert_figures("pinned", in_use=sum(sizes), reserved=reserved)
     sys.exit()
 for step in range(300):
     batch = torch.ones(200_000 + step).pin_memory()  # @pin

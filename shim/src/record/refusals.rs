@@ -61,7 +61,9 @@ impl Image {
             || time.saturating_sub(last) > 100_000_000
             || requested > field!(shortage, requested).load(Relaxed)
         {
-            let Standing { figures: [total, free, own], holders, limit, pool } = measure();
+            // As work, it would look as if the program had gone on after its last rise.
+            let Standing { figures: [total, free, own], holders, limit, pool } =
+                self.checkpoints.work.leaving_out(measure);
             let Holders { largest: holders, pool_free } = holders;
             shortage.store(&Shortage { site, time, requested, total, free, own, pool_free, holders });
             let [limit_kind, limit, used] =

@@ -27,6 +27,7 @@ static FRAME void fill(void) {
 int main() {
   pthread_t t;
   fill();
+  go_on_working();
   pthread_create(&t, 0, trim, 0);
   pthread_detach(t);
   pthread_create(&t, 0, grow, 0);

@@ -69,6 +69,7 @@ impl<'a> Paths<'a> {
         let history = &self.image.sources[source].history;
         let least = growth.map_or(u64::MAX, |growth| (growth.total.bytes / 2).max(Thresholds::BYTES));
         !self.image.variables.garbage.of.contains_key(&source)
+            && !self.image.variables.dropped.contains(&source)
             && self.image.variables.whole.iter().any(|&time| history.at(time).bytes >= least)
     }
 

@@ -19,6 +19,7 @@
 # run: GPULEAK_HOLDERS=0 kept_until_exit
 # expect: growing at=canvas bytes>=10MiB
 # expect: maybe growing
+# text: (?s)\A(?!.*held by: (no Python variable|__main__\.figure\.))
 import atexit
 import ctypes
 import gc

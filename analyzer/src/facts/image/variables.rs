@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use gpuleak_format::{Holding, Search, Site, Step, StepKind};
 
 use super::garbage::{Garbage, garbage};
@@ -10,6 +10,8 @@ use crate::read::{IdMap, Trace};
 
 /// With fewer blocks, the part that their paths share says nothing about which container keeps them.
 const FEWEST_BLOCKS: u64 = 3;
+/// Nor does it with less than one part in this many of them.
+const LEAST_PART: u64 = 16;
 
 /// A path from a root of the Python program to an object.
 #[derive(Debug, PartialEq, Eq)]
@@ -60,6 +62,8 @@ pub struct Variables {
     /// By the index of the source.
     pub of: HashMap<usize, Arc<Variable>>,
     pub garbage: Garbage,
+    /// The sources that a search found to be mostly garbage, if only because the script had just let go of them.
+    pub dropped: HashSet<usize>,
     /// When searches went through all objects.
     pub whole: Vec<u64>,
     /// Whether the last search was given up.
@@ -82,6 +86,8 @@ pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
         trace.searches.last().is_some_and(|(search, _)| search.flags & Search::TIMED_OUT != 0);
     let whole = || trace.searches.iter().filter(|(search, _)| search.flags == Search::WHOLE);
     variables.whole = whole().map(|(search, _)| search.time).collect();
+    let dropped = whole().flat_map(|(_, holdings)| holdings).filter(|it| it.garbage_objects > it.objects / 2);
+    variables.dropped = dropped.filter_map(|holding| Some(sources.get(holding.site)? as usize)).collect();
 
     let mut fullest: Vec<&Holding> = fullest.into_values().collect();
     fullest.sort_by_key(|holding| (holding.held, holding.site));
@@ -91,7 +97,7 @@ pub(super) fn variables(trace: &Trace, sources: &IdMap) -> Variables {
     let weight = |site| trace.site(site).map_or(1, Site::weight);
     fullest.retain(|holding| {
         let fewest = FEWEST_BLOCKS * weight(holding.site);
-        holding.held >= fewest || most(holding.site) <= 2 * fewest
+        holding.held >= fewest.max(holding.objects / LEAST_PART) || most(holding.site) <= 2 * fewest
     });
     for holding in fullest {
         let key = (holding.path, holding.held >= FEWEST_BLOCKS * weight(holding.site));

@@ -68,12 +68,29 @@ impl History {
     }
 }
 
+/// The points of a series. A `low` that was merely passed on the way up would look like a trough once another
+/// point comes before it, as the peak does, or another history's in a sum.
+pub(super) fn only_true_troughs(points: &[Point]) -> impl Iterator<Item = Point> {
+    let mut latest = 0;
+    points.iter().map(move |&point| {
+        let before = std::mem::replace(&mut latest, point.bytes);
+        if point.low < before { point } else { Point { low: point.bytes, ..point } }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn history(points: &[(u64, u64)]) -> History {
         History::new(points.iter().map(|&(time, bytes)| Point { time, bytes, objects: 1, low: bytes }))
+    }
+
+    #[test]
+    fn a_level_that_was_passed_on_the_way_up_is_no_trough() {
+        let points =
+            [(50, 50), (90, 60), (95, 20)].map(|(bytes, low)| Point { time: 1, bytes, objects: 1, low });
+        assert_eq!(only_true_troughs(&points).map(|point| point.low).collect::<Vec<_>>(), [50, 90, 20]);
     }
 
     #[test]

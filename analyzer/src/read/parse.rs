@@ -8,6 +8,7 @@ use gpuleak_format::*;
 use zerocopy::FromBytes;
 
 use super::histories::HistoryTree;
+use super::history::only_true_troughs;
 use super::pack::Encoder;
 use super::peaks::PeakRecords;
 use super::records::Source;
@@ -161,7 +162,8 @@ impl Parser {
                 let series = first::<Series>(payload)?;
                 let points = series.points.get(..series.length as usize).ok_or(TOO_SHORT)?;
                 let peak = Some(&series.peak).filter(|peak| peak.bytes != 0 || peak.objects != 0);
-                points.iter().chain(peak).for_each(|point| self.histories.add(series.site, *point));
+                let points = only_true_troughs(points).chain(peak.copied());
+                points.for_each(|point| self.histories.add(series.site, point));
             }
             Tag::Failure => trace.failures.push(first(payload)?),
             Tag::FailureTime => trace.failure_times.push(first(payload)?),

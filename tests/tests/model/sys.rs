@@ -77,7 +77,7 @@ pub mod memory {
 
     pub unsafe fn unmap(_: usize, _: usize) {}
 
-    pub fn prefer_huge_pages(_: usize, _: usize) {}
+    pub fn set_huge_pages(_: usize, _: usize, _: bool) {}
 }
 
 pub mod procfs {

@@ -30,15 +30,23 @@ pub(super) fn garbage(trace: &Trace, sources: &IdMap) -> Garbage {
     let whole = || trace.searches.iter().filter(|(search, _)| search.flags == Search::WHOLE);
     let end = Some(trace.header.end_of_work).filter(|&time| time != 0).unwrap_or(u64::MAX);
     // By site: the most that was held at work, and the latest count that has most of its blocks.
-    let (mut held, mut counts) = (HashMap::<u32, u64>::default(), HashMap::<u32, &Holding>::default());
+    let (mut held, mut counts) = (HashMap::<u32, u64>::default(), HashMap::<u32, Holding>::default());
     let at_work =
         trace.searches.iter().filter(|(search, _)| search.time < end).flat_map(|(_, holdings)| holdings);
     for holding in at_work.clone() {
         held.entry(holding.site).and_modify(|most| *most = holding.held.max(*most)).or_insert(holding.held);
     }
-    for holding in whole().flat_map(|(_, holdings)| holdings) {
-        if counts.get(&holding.site).is_none_or(|before| before.objects / 2 <= holding.objects) {
-            counts.insert(holding.site, holding);
+    for (search, holdings) in &trace.searches {
+        for holding in holdings {
+            let before = counts.get(&holding.site);
+            let count = match search.flags {
+                Search::WHOLE => {
+                    Some(*holding).filter(|_| before.is_none_or(|it| it.objects / 2 <= holding.objects))
+                }
+                0 if search.time < end => before.and_then(|before| carried_forward(before, holding)),
+                _ => None,
+            };
+            counts.extend(count.map(|count| (holding.site, count)));
         }
     }
     counts.retain(|site, count| {
@@ -73,6 +81,15 @@ pub(super) fn garbage(trace: &Trace, sources: &IdMap) -> Garbage {
     garbage
 }
 
+/// A search from the user's variables alone sees no garbage. But if a site was mostly garbage, and they
+/// explain the rest, then what they don't hold later is garbage too.
+fn carried_forward(count: &Holding, later: &Holding) -> Option<Holding> {
+    let in_use = count.objects.saturating_sub(count.garbage_objects);
+    let applies = count.garbage_objects > in_use && later.held >= in_use / 2 && later.objects > count.objects;
+    let garbage_objects = later.objects.saturating_sub(later.held.max(in_use));
+    applies.then_some(Holding { garbage_objects, garbage_bytes: count.garbage_bytes, ..*later })
+}
+
 /// Whether several of a site's blocks, and half of all, went at once before it rose again.
 fn was_collected(trace: &Trace, site: u32) -> bool {
     const SEVERAL: u64 = 3;
@@ -85,4 +102,27 @@ fn was_collected(trace: &Trace, site: u32) -> bool {
         }
         point.objects > low
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn later_blocks_are_garbage_only_if_the_variables_explained_the_others() {
+        let holding = |objects, held, garbage_objects| Holding {
+            site: 1,
+            path: 1,
+            objects,
+            held,
+            garbage_objects,
+            garbage_bytes: 0,
+        };
+        let garbage =
+            |count, held| carried_forward(&count, &holding(200, held, 0)).map(|it| it.garbage_objects);
+        assert_eq!(garbage(holding(30, 10, 20), 10), Some(190));
+        assert_eq!(garbage(holding(30, 10, 20), 180), Some(20));
+        assert_eq!(garbage(holding(30, 10, 20), 1), None);
+        assert_eq!(garbage(holding(30, 25, 5), 25), None);
+    }
 }

@@ -1,7 +1,6 @@
 // A pool's peak in use is exact while threads race, and its chunks and blocks count once.
 // expect: pools name=slab peak_reserved=8MiB
 // run: threads
-// expect: maybe growing at=held
 // expect: peaks pool=slab memory=host bytes=3200KiB
 // expect: at_peak peak.pool=slab at=held bytes=3200KiB objects=800
 // expect: peaks pool=null memory=host bytes>=8MiB bytes<=9MiB
@@ -35,6 +34,7 @@ int main(int, char **argv) {
     std::thread threads[kThreads];
     for (auto &thread : threads) thread = std::thread(work);
     for (auto &thread : threads) thread.join();
+    go_on_working();
     return 0;
   }
   void *blocks[kEach];

@@ -65,9 +65,9 @@ def work():
     sum(range(30_000))
 
 
-def make():
+def make(size=50_000):
     work()
-    return bytearray(50_000)
+    return bytearray(size)
 
 
 def repeat(step):
@@ -166,7 +166,8 @@ def cache():
 
 def logging_handler():
     logging.getLogger().addHandler(logging.handlers.BufferingHandler(10**6))
-    repeat(lambda _: logging.warning("got %s", make()))
+    # What a library's variable holds has a higher limit.
+    repeat(lambda _: logging.warning("got %s", make(150_000)))
 
 
 def fail(_):

@@ -88,7 +88,7 @@ impl Rule<'_> {
         let (start, top) = (shape.steps.first()?.time, shape.steps.last()?.time);
         // So few quick steps may come at any pace.
         let only_rises = hints.left_open && shape.levels() == shape.steps.len();
-        let trend = if only_rises { 1.0 } else { shape.trend()? };
+        let trend = if only_rises { 1.0 } else { shape.trend(hints.host)? };
         let whole = history.at(top).less(history.at(start));
         let bytes = whole.bytes.min(shape.gain());
         let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);

@@ -2,7 +2,7 @@
 
 use super::clock::Clock;
 use super::curve::{Curve, Step};
-use crate::facts::thresholds::UNUSUAL;
+use crate::facts::thresholds::{LOADING_BYTES_A_NANOSECOND, UNUSUAL};
 use crate::read::History;
 
 /// A curve up to its top, on the clock of work.
@@ -85,17 +85,22 @@ impl<'a> Shape<'a> {
     }
 
     /// The part of its gain that is a trend, if it has one. A large step or two is none.
-    pub fn trend(&self) -> Option<f64> {
+    ///
+    /// A fresh page of the host's can cost ten times as much at one moment as at another, above all in a virtual
+    /// machine. So a rise has not slowed down while filling its pages can explain all of the work.
+    pub fn trend(&self, fills_pages: bool) -> Option<f64> {
         let edges = [1.0, 2.0, 3.0, 4.0].map(|quarter| self.gain_at(self.span() * quarter / 4.0));
         let mut gains @ [second, third, last] = [0, 1, 2].map(|index| edges[index + 1] - edges[index]);
         let slows_down = last < second / 2.0 && last < 0.75 * third
             || last < edges[0] / 8.0 && last < 0.6 * second.max(third);
+        let is_busy_filling = fills_pages && last > LOADING_BYTES_A_NANOSECOND * self.span() / 4.0;
         gains.sort_by(f64::total_cmp);
         let (trend, noise) = (4.0 * gains[1], self.noise());
         let is_clear = third.min(last) > 2.0 * noise
             || self.climbs::<4>(true) && trend > noise
             || self.climbs::<8>(false);
-        (!slows_down && is_clear && trend > 0.0).then(|| (trend / self.gain() as f64).min(1.0))
+        ((!slows_down || is_busy_filling) && is_clear && trend > 0.0)
+            .then(|| (trend / self.gain() as f64).min(1.0))
     }
 
     fn gain_at(&self, place: f64) -> f64 {

@@ -49,8 +49,13 @@ pub(super) fn garbage(trace: &Trace, sources: &IdMap) -> Garbage {
             counts.extend(count.map(|count| (holding.site, count)));
         }
     }
-    counts.retain(|site, count| {
-        count.garbage_objects > 3 * held.get(site).unwrap_or(&0).saturating_sub(count.held)
+    counts.retain(|&site, count| {
+        let let_go = held.get(&site).unwrap_or(&0).saturating_sub(count.held).saturating_mul(3);
+        // Just after a collection there is little garbage, so the peak tells how much there was.
+        count.garbage_objects > let_go
+            || count.garbage_objects > count.objects / 2
+                && trace.history(site).peak().is_some_and(|peak| peak.objects > let_go)
+                && was_collected(trace, site)
     });
 
     let largest =

@@ -2,7 +2,7 @@
 
 use gpuleak_format::*;
 use serde_json::{Value, json};
-use zerocopy::FromZeros;
+use zerocopy::{FromZeros, IntoBytes};
 
 use super::builder::{Builder, DURATION};
 use super::workspace::*;
@@ -184,4 +184,27 @@ fn a_requested_scan_judges_only_the_blocks_that_it_saw() {
     let output = workspace.gpuleak(&["check", "out"]);
     assert_eq!(output.status, 1);
     assert_has(&output.stdout, "as of the check at");
+}
+
+/// The only count of garbage comes just after a collection. Before it, a variable held one block or most.
+#[test]
+fn what_the_collector_took_just_before_the_end_is_no_leak() {
+    let result = |held| {
+        let workspace = Workspace::new();
+        let mut trace = workspace.trace();
+        let site = trace.malloc("draw < main");
+        let counts = (1..=4).chain(1..=40).chain([1]);
+        (1..)
+            .zip(counts)
+            .for_each(|(step, count)| trace.sample(site, DURATION / 46 * step, count * MIB, count));
+        trace.header.end_of_work = DURATION / 46 * 45;
+        let early = Holding { site, objects: 20, held, ..Holding::new_zeroed() };
+        let last = Holding { objects: 1, held: 0, garbage_objects: 1, garbage_bytes: MIB, ..early };
+        for (time, flags, holding) in [(DURATION / 46 * 24, 0, early), (DURATION - 1, Search::WHOLE, last)] {
+            trace.record(Tag::Search, &Search { time, pause: 0, flags }, holding.as_bytes());
+        }
+        trace.write();
+        workspace.json()["result"].clone()
+    };
+    assert_eq!([1, 20].map(result), ["clean", "leaks"]);
 }

@@ -64,6 +64,8 @@ codes! {
         ShortTally = 44,
         /// From version 2 on.
         NarrowTally = 45,
+        /// From version 2 on. A [`Tick`](crate::Tick) whose work is the count of allocations alone.
+        Calls = 46,
         /// Still being written, or abandoned.
         Pending = 0xffff,
     }

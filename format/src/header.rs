@@ -56,6 +56,8 @@ plain! {
         pub end_of_work: u64,
         /// A [`Processor`](crate::Processor).
         pub processor: u64,
+        /// The count of allocations at the latest checkpoint.
+        pub calls: u64,
     }
 
     /// How much work the process had done by a checkpoint. It is even between one tick and the next.

@@ -63,6 +63,10 @@ pub const SOME_BYTES: u64 = 1 << 20;
 pub const LOOP_MARKS: usize = 8;
 /// A step, or a wait between two, is an outlier once it is this many times the others.
 pub const UNUSUAL: f64 = 2.5;
+/// A processor that is shared can take this many times as long for the same code as it did before.
+pub const SLOWEST: f64 = 3.0;
+/// A program's allocations show its speed only if it makes so many for each block that a rise keeps.
+pub const CALLS_A_KEPT_BLOCK: f64 = 8.0;
 /// A rise has ended once the program has worked on for this many times the usual wait between steps...
 pub const OVERDUE: f64 = 2.2;
 /// ...and for this part of the work that the rise took.

@@ -60,6 +60,7 @@ pub fn parse(
         scans: Vec::new(),
         histories: Default::default(),
         ticks: Vec::new(),
+        calls: Vec::new(),
         residents: Vec::new(),
         marks: None,
         failures: Vec::new(),
@@ -180,6 +181,7 @@ impl Parser {
             Tag::Device => trace.devices.push(first(payload)?),
             Tag::Note => trace.notes.push(first(payload)?),
             Tag::Tick => trace.ticks.push(first(payload)?),
+            Tag::Calls => trace.calls.push(first(payload)?),
             Tag::Residents => trace.residents = each(payload).collect(),
             Tag::Launch => {
                 trace.launches.extend(Some(first::<Launch>(payload)?).filter(|each| each.obstacle != 0))

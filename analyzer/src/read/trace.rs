@@ -33,6 +33,7 @@ pub struct Trace {
     pub scans: Vec<ScanResult>,
     pub histories: Histories,
     pub ticks: Vec<Tick>,
+    pub calls: Vec<Tick>,
     pub residents: Vec<Resident>,
     pub marks: Option<Box<Marks>>,
     pub failures: Vec<Failure>,

@@ -101,7 +101,7 @@ impl Window {
         trace.peaks.clear();
         (trace.marks, trace.liveness) = (None, Liveness::Dead);
         (trace.header.checkpoint_time, trace.header.end_of_work) = (end, 0);
-        (trace.ticks, trace.header.tick) = Default::default();
+        (trace.ticks, trace.calls, trace.header.tick, trace.header.calls) = Default::default();
         // It may be one of a test runner's workers.
         trace.header.flags |= Header::MAIN;
     }

@@ -214,7 +214,7 @@ impl Image {
                 .or_stop(SPARSE.slice(BATCH + (BATCH * Amount::LONGEST).div_ceil(size_of::<Amount>())))?;
         }
         let time = self.trace.now();
-        let work = self.trace.or_stop(ticks.record(self.trace, time, self.checkpoints.work.so_far()))?;
+        let work = self.trace.or_stop(ticks.record(self.trace, time, &self.checkpoints.work))?;
         let cost = self.trace.or_stop(self.sample(Tick { time, work }, batch))?;
         self.checkpoints.schedule(cost);
         let header = self.trace.header;

@@ -6,10 +6,9 @@ use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::*};
 use gpuleak_format::{Tag, Tick};
 use zerocopy::IntoBytes;
 
-/// The line through the written ticks misses a checkpoint by at most this many nanoseconds of work...
-const ERROR: u64 = 20_000;
-/// ...or by one part in this many of the work so far.
-const ERROR_PART: u64 = 32_768;
+/// The line through the written ticks misses a checkpoint by at most so much, or by one part in so many of the total.
+const WORK_ERROR: [u64; 2] = [20_000, 32_768];
+const CALLS_ERROR: [u64; 2] = [16, 8192];
 
 pub struct Work {
     calls: AtomicU64,
@@ -47,28 +46,43 @@ impl Work {
     }
 }
 
-/// Writes a tick only where the pace of work changes.
+/// Writes a tick only where the pace of work changes, and likewise for the calls alone.
 #[derive(Default)]
 pub struct Ticks {
+    work: Line,
+    calls: Line,
+}
+
+impl Ticks {
+    /// Returns the work, which is more than that of any earlier tick.
+    pub fn record(&mut self, trace: &Trace, time: u64, work: &Work) -> Option<u64> {
+        let bends = [
+            (Tag::Tick, self.work.advance(time, work.so_far(), WORK_ERROR)),
+            (Tag::Calls, self.calls.advance(time, work.calls.load(Relaxed), CALLS_ERROR)),
+        ];
+        for (tag, bend) in bends {
+            if let Some(bend) = bend {
+                trace.append(tag, &[bend.as_bytes()])?;
+            }
+        }
+        field!(trace.header, tick.time).store(time, Relaxed);
+        field!(trace.header, tick.work).store(self.work.latest.work, Relaxed);
+        field!(trace.header, calls).store(self.calls.latest.work, Relaxed);
+        Some(self.work.latest.work)
+    }
+}
+
+#[derive(Default)]
+struct Line {
     written: Tick,
     latest: Tick,
     /// The least and the greatest slope of a line from `written` that passes near all ticks since.
     slopes: Option<[f64; 2]>,
 }
 
-impl Ticks {
-    /// Returns the work, which is more than that of any earlier tick.
-    pub fn record(&mut self, trace: &Trace, time: u64, work: u64) -> Option<u64> {
-        if let Some(bend) = self.advance(time, work) {
-            trace.append(Tag::Tick, &[bend.as_bytes()])?;
-        }
-        field!(trace.header, tick.time).store(self.latest.time, Relaxed);
-        field!(trace.header, tick.work).store(self.latest.work, Relaxed);
-        Some(self.latest.work)
-    }
-
+impl Line {
     /// Returns the tick before this one, if the line has to bend there.
-    fn advance(&mut self, time: u64, work: u64) -> Option<Tick> {
+    fn advance(&mut self, time: u64, work: u64, [error, part]: [u64; 2]) -> Option<Tick> {
         let now = Tick { time, work: work.max(self.latest.work + 1) };
         let before = core::mem::replace(&mut self.latest, now);
         let slope = |from: Tick, error: f64| {
@@ -80,7 +94,7 @@ impl Ticks {
             (self.written, self.slopes) = (before, None);
         }
         let (error, [least, most]) =
-            (ERROR.max(now.work / ERROR_PART) as f64, self.slopes.unwrap_or([f64::MIN, f64::MAX]));
+            (error.max(now.work / part.max(1)) as f64, self.slopes.unwrap_or([f64::MIN, f64::MAX]));
         self.slopes = Some([least.max(slope(self.written, -error)), most.min(slope(self.written, error))]);
         (!straight).then_some(before)
     }
@@ -105,10 +119,10 @@ mod tests {
     #[test]
     fn only_the_ends_of_an_idle_spell_are_written() {
         const MILLISECOND: u64 = 1_000_000;
-        let mut ticks = Ticks::default();
+        let mut line = Line::default();
         let time = |step: u64| (step + if step > 100 { 5000 } else { 0 }) * MILLISECOND;
-        let bends =
-            (1..=200).filter_map(|step| ticks.advance(time(step), step * MILLISECOND + step % 3 * 1000));
+        let bends = (1..=200)
+            .filter_map(|step| line.advance(time(step), step * MILLISECOND + step % 3 * 1000, WORK_ERROR));
         assert_eq!(bends.map(|bend| bend.time).collect::<Vec<_>>(), [time(100), time(101)]);
     }
 }

@@ -15,7 +15,7 @@ pub use timeline::{Mark, Timeline, Usage};
 use crate::facts::thresholds::*;
 use crate::read::History;
 use crate::util::total::Total;
-use shape::Shape;
+use shape::{Excuses, Shape};
 
 /// What the stack tells about a history, beyond its points.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -86,14 +86,19 @@ impl Rule<'_> {
 
     fn grows(&self, shape: &Shape, history: &History, hints: Hints, all: &[Step], end: u64) -> Option<Rise> {
         let (start, top) = (shape.steps.first()?.time, shape.steps.last()?.time);
+        let in_loop = self.thresholds.all_loop || self.timeline.marks_between(start, top) >= LOOP_MARKS;
+        // A loop's own count of its steps is the same at any speed.
+        let excuses = match in_loop {
+            true => Excuses::default(),
+            false => Excuses { fills_pages: hints.host, calls: self.timeline.calls.as_ref() },
+        };
         // So few quick steps may come at any pace.
         let only_rises = hints.left_open && shape.levels() == shape.steps.len();
-        let trend = if only_rises { 1.0 } else { shape.trend(hints.host)? };
+        let trend = if only_rises { 1.0 } else { shape.trend(excuses)? };
         let whole = history.at(top).less(history.at(start));
         let bytes = whole.bytes.min(shape.gain());
         let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);
         let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false };
-        let in_loop = self.thresholds.all_loop || self.timeline.marks_between(start, top) >= LOOP_MARKS;
         let repeats = shape.levels() >= FEW_STEPS && (in_loop || hints.left_open)
             || repeats(shape, rise.gain, hints, &self.timeline.paused);
 

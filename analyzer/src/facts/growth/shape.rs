@@ -2,7 +2,7 @@
 
 use super::clock::Clock;
 use super::curve::{Curve, Step};
-use crate::facts::thresholds::{LOADING_BYTES_A_NANOSECOND, UNUSUAL};
+use crate::facts::thresholds::{CALLS_A_KEPT_BLOCK, LOADING_BYTES_A_NANOSECOND, SLOWEST, UNUSUAL};
 use crate::read::History;
 
 /// A curve up to its top, on the clock of work.
@@ -19,6 +19,17 @@ pub(super) struct Shape<'a> {
     places: Vec<f64>,
     /// How many usual steps each stands for. Checkpoints can be too rare to tell them apart.
     merged: Vec<f64>,
+    /// How many blocks it has gained.
+    blocks: u64,
+}
+
+/// What can explain a slower gain, other than its levelling off.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Excuses<'a> {
+    /// It takes fresh pages of the host's.
+    pub fills_pages: bool,
+    /// The program's count of allocations, which shows whether all of it became slower.
+    pub calls: Option<&'a Clock>,
 }
 
 impl<'a> Shape<'a> {
@@ -39,7 +50,8 @@ impl<'a> Shape<'a> {
         let merged: Vec<f64> = merged.collect();
         let sums = |figures| [0.0].into_iter().chain(running_sums(figures, &merged)).collect();
         let (places, gains) = (sums(&waits), sums(&rises));
-        Shape { steps, clock, floors, gains, waits, places, merged }
+        let blocks = history.at(steps[steps.len() - 1].time).less(history.at(steps[0].time)).objects;
+        Shape { steps, clock, floors, gains, waits, places, merged, blocks }
     }
 
     /// The work that it took.
@@ -85,28 +97,41 @@ impl<'a> Shape<'a> {
     }
 
     /// The part of its gain that is a trend, if it has one. A large step or two is none.
-    ///
-    /// A fresh page of the host's can cost ten times as much at one moment as at another, above all in a virtual
-    /// machine. So a rise has not slowed down while filling its pages can explain all of the work.
-    pub fn trend(&self, fills_pages: bool) -> Option<f64> {
-        let edges = [1.0, 2.0, 3.0, 4.0].map(|quarter| self.gain_at(self.span() * quarter / 4.0));
-        let mut gains @ [second, third, last] = [0, 1, 2].map(|index| edges[index + 1] - edges[index]);
-        let slows_down = last < second / 2.0 && last < 0.75 * third
-            || last < edges[0] / 8.0 && last < 0.6 * second.max(third);
-        let is_busy_filling = fills_pages && last > LOADING_BYTES_A_NANOSECOND * self.span() / 4.0;
-        gains.sort_by(f64::total_cmp);
-        let (trend, noise) = (4.0 * gains[1], self.noise());
+    pub fn trend(&self, excuses: Excuses) -> Option<f64> {
+        let mut gains @ [_, _, third, last] = self.quarters(&self.gains);
+        // A fresh page can cost ten times as much at one moment as at another, above all in a virtual machine.
+        let is_busy_filling = excuses.fills_pages && last > LOADING_BYTES_A_NANOSECOND * self.span() / 4.0;
+        let levels_off = slows_down(gains)
+            && !is_busy_filling
+            && excuses.calls.and_then(|calls| self.at_last_speed(gains, calls)).is_none_or(slows_down);
+        gains[1..].sort_by(f64::total_cmp);
+        let (trend, noise) = (4.0 * gains[2], self.noise());
         let is_clear = third.min(last) > 2.0 * noise
             || self.climbs::<4>(true) && trend > noise
             || self.climbs::<8>(false);
-        ((!slows_down || is_busy_filling) && is_clear && trend > 0.0)
-            .then(|| (trend / self.gain() as f64).min(1.0))
+        (!levels_off && is_clear && trend > 0.0).then(|| (trend / self.gain() as f64).min(1.0))
     }
 
-    fn gain_at(&self, place: f64) -> f64 {
-        let next = self.places.partition_point(|&each| each <= place).clamp(1, self.places.len() - 1);
-        let part = (place - self.places[next - 1]) / (self.places[next] - self.places[next - 1]);
-        self.gains[next - 1] + part * (self.gains[next] - self.gains[next - 1])
+    /// What each quarter would have gained if the program had been as slow all along as in the last one.
+    /// `None` if its calls can't tell, because they are little more than those that make the gain.
+    fn at_last_speed(&self, gains: [f64; 4], calls: &Clock) -> Option<[f64; 4]> {
+        let each = waits(self.steps, |from, to| calls.between(from, to));
+        let sums: Vec<f64> = [0.0].into_iter().chain(running_sums(&each, &self.merged)).collect();
+        let made = self.quarters(&sums);
+        let kept = self.blocks as f64 * gains[3] / gains.iter().sum::<f64>();
+        (self.blocks > 1 && made[3] >= CALLS_A_KEPT_BLOCK * kept.max(1.0))
+            .then(|| std::array::from_fn(|index| gains[index] / (made[index] / made[3]).clamp(1.0, SLOWEST)))
+    }
+
+    /// What a running sum adds in each quarter of the work.
+    fn quarters(&self, sums: &[f64]) -> [f64; 4] {
+        let edges = [0.0, 1.0, 2.0, 3.0, 4.0].map(|quarter| {
+            let place = self.span() * quarter / 4.0;
+            let next = self.places.partition_point(|&each| each <= place).clamp(1, self.places.len() - 1);
+            let part = (place - self.places[next - 1]) / (self.places[next] - self.places[next - 1]);
+            sums[next - 1] + part * (sums[next] - sums[next - 1])
+        });
+        std::array::from_fn(|index| edges[index + 1] - edges[index])
     }
 
     /// How far it lies above its floor after the first quarter, but for a spike or two.
@@ -134,6 +159,10 @@ impl<'a> Shape<'a> {
                 late.iter().max() > early.iter().max()
             }
     }
+}
+
+fn slows_down([first, second, third, last]: [f64; 4]) -> bool {
+    last < second / 2.0 && last < 0.75 * third || last < first / 8.0 && last < 0.6 * second.max(third)
 }
 
 fn waits(steps: &[Step], between: impl Fn(u64, u64) -> u64) -> Vec<f64> {

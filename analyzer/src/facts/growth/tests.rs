@@ -329,3 +329,28 @@ fn dearer_pages_do_not_make_a_rise_level_off() {
     // No page is that slow to fill.
     assert!(!grows(6.0));
 }
+
+#[test]
+fn a_program_that_slows_down_as_a_whole_has_not_levelled_off() {
+    const MILLISECOND: u64 = 1_000_000;
+    // From step 100 of 120 on, each takes so many times as long, and makes so many calls.
+    let grows = |slower: u64, [before, after]: [u64; 2]| {
+        let sum =
+            |step: u64, before: u64, after: u64| step.min(100) * before + step.saturating_sub(100) * after;
+        let time = |step| sum(step, 10, slower) * MILLISECOND / 10;
+        let history = History::new((1..=120).map(|step| Point {
+            time: time(step),
+            bytes: step * KIB,
+            objects: step,
+            low: step * KIB,
+        }));
+        let calls =
+            Clock::new((1..=120).map(|step| Tick { time: time(step), work: sum(step, before, after) }));
+        let timeline = Timeline { end: time(120), exited: true, calls: Some(calls), ..Timeline::default() };
+        let rule = Rule { thresholds: Thresholds::default(), timeline: &timeline };
+        rule.rise(&history, Hints::default()).is_some()
+    };
+    assert!(grows(25, [100, 100]));
+    // These are caches with ever fewer misses. The hits allocate as the misses do, or nothing does but a miss.
+    assert!(!grows(25, [100, 250]) && !grows(25, [3, 3]));
+}

@@ -12,6 +12,8 @@ pub struct Timeline {
     pub end_of_work: Option<u64>,
     pub exited: bool,
     pub clock: Clock,
+    /// One that counts the allocations, and so doesn't depend on the machine's speed.
+    pub calls: Option<Clock>,
     /// One that counts the marks.
     pub mark_clock: Clock,
     /// The first mark and the latest ones, in order.

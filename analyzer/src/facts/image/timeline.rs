@@ -1,7 +1,7 @@
 //! Finds a run's [`Timeline`] in its trace.
 
 use foldhash::HashMap;
-use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State};
+use gpuleak_format::{MARKS_KEPT, ScanKind, Site, State, Tick};
 
 use super::Image;
 use super::went_on::fatal_refusal;
@@ -24,6 +24,9 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
         end_of_work: ends.into_iter().flatten().filter(|&time| time != 0).min(),
         exited,
         clock,
+        calls: (header.calls != 0).then(|| {
+            Clock::new(trace.calls.iter().copied().chain([Tick { work: header.calls, ..header.tick }]))
+        }),
         mark_clock: Clock::of_marks(&marks),
         marks,
         ..Timeline::default()

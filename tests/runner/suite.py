@@ -40,7 +40,8 @@ class Suite:
 
     def program(self, case: Case, machine: Machine) -> Program:
         ours: Future[Program] = Future()
-        recipe = (case.source, case.build, case.library, tuple(case.prepare), machine.python)
+        has_driver = "no-driver" not in case.needs
+        recipe = (case.source, case.build, case.library, tuple(case.prepare), machine.python, has_driver)
         with self.lock:
             built = self.programs.setdefault(recipe, ours)
         if built is ours:

@@ -49,14 +49,15 @@ pub(super) fn garbage(trace: &Trace, sources: &IdMap) -> Garbage {
             counts.extend(count.map(|count| (holding.site, count)));
         }
     }
-    counts.retain(|&site, count| {
-        let let_go = held.get(&site).unwrap_or(&0).saturating_sub(count.held).saturating_mul(3);
-        // Just after a collection there is little garbage, so the peak tells how much there was.
-        count.garbage_objects > let_go
-            || count.garbage_objects > count.objects / 2
-                && trace.history(site).peak().is_some_and(|peak| peak.objects > let_go)
-                && was_collected(trace, site)
+    counts.retain(|site, count| {
+        count.garbage_objects > 3 * held.get(site).unwrap_or(&0).saturating_sub(count.held)
     });
+    if let Some((search, holdings)) = whole().next_back() {
+        let at_peak = |count: &Holding| {
+            before_collection(trace, count, search.time, *held.get(&count.site).unwrap_or(&0))
+        };
+        counts.extend(holdings.iter().filter_map(at_peak).map(|count| (count.site, count)));
+    }
 
     let largest =
         counts.values().max_by_key(|count| (count.garbage_bytes, count.site)).map(|count| count.site);
@@ -93,6 +94,15 @@ fn carried_forward(count: &Holding, later: &Holding) -> Option<Holding> {
     let applies = count.garbage_objects > in_use && later.held >= in_use / 2 && later.objects > count.objects;
     let garbage_objects = later.objects.saturating_sub(later.held.max(in_use));
     applies.then_some(Holding { garbage_objects, garbage_bytes: count.garbage_bytes, ..*later })
+}
+
+/// A count that comes just after a collection has little left. If that little is garbage, and the variables never
+/// `held` much, then the rest of the site's peak was garbage too.
+fn before_collection(trace: &Trace, count: &Holding, time: u64, held: u64) -> Option<Holding> {
+    (count.garbage_objects > count.objects / 2).then_some(())?;
+    let peak = trace.history(count.site).peak().filter(|peak| peak.time < time)?;
+    let applies = peak.objects / 2 > count.objects && peak.objects / 3 > held;
+    applies.then(|| Holding { objects: peak.objects, garbage_objects: peak.objects - held, ..*count })
 }
 
 /// Whether several of a site's blocks, and half of all, went at once before it rose again.

@@ -79,7 +79,7 @@ impl Image {
             trace,
             unwinder: Unwinder::new(trace, parent.map(|parent| &parent.unwinder), pools)?,
             supervisor,
-            totals: Totals::new()?,
+            totals: Totals::new(),
             heap_peak: HeapPeak::new(trace)?,
             sites,
             failures: Failures::new()?,

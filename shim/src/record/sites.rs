@@ -6,6 +6,7 @@ use crate::arch::Entry;
 use crate::store::arena::SPARSE;
 use crate::store::digest::Keys;
 use crate::store::map::{Key, Map};
+use crate::store::numbered::Numbered;
 use crate::store::random::Random;
 use crate::store::side_stack::with_room;
 use crate::sys::Errno;
@@ -65,7 +66,7 @@ const STACKS_A_PAGE: usize = 256;
 
 pub struct Sites {
     /// Nearly every stack has one site, which is here, by the stack's id. Any others are in `known`.
-    first_of_stack: Map<&'static [AtomicU32; STACKS_A_PAGE]>,
+    first_of_stack: Numbered<[AtomicU32; STACKS_A_PAGE]>,
     known: Map<Stamp>,
     /// Sites without an id and stacks, by their [`Kind`] and by their bytes.
     kinds: Map<&'static Site>,
@@ -82,7 +83,7 @@ impl Sites {
     pub fn new(parent: Option<&Sites>) -> Option<Self> {
         let first = parent.map_or(1, Sites::end).next_multiple_of(TALLY_SITES as u32);
         Some(Sites {
-            first_of_stack: Map::new(10)?,
+            first_of_stack: Numbered::new(),
             known: Map::new(15)?,
             kinds: Map::new(6)?,
             log: TryLock::new(Log::default()),
@@ -133,9 +134,10 @@ impl Image {
             let kind =
                 self.sites.kinds.get(kind.key()).copied().or_else(|| with_room(|| self.add_kind(kind)))?;
             let add = || with_room(|| self.add_site(kind, stack, python_stack));
-            let (page, index) = (stack.id as usize / STACKS_A_PAGE, stack.id as usize % STACKS_A_PAGE);
-            let new_page = || with_room(|| Some(&*SPARSE.zeroed()?));
-            let first = &self.sites.first_of_stack.get_or_add(Key::of([page as u64]), new_page)?[index];
+            let (page, index) = (stack.id / STACKS_A_PAGE as u32, stack.id as usize % STACKS_A_PAGE);
+            let pages = &self.sites.first_of_stack;
+            let new_page = || with_room(|| pages.get_or_add(page, || Some(SPARSE.zeroed()?)));
+            let first = &pages.get(page).or_else(new_page)?[index];
             if first.load(Acquire) == 0 {
                 _ = first.compare_exchange(0, add()?.0, AcqRel, Acquire);
             }

@@ -11,7 +11,7 @@ use crate::settings::Mode;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::cache::Cache;
 use crate::store::list::List;
-use crate::store::map::{Key, Map};
+use crate::store::numbered::Numbered;
 use crate::store::side_stack::with_room;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Amount, Share, Site, TALLY_SITES};
@@ -27,7 +27,7 @@ pub struct SiteRange {
 }
 
 pub struct Totals {
-    by_first_site: Map<&'static SiteRange>,
+    numbered: Numbered<SiteRange>,
     pub site_ranges: List<SiteRange>,
     changes: Changes,
     rounds: AtomicU64,
@@ -35,14 +35,14 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub fn new() -> Option<Self> {
-        Some(Totals {
-            by_first_site: Map::new(8)?,
+    pub fn new() -> Self {
+        Totals {
+            numbered: Numbered::new(),
             site_ranges: List::new(),
             changes: Changes::new(),
             rounds: 0.into(),
             tallies: 0.into(),
-        })
+        }
     }
 
     pub fn tallies(&self) -> u64 {
@@ -59,7 +59,7 @@ impl Totals {
     }
 
     pub fn existing_range(&self, site: u32) -> Option<&'static SiteRange> {
-        self.by_first_site.get(Key::of([(site / TALLY_SITES as u32 * TALLY_SITES as u32).into()])).copied()
+        self.numbered.get(site / TALLY_SITES as u32)
     }
 
     pub fn site_range(&self, first_site: u32) -> Option<&'static SiteRange> {
@@ -72,7 +72,7 @@ impl Totals {
                 taken_in: 0.into(),
             })
         };
-        self.by_first_site.get_or_add(Key::of([first_site.into()]), add).copied()
+        self.numbered.get_or_add(first_site / TALLY_SITES as u32, add)
     }
 }
 

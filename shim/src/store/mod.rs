@@ -6,6 +6,7 @@ pub mod digest;
 pub mod exec_buffer;
 pub mod list;
 pub mod map;
+pub mod numbered;
 pub mod random;
 pub mod scratch;
 pub mod side_stack;

@@ -78,6 +78,7 @@ fn main() {
     let trials = trials![
         sys::a_lock_lets_one_in_at_a_time,
         store::threads_agree_on_a_key_and_lose_no_other,
+        store::threads_agree_on_a_number,
         store::a_list_keeps_every_item,
         store::an_arena_gives_no_byte_twice,
         store::a_listed_chunk_is_whole,

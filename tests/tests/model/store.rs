@@ -4,6 +4,8 @@
 pub mod list;
 #[path = "../../../shim/src/store/map.rs"]
 pub mod map;
+#[path = "../../../shim/src/store/numbered.rs"]
+mod numbered;
 #[path = "../../../shim/src/store/arena.rs"]
 mod real_arena;
 #[path = "../../../shim/src/store/slot.rs"]
@@ -61,6 +63,14 @@ pub fn threads_agree_on_a_key_and_lose_no_other() {
             assert_eq!((first, one, two), (second, 1, 2));
             assert_eq!([0, 1, 2].map(|key| map.get(Key::of([key])).unwrap().0.get()), [first, 1, 2]);
         },
+    );
+}
+
+pub fn threads_agree_on_a_number() {
+    race(
+        numbered::Numbered::<Value>::new,
+        |table, thread| table.get_or_add(1, || Some(arena::SPARSE.put(Value::new(thread))?)).unwrap().0.get(),
+        |table, seen| assert_eq!(seen, [table.get(1).unwrap().0.get(); 2]),
     );
 }
 

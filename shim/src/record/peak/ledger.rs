@@ -5,15 +5,16 @@
 
 use super::heap;
 use crate::record::{Image, Stamp};
-use crate::store::arena::SPARSE;
+use crate::store::arena::{DENSE, SPARSE};
 use crate::store::map::{Key, Map};
+use crate::store::numbered::Numbered;
 use crate::trace::{Live, field};
 use core::sync::atomic::{AtomicI64, Ordering::*, fence};
 use gpuleak_format::{Memory, Peak, PeakShare, Site, Tag};
 use zerocopy::IntoBytes;
 
 pub struct Ledger {
-    entries: Map<Entry>,
+    entries: Numbered<Entry>,
     accounts: Map<Account>,
     last_id: u32,
     /// The object that is being added. It often moves to another site before the change is over.
@@ -75,7 +76,7 @@ impl Account {
 impl Ledger {
     pub fn new() -> Option<&'static mut Ledger> {
         SPARSE.put(Ledger {
-            entries: Map::new(10)?,
+            entries: Numbered::new(),
             accounts: Map::new(4)?,
             last_id: heap::ID,
             arriving: None,
@@ -97,10 +98,12 @@ impl Ledger {
         if stamp.site() < image.sites.first {
             return Some(());
         }
-        let key = Key::of([stamp.site().into()]);
-        let entry = match self.entries.get(key) {
+        let entry = match self.entries.get(stamp.site()) {
             Some(entry) => entry,
-            None => self.open(image, stamp).and_then(|entry| self.entries.add(key, entry))?,
+            None => {
+                let entry = self.open(image, stamp)?;
+                self.entries.get_or_add(stamp.site(), || Some(DENSE.put(entry)?))?
+            }
         };
         entry.change_share(bytes, objects);
         let ([memory, pool], weighted) = (entry.accounts, bytes.wrapping_mul(entry.weight));

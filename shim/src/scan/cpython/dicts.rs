@@ -1,6 +1,7 @@
 //! A dict's entries, and an instance's attributes, which from 3.11 on need no dict.
 
-use super::{Heap, Kind, MOST_ITEMS, Type};
+use super::{AHEAD, Heap, Kind, MOST_ITEMS, Type};
+use crate::arch::prefetch;
 use crate::unwind::python::layout::Attributes;
 
 /// Where an object keeps its attributes.
@@ -53,7 +54,13 @@ impl Heap<'_> {
                 values.map_or(Some([value]), |first| self.reader.words(first.wrapping_add(8 * index)))?;
             Some((key, value))
         };
-        let indexes = (0..count % MOST_ITEMS).take_while(|_| !self.given_up.get());
+        let count = count % MOST_ITEMS;
+        let fetch = move |index: usize| {
+            (index < count).then(|| entry(index))?.map(|(key, value)| [key, value].map(prefetch))
+        };
+        (0..AHEAD).for_each(|index| _ = fetch(index));
+        let indexes =
+            (0..count).take_while(|_| !self.given_up.get()).inspect(move |index| _ = fetch(index + AHEAD));
         indexes.map_while(entry).filter(|&(_, value)| value != 0)
     }
 

@@ -11,6 +11,7 @@ mod types;
 
 use super::areas::{Areas, Use};
 use super::reader::Reader;
+use crate::arch::prefetch;
 use crate::store::scratch::Scratch;
 use crate::unwind::python::layout::Layout;
 use core::cell::Cell;
@@ -18,6 +19,8 @@ use core::ops::Range;
 pub use references::{Link, Reference};
 pub use types::{Kind, Type};
 
+/// Objects lie scattered, so a loop over them asks for each so many steps before it reads it.
+pub const AHEAD: usize = 6;
 /// No container is taken to be longer.
 const MOST_ITEMS: usize = 1 << 31;
 /// From 3.14 on the low bits of a frame's references say how they are counted.
@@ -68,6 +71,8 @@ impl<'a> Heap<'a> {
             if self.given_up.get() || start < crate::arch::LEAST_PAGE || !self.reader.copy(start, words) {
                 return;
             }
+            // Most are pointers that will be followed. A prefetch never faults, and doesn't touch a device.
+            words.iter().for_each(|&word| prefetch(word));
             let words = (start..).step_by(8).zip(words.iter()).filter(|(_, word)| **word != 0);
             words.for_each(|(address, &word)| visit(address, word));
         }

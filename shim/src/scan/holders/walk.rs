@@ -2,9 +2,10 @@
 
 use super::modules::Modules;
 use super::tree::{Id, NO_ID, Origin, Seen, Tree, Via};
+use crate::arch::prefetch;
 use crate::record::registry::{Owns, Registry, Space};
 use crate::record::small_objects;
-use crate::scan::cpython::{Heap, Kind, Link, Reference, Type};
+use crate::scan::cpython::{AHEAD, Heap, Kind, Link, Reference, Type};
 use crate::scan::graph::{Graph, Node};
 use crate::scan::pools;
 use crate::store::scratch::Scratch;
@@ -125,6 +126,11 @@ impl<'a> Walk<'a> {
         while let Some(entry) = self.tree.get(self.next_object).filter(|_| !heap.given_up.get()) {
             let id = self.next_object;
             self.next_object += 1;
+            if let Some(later) = self.tree.get(id.saturating_add(AHEAD as Id)) {
+                [later.address.wrapping_sub(PREFIX), later.address.wrapping_add(PREFIX)]
+                    .into_iter()
+                    .for_each(prefetch);
+            }
             match entry.via() {
                 Via::Frame { stack } => {
                     _ = heap.each_slot(entry.address, stack, &mut |to| self.follow(to, id))

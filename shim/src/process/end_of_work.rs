@@ -42,7 +42,7 @@ fn take_checkpoint(recorder: &mut Recorder) -> Option<()> {
     let moment = field!(image.trace.header, end_of_work);
     moment.compare_exchange(0, image.trace.now(), Relaxed, Relaxed).ok()?;
     recorder.measure_resident();
-    moment.store(image.checkpoint_in_turn(), Relaxed);
+    moment.store(recorder.checkpoint_in_turn(), Relaxed);
     Some(())
 }
 

@@ -86,7 +86,7 @@ fn check_at_exit(image: &'static Image, registers: Registers) {
     note_bypasses(image);
     if let Some(mut recorder) = process::enter() {
         recorder.measure_resident();
-        image.checkpoint_in_turn();
+        recorder.checkpoint_in_turn();
         if scan::at_exit(&mut recorder, registers).is_none() {
             if !sandbox::permits_scan() {
                 trace.stop(Stop::Sandbox, sandbox::FORBIDDEN);

@@ -183,10 +183,20 @@ impl Recorder {
         (self.image.supervisor.after_checkpoint)(self);
     }
 
+    /// Takes a checkpoint after the frees that are queued, and after the one that another thread may be taking.
+    /// Returns its time.
+    pub fn checkpoint_in_turn(&mut self) -> u64 {
+        let image = self.image;
+        if image.registry.is_behind() {
+            self.with_registry(|locked| locked.up_to_date().map(drop));
+        }
+        task::retry_for(100_000_000, || image.checkpoint()).unwrap_or_else(|| image.trace.now())
+    }
+
     pub fn mark(&mut self, label: &[u8]) -> Option<()> {
         let image = self.image;
         self.measure_if_due();
-        let mut mark = Mark { time: image.checkpoint_in_turn(), label: [0; _] };
+        let mut mark = Mark { time: self.checkpoint_in_turn(), label: [0; _] };
         fill(&mut mark.label, label);
         let marks = image.checkpoints.marks.get_or_set(|| image.trace.append_live(Tag::Marks, &[]))?;
         let number = image.checkpoints.marks_taken.fetch_add(1, Relaxed) as usize;
@@ -199,11 +209,6 @@ impl Recorder {
 }
 
 impl Image {
-    /// Takes a checkpoint after the one that another thread may be taking, and returns its time.
-    pub fn checkpoint_in_turn(&self) -> u64 {
-        task::retry_for(100_000_000, || self.checkpoint()).unwrap_or_else(|| self.trace.now())
-    }
-
     /// Returns its time, or `None` if another thread is taking one.
     pub fn checkpoint(&self) -> Option<u64> {
         let mut taken = self.checkpoints.batch.try_lock()?;

@@ -33,3 +33,4 @@ pub use refusals::{Limit, Standing};
 pub use sites::{Kind, owner_flags};
 pub use stamp::Stamp;
 pub use totals::Shares;
+pub use work::LeftOut;

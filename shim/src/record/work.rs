@@ -27,22 +27,37 @@ impl Work {
         self.calls.fetch_add(calls.into(), Relaxed);
     }
 
-    pub fn leaving_out<T>(&self, action: impl FnOnce() -> T) -> T {
+    pub fn leave_out(&self) -> LeftOut<'_> {
         self.leaving_out.fetch_add(1, SeqCst);
-        let (before, result) = (task::processor_time(), action());
-        self.foreign.fetch_add(task::processor_time().saturating_sub(before), SeqCst);
-        self.leaving_out.fetch_sub(1, SeqCst);
-        result
+        LeftOut { work: self, since: task::processor_time() }
     }
 
-    /// 0 while that is not known. A scan lets the other threads go before it has ended, and if one of them
-    /// took its time for work, the clock would stand still for as long afterwards.
+    pub fn leaving_out<T>(&self, action: impl FnOnce() -> T) -> T {
+        let _left_out = self.leave_out();
+        action()
+    }
+
+    /// 0 while that is not known. If another thread took time that is being left out for work, the clock
+    /// would stand still for as long afterwards.
     pub fn so_far(&self) -> u64 {
         let time = task::processor_time();
         if self.leaving_out.load(SeqCst) != 0 {
             return 0;
         }
         time.saturating_sub(self.foreign.load(SeqCst)) + self.calls.load(Relaxed) * Tick::CALL
+    }
+}
+
+/// Until it is dropped, no thread's processor time is work.
+pub struct LeftOut<'a> {
+    work: &'a Work,
+    since: u64,
+}
+
+impl Drop for LeftOut<'_> {
+    fn drop(&mut self) {
+        self.work.foreign.fetch_add(task::processor_time().saturating_sub(self.since), SeqCst);
+        self.work.leaving_out.fetch_sub(1, SeqCst);
     }
 }
 

@@ -32,7 +32,7 @@ pub fn when_outliving(recorder: &mut Recorder, registers: Registers) -> Option<(
 
 fn take_readings(recorder: &mut Recorder) {
     recorder.measure_resident();
-    recorder.image.checkpoint_in_turn();
+    recorder.checkpoint_in_turn();
 }
 
 /// Any thread may hold the loader's lock here, but none that is stopped can unload a library.

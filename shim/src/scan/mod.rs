@@ -192,10 +192,7 @@ fn stopped<T>(
             if goes_on && kind != ScanKind::Exec { reading_all_tables(run) } else { run() }
         };
         // SAFETY: only the thread that has the registry uses this stack.
-        image
-            .checkpoints
-            .work
-            .leaving_out(|| unsafe { on_stack(bottom.get() + STACK_BYTES, &mut stop_and_scan) });
+        unsafe { on_stack(bottom.get() + STACK_BYTES, &mut stop_and_scan) };
         result
     })
 }

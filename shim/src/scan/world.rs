@@ -4,8 +4,8 @@
 //! what `/proc` tells of it, and counts as partly seen.
 
 use crate::arch::{Interrupted, Registers, SeenCall};
-use crate::record::Image;
 use crate::record::local::local;
+use crate::record::{Image, LeftOut};
 use crate::store::arena::{SPARSE, Slot, Zeroed};
 use crate::sys::procfs::{self, Waiting};
 use crate::sys::signal::{self, bit};
@@ -51,6 +51,8 @@ static ROUND: AtomicU32 = AtomicU32::new(0);
 pub struct World {
     registers: Registers,
     others: &'static [OtherThread],
+    /// It ends before the others are woken. One of them often takes this thread's processor, and does real work.
+    left_out: Option<LeftOut<'static>>,
 }
 
 pub enum View {
@@ -148,7 +150,7 @@ fn would_stop_short(waiting: Waiting) -> bool {
 
 impl World {
     /// `registers` are the calling thread's. `resumes` says that the others will run again.
-    pub fn stop(image: &Image, registers: Registers, resumes: bool) -> Option<World> {
+    pub fn stop(image: &'static Image, registers: Registers, resumes: bool) -> Option<World> {
         let _no_exec = image.turn_to_stop_or_exec();
         // A thread that is moving a block may be waiting for a lock of the allocator's that a
         // stopped one holds. Then all are let go, and asked again.
@@ -157,7 +159,7 @@ impl World {
     }
 
     fn try_to_stop(
-        image: &Image,
+        image: &'static Image,
         registers: Registers,
         resumes: bool,
         limit_for_movers: u64,
@@ -165,7 +167,7 @@ impl World {
         let others = SPARSE.get_or_zeroed(&OTHERS)?;
         let round = ROUND.load(SeqCst).wrapping_add(1) | 1;
         ROUND.store(round, SeqCst);
-        let mut world = World { registers, others: &[] };
+        let mut world = World { registers, others: &[], left_out: Some(image.checkpoints.work.leave_out()) };
         let (pid, own) = (image.pid, task::thread_id());
         // A thread may start another before it stops, so look until there is no new one.
         loop {
@@ -241,6 +243,7 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
+        self.left_out = None;
         ROUND.fetch_add(1, SeqCst);
         task::wake_all(&ROUND);
     }

@@ -50,6 +50,16 @@ impl Clock {
         self.work(to).saturating_sub(self.work(from))
     }
 
+    /// When half of the work between two moments was done.
+    pub fn halfway(&self, mut from: u64, mut to: u64) -> u64 {
+        let half = self.work(from).midpoint(self.work(to));
+        while from < to {
+            let middle = from.midpoint(to);
+            if self.work(middle) < half { from = middle + 1 } else { to = middle }
+        }
+        from
+    }
+
     /// Its progress up to `end` in a few ticks, for a parent that began `earlier` by so much.
     pub fn for_parent(&self, earlier: u64, end: u64) -> Vec<Tick> {
         let inner = self.0.iter().step_by(self.0.len() / CHILD_TICKS + 1).map(|tick| tick.time);
@@ -87,6 +97,12 @@ mod tests {
 
     fn clock(ticks: &[(u64, u64)]) -> Clock {
         Clock::new(ticks.iter().map(|&(time, work)| Tick { time, work }))
+    }
+
+    #[test]
+    fn a_pause_does_not_move_the_middle_of_the_work() {
+        let paused = clock(&[(100, 100), (900, 100), (1200, 400)]);
+        assert_eq!([paused.halfway(0, 1200), Clock::default().halfway(0, 1200)], [1000, 600]);
     }
 
     #[test]

@@ -15,7 +15,8 @@ pub fn objects_in(image: &Image, chosen: &[usize], arenas: &[Rise]) -> Vec<(usiz
     let rise = |&index: &usize| {
         let source = Some(&image.sources[index]).filter(|source| source.call.is(Site::PYTHON_OBJECT))?;
         let top = top.max(source.history.peak()?.time);
-        let times = [start, start.midpoint(top), start.midpoint(top).midpoint(top), top];
+        let halfway = |from| image.timeline.clock.halfway(from, top);
+        let times = [start, halfway(start), halfway(halfway(start)), top];
         let [first, middle, late, last] = times.map(|time| source.history.at(time));
         let is_kept = last.bytes >= source.history.peak()?.bytes / 4 * 3;
         let freed = source.history.at(u64::MAX).bytes < first.bytes.midpoint(last.bytes);

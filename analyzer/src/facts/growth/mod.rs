@@ -30,8 +30,8 @@ pub struct Hints {
     pub queued: bool,
     /// The program has released it, and left its descriptors open. Few programs mean to.
     pub left_open: bool,
-    /// An earlier end of the work than the timeline has.
-    pub work_end: Option<u64>,
+    /// Earlier ends of the work than the timeline has.
+    pub work_ends: [Option<u64>; 2],
 }
 
 /// The growth of a history.
@@ -71,7 +71,7 @@ impl Rule<'_> {
         first.time = first.time.max(warmup);
         // A program may go on after its interpreter.
         let Timeline { end, end_of_work, ref clock, .. } = *self.timeline;
-        let ends = [hints.work_end, end_of_work, Some(end.saturating_add(1))].into_iter().flatten();
+        let ends = hints.work_ends.into_iter().chain([end_of_work, Some(end.saturating_add(1))]).flatten();
         ends.map(|end| (end, clock)).chain(self.timeline.marked_loop()).find_map(|(end, clock)| {
             let steps = &steps[..steps.partition_point(|step| step.time <= end)];
             let rise = curve::rises(steps)

@@ -69,14 +69,14 @@ impl Rises<'_> {
         let call = &self.source(index).call;
         let starts_up = matches!(self.ownerships[index].origin, Origin::OneTime | Origin::Driver);
         let loading = starts_up && !self.is_arena(index) || self.contexts.of(call.stack.node).loading;
-        let work_end = self.ends.for_source(self.source(index), self.contexts.of(call.stack.node));
+        let work_ends = self.ends.for_source(self.source(index), self.contexts.of(call.stack.node));
         Hints {
             host: call.takes_host_memory(),
             loading,
             mixed: false,
             queued: call.is(Site::POOL_BLOCK) && !call.takes_host_memory(),
             left_open: self.is_left_open(index),
-            work_end,
+            work_ends,
         }
     }
 

@@ -11,6 +11,8 @@ use crate::facts::thresholds::{BRIEF_WORK, MANY_OBJECTS, SOME_WORK};
 pub struct WorkEnds {
     /// The last rise beneath a known main loop that has ended. What a test runner does after its tests is no work.
     main_loop: Option<u64>,
+    /// The checkpoint before the one that showed that rise. A collection of garbage can come between them.
+    before_main_loop_ended: Option<u64>,
     /// The first sign of a traceback or of exit handlers, if the user's scripts add nothing after it.
     script: Option<u64>,
     /// The last rise on the GPU.
@@ -33,13 +35,15 @@ impl WorkEnds {
         let at_work = latest(|_, context| context.for_users_script && !context.ending);
         let has_failed = image.header.state == State::Exit as u32 && image.header.status != 0;
         let gpu = latest(|source, _| !source.call.takes_host_memory());
+        let main_loop = image.timeline.end_of_work.and(latest(|_, context| context.in_main_loop));
+        let Timeline { total, clock, .. } = &image.timeline;
+        let before = |time: u64| total.steps().iter().map(|step| step.time).rfind(|&before| before < time);
         WorkEnds {
-            main_loop: image.timeline.end_of_work.and(latest(|_, context| context.in_main_loop)),
+            main_loop,
+            before_main_loop_ended: main_loop.and_then(before),
             script: ending.filter(|&time| at_work <= Some(time)).map(|time| {
                 // It ended before the checkpoint that showed this, and a framework's handlers take milliseconds.
-                let Timeline { total, clock, .. } = &image.timeline;
-                let before = total.steps().iter().map(|step| step.time).rfind(|&before| before < time);
-                before.filter(|&before| clock.between(before, time) as f64 <= SOME_WORK).unwrap_or(time)
+                before(time).filter(|&before| clock.between(before, time) as f64 <= SOME_WORK).unwrap_or(time)
             }),
             gpu,
             has_failed,
@@ -49,14 +53,17 @@ impl WorkEnds {
         }
     }
 
-    pub fn for_source(&self, source: &Source, context: &Context) -> Option<u64> {
+    pub fn for_source(&self, source: &Source, context: &Context) -> [Option<u64>; 2] {
         let is_many_tensors = source.call.is(Site::POOL_BLOCK)
             && source.history.peak().is_some_and(|peak| peak.objects >= MANY_OBJECTS);
         let on_gpu = context.scripted
             && !context.loading
             && !source.call.takes_host_memory()
             && (self.has_failed || self.ends_soon && is_many_tensors);
-        self.main_loop.filter(|_| context.in_main_loop).or(self.gpu.filter(|_| on_gpu)).or(self.script)
+        match self.main_loop {
+            Some(_) if context.in_main_loop => [self.main_loop, self.before_main_loop_ended],
+            _ => [self.gpu.filter(|_| on_gpu).or(self.script), None],
+        }
     }
 }
 

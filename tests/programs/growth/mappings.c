@@ -19,6 +19,7 @@ int main(int argc, char **argv) {
     regions[step] = mmap(NULL, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);  // @mapping
     REQUIRE(pthread_create(&threads[step], NULL, work, NULL) == 0);  // @thread
     if (is(argv, "clean")) munmap(regions[step], kBytes), pthread_join(threads[step], NULL);
-    usleep(5000);
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 2000; clock() < end;) {}
+    usleep(4000);
   }
 }

@@ -43,4 +43,5 @@ int main() {
         REQUIRE(!leaves_copy(take) || !traced);
         if (take != by_free) *next++ = (void *)~disguised;
       }
+  go_on_working();
 }

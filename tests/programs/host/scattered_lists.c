@@ -47,4 +47,4 @@ FRAME void build(char **argv) {
   free(nodes);
 }
 
-int main(int argc, char **argv) { build(argv), go_on_working(); }
+int main(int argc, char **argv) { build(argv), go_on_working(), go_on_working(); }

@@ -93,9 +93,13 @@ pub fn libraries() -> impl Iterator<Item = Library> {
         .filter_map(|entry| Library::holding(entry.dynamic))
 }
 
-/// Visits the libraries that begin at their bias. No other thread may run meanwhile.
+/// Visits the program, and the libraries that begin at their bias. No other thread may run meanwhile.
 pub fn each_library(mut visit: impl FnMut(Library)) -> Option<()> {
-    each_entry(|_, entry| entry.library().map_or((), &mut visit))
+    let start = START.get()?;
+    each_entry(|place, entry| {
+        let library = if place == start.first_entry { Some(start.program) } else { entry.library() };
+        library.map_or((), &mut visit)
+    })
 }
 
 /// The loader is about to free something, which may be an entry that it has taken off the list.

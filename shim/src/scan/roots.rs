@@ -9,6 +9,7 @@ use super::graph::Graph;
 use super::reader::{Pages, Reader};
 use super::world::World;
 use crate::arch::{THREAD_ALIGNMENT, THREAD_ID_OFFSET, THREAD_SELF_POINTERS, bytes_above_thread, page_size};
+use crate::loader::{self, Library};
 use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Image, Stamp, blocks};
 use crate::store::scratch::Scratch;
@@ -60,6 +61,9 @@ pub fn find(
     for range in areas.own().chain(driver).chain([allocator.dedicated.clone()]) {
         finder.cover(range)?;
     }
+    if world.partly_seen() == 0 {
+        loader::list::each_library(|library| _ = finder.cover_before_data(&library));
+    }
     for object in registry.objects(Space::Memory) {
         finder.cover(object.key..object.end())?;
     }
@@ -87,6 +91,13 @@ pub fn find(
 impl Finder<'_> {
     fn cover(&mut self, range: Range<usize>) -> Option<()> {
         self.covered.push((range.start, range.end))
+    }
+
+    /// The page on which a library's data begins also has the file's bytes before that. Those are often unwind
+    /// tables, in which many words look like addresses.
+    fn cover_before_data(&mut self, library: &Library) -> Option<()> {
+        let start = library.writable_segments().map(|segment| segment.start).min()?;
+        self.cover(start / page_size() * page_size()..start)
     }
 
     fn stacks(&mut self, image: &Image, registry: &Registry, world: &World) -> Option<()> {

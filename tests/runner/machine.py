@@ -38,7 +38,7 @@ class Machine:
                 raise Skipped(f"needs Python {version} at $TEST_PYTHONS/{version}/bin/python")
             machine = replace(self, python=os.path.abspath(python))
         elif "module=torch" in case.needs and (python := os.environ.get("TEST_TORCH_PYTHON")):
-            machine = replace(self, python=python)
+            machine = replace(self, python=python) if lack(self, "module=torch") else self
         for need in case.needs:
             if reason := lack(machine, need):
                 raise Skipped(reason)

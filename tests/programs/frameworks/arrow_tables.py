@@ -38,7 +38,15 @@ def lose():
     block.value = 0
 
 
+def csv_text():
+    """In Arrow's own memory: a thread of Arrow's that drops Python's bytes at exit aborts the process."""
+    stream = pyarrow.BufferOutputStream()
+    stream.write(b"n\n" + b"1\n" * 40_000)
+    return stream.getvalue()
+
+
 mode, kept = sys.argv[1], []
+text = csv_text() if mode == "read" else None
 numbers = pyarrow.repeat(1, 1 << 16)
 for _ in range(5 if mode == "lost" else 0):
     lose()
@@ -46,7 +54,7 @@ for step in range(240):
     total = pyarrow.compute.add(numbers, step)  # @sum
     words = pyarrow.array(str(number) for number in range(10 * (step % 40)))
     if mode == "read":  # Arrow's own threads fill these.
-        kept.append(pyarrow.csv.read_csv(pyarrow.BufferReader(b"n\n" + b"1\n" * 40_000)))
+        kept.append(pyarrow.csv.read_csv(pyarrow.BufferReader(text)))
     if mode == "kept" or (mode == "figures" and step % 9 == 0):
         kept += [total] if mode == "kept" else [words, pyarrow.allocate_buffer(0)]
 if mode == "figures":

@@ -1,6 +1,6 @@
 //! A dict's entries, and an instance's attributes, which from 3.11 on need no dict.
 
-use super::{AHEAD, Heap, Kind, MOST_ITEMS, Type};
+use super::{AHEAD, Heap, Kind, MOST_ITEMS, Type, can_be_item};
 use crate::arch::prefetch;
 use crate::unwind::python::layout::Attributes;
 
@@ -52,7 +52,7 @@ impl Heap<'_> {
             let [key, value] = self.reader.words(entries.wrapping_add((index + 1) * stride - 16))?;
             let [value] =
                 values.map_or(Some([value]), |first| self.reader.words(first.wrapping_add(8 * index)))?;
-            Some((key, value))
+            (can_be_item(key) && can_be_item(value)).then_some((key, value))
         };
         let count = count % MOST_ITEMS;
         let fetch = move |index: usize| {

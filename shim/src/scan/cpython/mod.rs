@@ -26,6 +26,14 @@ const MOST_ITEMS: usize = 1 << 31;
 /// From 3.14 on the low bits of a frame's references say how they are counted.
 const TAGS: usize = 3;
 
+/// Memory that only looks like a container has any length, and would lead to all that lies behind it.
+/// So a container ends at the first word for which this is false.
+#[inline(always)]
+fn can_be_item(word: usize) -> bool {
+    const ADDRESS_BITS: u32 = 52;
+    word.is_multiple_of(8) && crate::arch::untagged(word) >> ADDRESS_BITS == 0
+}
+
 pub struct Heap<'a> {
     reader: &'a Reader,
     areas: &'a Areas,
@@ -65,6 +73,14 @@ impl<'a> Heap<'a> {
     /// Visits each word that is not 0 with its address, up to the first that can't be read.
     #[inline(always)]
     pub fn each_word(&self, range: Range<usize>, mut visit: impl FnMut(usize, usize)) {
+        self.each_word_while(range, |address, word| {
+            visit(address, word);
+            true
+        })
+    }
+
+    #[inline(always)]
+    fn each_word_while(&self, range: Range<usize>, mut visit: impl FnMut(usize, usize) -> bool) {
         let mut buffer = [0; 32];
         for start in range.clone().step_by(size_of_val(&buffer)) {
             let Some(words) = buffer.get_mut(..((range.end - start) / 8).min(32)) else { return };
@@ -73,8 +89,10 @@ impl<'a> Heap<'a> {
             }
             // Most are pointers that will be followed. A prefetch never faults, and doesn't touch a device.
             words.iter().for_each(|&word| prefetch(word));
-            let words = (start..).step_by(8).zip(words.iter()).filter(|(_, word)| **word != 0);
-            words.for_each(|(address, &word)| visit(address, word));
+            let mut words = (start..).step_by(8).zip(words.iter()).filter(|(_, word)| **word != 0);
+            if !words.all(|(address, &word)| visit(address, word)) {
+                return;
+            }
         }
     }
 

@@ -4,7 +4,7 @@
 //! the check for pointers. That is also what leads from a tensor to its native storage.
 
 use super::dicts::Namespace;
-use super::{Heap, Kind, MOST_ITEMS, Type};
+use super::{Heap, Kind, MOST_ITEMS, Type, can_be_item};
 use crate::unwind::python::layout::Chain;
 use core::ops::Range;
 
@@ -117,10 +117,9 @@ impl Heap<'_> {
     }
 
     fn each_in_array(&self, first: usize, count: usize, stride: usize, visit: &mut impl FnMut(Reference)) {
-        self.each_word(first..first.saturating_add(count * stride), |address, item| {
-            if (address - first).is_multiple_of(stride) {
-                visit(Reference::Object(item, Link::Item));
-            }
+        self.each_word_while(first..first.saturating_add(count * stride), |address, item| {
+            !(address - first).is_multiple_of(stride)
+                || can_be_item(item).then(|| visit(Reference::Object(item, Link::Item))).is_some()
         });
     }
 

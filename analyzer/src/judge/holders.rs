@@ -60,7 +60,11 @@ impl<'a> Paths<'a> {
     fn in_python(&self, source: usize, growth: Option<&Growth>) -> Option<Holder> {
         let is_object = self.image.sources[source].call.is(Site::PYTHON_OBJECT);
         let variable = self.image.variables.of.get(&source).cloned().map(Holder::Variable);
-        variable.or_else(|| (is_object && self.was_searched(source, growth)).then_some(Holder::NoVariable))
+        // Objects that the script let go of at its end own these. Any other pointer to one is a stray.
+        let is_dropped = growth.is_some() && self.image.variables.dropped.contains(&source);
+        variable
+            .or(is_dropped.then_some(Holder::PythonObject))
+            .or_else(|| (is_object && self.was_searched(source, growth)).then_some(Holder::NoVariable))
     }
 
     /// Whether a search through all objects took place while most of what grew was there. It lists
@@ -69,7 +73,6 @@ impl<'a> Paths<'a> {
         let history = &self.image.sources[source].history;
         let least = growth.map_or(u64::MAX, |growth| (growth.total.bytes / 2).max(Thresholds::BYTES));
         !self.image.variables.garbage.of.contains_key(&source)
-            && !self.image.variables.dropped.contains(&source)
             && self.image.variables.whole.iter().any(|&time| history.at(time).bytes >= least)
     }
 

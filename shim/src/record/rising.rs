@@ -76,7 +76,9 @@ fn size_of_total(site: &Site, total: Amount) -> u32 {
 #[derive(Default)]
 pub struct Rise {
     change: i64,
-    /// The largest site that has doubled, and the one that gained the most, as [`Riser`]s.
+    /// As [`Riser`]s: the largest site that has another new high, the largest of those that has doubled, and the one
+    /// that gained the most.
+    climbing: u64,
     doubled: u64,
     steepest: u64,
 }
@@ -90,7 +92,9 @@ pub struct Rising {
     searches: AtomicU32,
     /// A [`Riser`] since the latest search.
     wanted: AtomicU64,
-    /// The largest of those that was no import's.
+    /// See [`Rising::take_climber`].
+    climbing: AtomicU64,
+    /// The largest that was wanted, and was no import's.
     confirmed: AtomicU64,
     /// How many sites there were when that was last asked, and since when.
     sites: AtomicU32,
@@ -99,6 +103,8 @@ pub struct Rising {
     pub spent: [AtomicU64; 2],
     /// The size of the largest [`Riser`] that one was made for.
     pub largest: AtomicU32,
+    /// The most nanoseconds that a whole one for several blocks has been worth.
+    pub best_worth: AtomicU64,
 }
 
 impl Rising {
@@ -117,11 +123,12 @@ impl Rising {
             (level.high, level.highs) = (size, level.highs.saturating_add(1));
             // A few samples of small objects are a matter of chance.
             let least = if site.weight() > 1 { 8 * LEAST_OF_A_SITE } else { LEAST_OF_A_SITE };
-            if level.highs >= LEAST_HIGHS[usize::from(size >= LARGE)]
-                && size >= least
-                && size / 2 >= level.searched
-            {
-                rise.doubled = rise.doubled.max(Riser { site: now.site as u32, size }.to_word());
+            if level.highs >= LEAST_HIGHS[usize::from(size >= LARGE)] && size >= least {
+                let riser = Riser { site: now.site as u32, size }.to_word();
+                rise.climbing = rise.climbing.max(riser);
+                if size / 2 >= level.searched {
+                    rise.doubled = rise.doubled.max(riser);
+                }
             }
         }
     }
@@ -130,6 +137,7 @@ impl Rising {
     pub(super) fn settle(&self, rise: Rise) {
         let total = self.total.load(Relaxed).saturating_add_signed(rise.change);
         self.total.store(total, Relaxed);
+        self.climbing.fetch_max(rise.climbing, Relaxed);
         // A leak can be spread over many sites, none of which rises twice.
         let searched = self.searched.load(Relaxed);
         let step = searched.saturating_sub(self.base.load(Relaxed));
@@ -156,6 +164,12 @@ impl Rising {
         Riser::from_word(self.confirmed.load(Relaxed))
     }
 
+    /// The largest site that has gone on rising since this was last asked. While smaller ones keep calling for
+    /// searches, it never doubles from one to the next.
+    pub fn take_climber(&self) -> Option<Riser> {
+        Riser::from_word(self.climbing.swap(0, Relaxed))
+    }
+
     /// Whether there is anything that a search could explain.
     pub fn has_risen(&self) -> bool {
         self.greatest().is_some() || self.total.load(Relaxed) >= self.base.load(Relaxed) + LEAST_IN_ALL[0]
@@ -176,6 +190,7 @@ impl Recorder {
         let (image, rising) = (self.image, &self.image.checkpoints.rising);
         if self.python.as_ref().is_some_and(|reader| reader.is_importing) && rising.meets_new_code(image) {
             rising.wanted.store(0, Relaxed);
+            rising.climbing.store(0, Relaxed);
             for mark in [&rising.base, &rising.searched] {
                 mark.store(rising.total.load(Relaxed), Relaxed);
             }

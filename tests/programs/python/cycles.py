@@ -16,13 +16,18 @@
 # expect: growing at=canvas bytes>=10MiB
 # expect: maybe growing
 # text: held by: __main__\.FIGURES
+# run: kept_until_exit by_a_library
+# expect: growing at=canvas bytes>=10MiB
+# expect: maybe growing
+# text: held by: string\.figures \(list
 # run: GPULEAK_HOLDERS=0 kept_until_exit
 # expect: growing at=canvas bytes>=10MiB
 # expect: maybe growing
-# text: (?s)\A(?!.*held by: (no Python variable|__main__\.figure\.))
+# text: (?s)\A(?!.*held by: (?!a Python object))
 import atexit
 import ctypes
 import gc
+import string
 import sys
 
 FIGURES = []
@@ -36,13 +41,14 @@ class Figure:
 
 
 gc.disable()
+string.figures, owner = [], string if "by_a_library" in sys.argv else None
 if sys.argv[1] == "kept_until_exit":
-    atexit.register(FIGURES.clear)
+    atexit.register((owner.figures if owner else FIGURES).clear)
 for _ in range(60):
     figure = Figure()
     sum(range(200_000))
     if sys.argv[1].startswith("kept"):
-        FIGURES.append(figure)
+        (owner.figures if owner else FIGURES).append(figure)
     if sys.argv[1] == "unreleased":
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(figure))
 if sys.argv[1] == "collected_at_last":

@@ -5,6 +5,7 @@
 //! to is named by theirs. Then [`cycles`] tells garbage from objects that something unseen holds,
 //! and [`summary`] writes one path for each site.
 
+mod budget;
 mod cycles;
 mod modules;
 mod paths;
@@ -20,9 +21,7 @@ use super::reader::Reader;
 use crate::record::Image;
 use crate::record::registry::Registry;
 use crate::record::rising::Riser;
-use crate::trace::field;
-use core::sync::atomic::Ordering::Relaxed;
-use gpuleak_format::{Header, ScanKind, Search};
+use gpuleak_format::{ScanKind, Search};
 use modules::Modules;
 use roots::Roots;
 use tree::Origin;
@@ -35,7 +34,8 @@ const LIMIT: u64 = 30_000_000_000;
 /// How far a search goes.
 #[derive(Clone, Copy)]
 pub enum Extent {
-    /// Beyond the user's variables only if those don't lead to this site's blocks, and there is time.
+    /// Beyond the user's variables only if those don't lead to the blocks of this site or of the largest that is rising,
+    /// and there is time.
     UntilFound(Riser),
     Whole,
 }
@@ -72,7 +72,10 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
     let wanted = if let Extent::UntilFound(riser) = extent { Some(riser.site) } else { None };
     walk.through_users(&modules, wanted);
     let is_whole = match extent {
-        Extent::UntilFound(riser) => has_time(image, riser, graph.nodes.len()) && !walk.explains(riser.site),
+        Extent::UntilFound(riser) => [image.checkpoints.rising.take_climber(), Some(riser)]
+            .into_iter()
+            .flatten()
+            .any(|riser| !walk.explains(riser.site) && budget::grant(image, &graph, riser)),
         Extent::Whole => true,
     };
     if is_whole {
@@ -92,17 +95,4 @@ pub fn search(image: &Image, registry: &Registry, extent: Extent) -> Option<bool
         | if is_whole { Search::WHOLE } else { 0 };
     summary::write(image, &walk, &modules, Search { time, pause: image.trace.now() - time, flags })?;
     Some(is_whole)
-}
-
-/// Whole searches take one part in 64 of a run, and at first 400 ms more. Beyond that, one is worth 50 ms
-/// for each MiB that has risen. A framework has a million objects, and its count of blocks foretells their cost.
-fn has_time(image: &Image, riser: Riser, blocks: usize) -> bool {
-    const NANOSECONDS_A_BLOCK: u64 = 1500;
-    const NANOSECONDS_A_BYTE: u64 = 50;
-    let (spent, cost) =
-        (image.checkpoints.rising.spent[1].load(Relaxed), blocks as u64 * NANOSECONDS_A_BLOCK);
-    let is_forked = field!(image.trace.header, flags).load(Relaxed) & Header::FORKED != 0;
-    let allowance = if is_forked { 100_000_000 } else { 400_000_000 };
-    spent + cost <= allowance + image.trace.now() / 64
-        || 8 * spent + cost <= riser.bytes() * NANOSECONDS_A_BYTE
 }

@@ -22,6 +22,8 @@ use shape::{Excuses, Shape};
 pub struct Hints {
     /// It is memory of the host's.
     pub host: bool,
+    /// It is a count of resident pages, and of no stack's blocks.
+    pub resident: bool,
     /// Its stack is one of loading or of start-up.
     pub loading: bool,
     /// It is a sum over different callers, so a few steps may be as many different things.
@@ -90,7 +92,9 @@ impl Rule<'_> {
         // A loop's own count of its steps is the same at any speed.
         let excuses = match in_loop {
             true => Excuses::default(),
-            false => Excuses { fills_pages: hints.host, calls: self.timeline.calls.as_ref() },
+            false => {
+                Excuses { fills_pages: hints.host || hints.resident, calls: self.timeline.calls.as_ref() }
+            }
         };
         // So few quick steps may come at any pace.
         let only_rises = hints.left_open && shape.levels() == shape.steps.len();

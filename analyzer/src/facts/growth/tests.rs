@@ -319,15 +319,17 @@ fn a_quick_loop_grows_though_its_last_steps_are_seen_as_one() {
 
 #[test]
 fn dearer_pages_do_not_make_a_rise_level_off() {
-    let grows = |seconds| {
+    let grows = |seconds, hints| {
         let run = Run { slow: (STEPS * 9 / 10, 4.0), ..quiet(seconds) };
         let (history, timeline) = run.record(|step| step * 32 * KIB);
         let rule = Rule { thresholds: Thresholds::default(), timeline: &timeline };
-        rule.rise(&history, Hints { host: true, ..Hints::default() }).is_some()
+        rule.rise(&history, hints).is_some()
     };
-    assert!(grows(0.06));
-    // No page is that slow to fill.
-    assert!(!grows(6.0));
+    for hints in [Hints { host: true, ..Hints::default() }, Hints { resident: true, ..Hints::default() }] {
+        assert!(grows(0.06, hints));
+        // No page is that slow to fill.
+        assert!(!grows(6.0, hints));
+    }
 }
 
 #[test]

@@ -21,7 +21,7 @@ pub fn resident_rise(image: &Image, rule: &Rule, value: impl Fn(&Reading) -> u64
         low: value(reading),
     };
     let history = History::new(image.resident.all.iter().map(point));
-    let rise = rule.rise(&history, Hints::default());
+    let rise = rule.rise(&history, Hints { resident: true, ..Hints::default() });
     (history, rise)
 }
 

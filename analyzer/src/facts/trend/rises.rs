@@ -72,6 +72,7 @@ impl Rises<'_> {
         let work_ends = self.ends.for_source(self.source(index), self.contexts.of(call.stack.node));
         Hints {
             host: call.takes_host_memory(),
+            resident: false,
             loading,
             mixed: false,
             queued: call.is(Site::POOL_BLOCK) && !call.takes_host_memory(),

@@ -40,15 +40,20 @@ class Figure:
         self.canvas = bytearray(200_000)  # @canvas
 
 
+def registry():
+    return getattr(string, "figures", FIGURES)
+
+
 gc.disable()
-string.figures, owner = [], string if "by_a_library" in sys.argv else None
+if "by_a_library" in sys.argv:
+    string.figures = []
 if sys.argv[1] == "kept_until_exit":
-    atexit.register((owner.figures if owner else FIGURES).clear)
+    atexit.register(registry().clear)
 for _ in range(60):
     figure = Figure()
     sum(range(200_000))
     if sys.argv[1].startswith("kept"):
-        (owner.figures if owner else FIGURES).append(figure)
+        registry().append(figure)
     if sys.argv[1] == "unreleased":
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(figure))
 if sys.argv[1] == "collected_at_last":

@@ -44,6 +44,8 @@
 # text: (?m)held by: __main__\.STORE \(Server\) → list \(200 items\) → bytearray$
 # run: address
 # text: (?m)held by: __main__\.ADDRESSES \(list, 200 items\) → int$
+# run: past_a_registry
+# text: (?m)held by: __main__\.HANDLES \(list, 200 items\) → int$
 # run: chain
 # text: (?m)held by: __main__\.NEWEST\.previous \(Node\)
 import asyncio
@@ -221,6 +223,22 @@ def address():
     libc = ctypes.CDLL(None)
     libc.malloc.restype = ctypes.c_void_p
     repeat(lambda _: (work(), ADDRESSES.append(libc.malloc(50_000))))
+
+
+def past_a_registry():
+    """A client lists every buffer, and is nearer to each than its handle is."""
+    global CLIENT, HANDLES
+    libc = ctypes.CDLL(None)
+    libc.calloc.restype = ctypes.c_void_p
+    CLIENT, HANDLES = libc.calloc(STEPS, 8), []
+    for number in range(STEPS):
+        work()
+        block = libc.calloc(50_000, 1)
+        ctypes.c_void_p.from_address(CLIENT + 8 * number).value = block
+        for _ in range(4):
+            inner, block = block, libc.calloc(1, 8)
+            ctypes.c_void_p.from_address(block).value = inner
+        HANDLES.append(block)
 
 
 class Node:

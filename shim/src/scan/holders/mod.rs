@@ -7,6 +7,7 @@
 
 mod budget;
 mod cycles;
+mod frontier;
 mod modules;
 mod paths;
 mod roots;

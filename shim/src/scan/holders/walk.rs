@@ -1,5 +1,6 @@
 //! Follows references breadth first, and gives each block the object that is nearest to it.
 
+use super::frontier::Frontier;
 use super::modules::Modules;
 use super::tree::{Id, NO_ID, Origin, Seen, Tree, Via};
 use crate::arch::prefetch;
@@ -44,10 +45,8 @@ pub struct Walk<'a> {
     postponed: Scratch<(usize, Id)>,
     /// For each of the graph's nodes, the object that it belongs to.
     pub owners: Scratch<Id>,
-    /// Native nodes, in the order in which they were reached.
-    natives: Scratch<u32>,
+    natives: Frontier,
     next_object: Id,
-    next_native: usize,
     countdown: u32,
     deadline: u64,
 }
@@ -64,9 +63,8 @@ impl<'a> Walk<'a> {
             left_out: Seen::new()?,
             postponed: Scratch::new(),
             owners: Scratch::filled(graph.nodes.len(), NO_ID)?,
-            natives: Scratch::new(),
+            natives: Frontier::new(),
             next_object: 0,
-            next_native: 0,
             countdown: STRIDE,
             deadline,
         })
@@ -103,6 +101,7 @@ impl<'a> Walk<'a> {
     /// and what is nearer has been reached.
     pub fn through_everything(&mut self, wanted: Option<u32>) {
         const FIRST_BLOCKS: usize = 1 << 15;
+        self.natives.ration();
         let mut limits = (0..usize::BITS - FIRST_BLOCKS.ilog2()).map(|doublings| FIRST_BLOCKS << doublings);
         limits.any(|limit| self.through_blocks(limit) || wanted.is_some_and(|site| self.explains(site)));
     }
@@ -111,14 +110,13 @@ impl<'a> Walk<'a> {
     /// more is left once `limit` blocks have been read in all.
     fn through_blocks(&mut self, limit: usize) -> bool {
         self.through_objects();
-        while self.next_native < self.natives.len().min(limit) && !self.heap.given_up.get() {
-            while let Some(&index) = self.natives.get(self.next_native).filter(|_| self.next_native < limit) {
-                self.next_native += 1;
-                self.read_native(index as usize);
+        while !self.natives.is_done() && self.natives.taken() < limit && !self.heap.given_up.get() {
+            while let Some(index) = self.natives.next(limit) {
+                self.read_native(index);
             }
             self.through_objects();
         }
-        self.next_native == self.natives.len() || self.heap.given_up.get()
+        self.natives.is_done() || self.heap.given_up.get()
     }
 
     pub fn through_objects(&mut self) {
@@ -345,7 +343,7 @@ impl<'a> Walk<'a> {
     fn queue(&mut self, index: usize, owner: Id) {
         if let Some(place @ &mut NO_ID) = self.owners.get_mut(index) {
             *place = owner;
-            self.natives.push(index as u32);
+            self.natives.add(index, owner);
         }
     }
 
@@ -379,9 +377,13 @@ impl<'a> Walk<'a> {
                 let mut any = false;
                 heap.each_word(first..gap.end.min(first + BARREN_BYTES), |_, word| {
                     self.keep_time();
-                    any |= self.reach_if_object(word, Via::Native, owner)
-                        || self.reach_native(word, owns, owner);
+                    any |= self.natives.has_share(owner)
+                        && (self.reach_if_object(word, Via::Native, owner)
+                            || self.reach_native(word, owns, owner));
                 });
+                if !self.natives.has_share(owner) {
+                    return self.natives.postpone(index);
+                }
                 if !any {
                     break;
                 }

@@ -1,5 +1,6 @@
 //! Streams, events, graphs, modules and the other objects that have no size of their own.
 
+use super::contexts::Context;
 use super::dispatch::Request;
 use super::hook::{Effect, Handle, Role};
 use super::meter::{self, Share};
@@ -30,6 +31,16 @@ impl Handle {
             | Handle::VideoHelper => None,
         }
     }
+
+    fn is_codec(self) -> bool {
+        matches!(self, Handle::Decoder | Handle::Encoder)
+    }
+
+    /// Makes the real call, and returns what it took from the card.
+    fn measure(self, request: &Request, context: Option<&Context>) -> Option<i64> {
+        let around = if self.is_codec() { meter::around_slow } else { meter::around };
+        around(request, context, self.share()?)
+    }
 }
 
 pub fn create(request: &Request, what: Handle) -> Option<()> {
@@ -39,7 +50,7 @@ pub fn create(request: &Request, what: Handle) -> Option<()> {
         (Handle::Decoder, _) => video::context_of_decoder(),
         _ => contexts::current(),
     };
-    let cost = what.share().and_then(|share| meter::around(request, context, share));
+    let cost = what.measure(request, context);
     let kind = request.kind(Memory::Handle, context);
     let Some(handle) = request.returned(Role::Out) else { return memory::refused(request, kind, 0) };
     let kind = kind.with(if what.space() == Space::Handle { 0 } else { Site::UNSEARCHABLE });
@@ -66,10 +77,9 @@ pub fn destroy(request: &Request, what: Handle) -> Option<()> {
         Handle::Module | Handle::Library => variables::unloading(handle),
         _ => {}
     }
-    if let Some(share) = what.share() {
-        let own =
-            matches!(what, Handle::Decoder | Handle::Encoder).then(|| video::context_of(handle)).flatten();
-        meter::around(request, own.or_else(contexts::current), share);
+    if what.share().is_some() {
+        let own = what.is_codec().then(|| video::context_of(handle)).flatten();
+        what.measure(request, own.or_else(contexts::current));
     }
     memory::release(request, what.space(), Memory::Handle);
     request.succeeded()?;

@@ -58,6 +58,15 @@ pub fn around(request: &Request, context: Option<&Context>, share: Share) -> Opt
     Some(charge(context, share, loss(request, context)?))
 }
 
+/// The same for a call that takes far longer than a question to NVML, whose figure no other process moves.
+pub fn around_slow(request: &Request, context: Option<&Context>, share: Share) -> Option<i64> {
+    let context = context?;
+    let (before, on_card) = (context.card.unexplained(), loss(request, context));
+    request.succeeded()?;
+    let own = before.and_then(|before| Some(context.card.unexplained()? - before));
+    Some(charge(context, share, own.or(on_card)?))
+}
+
 /// The same for a call that may change what the card reserves for graphs' memory, which is no handle's.
 pub fn around_graphs(request: &Request, context: Option<&Context>) -> Option<()> {
     let context = context?;

@@ -63,7 +63,7 @@ pub fn context_of(handle: usize) -> Option<&'static Context> {
 /// Adds what a call takes from the card to the cost of the handle that it is about.
 pub fn enlarge(request: &Request) -> Option<()> {
     let handle = known(request.arg(Role::Subject)?)?;
-    let bytes = meter::around(request, contexts::numbered(handle.context), Share::Handles)?;
+    let bytes = meter::around_slow(request, contexts::numbered(handle.context), Share::Handles)?;
     meter::add_to_cost(handle.stamp, bytes)
 }
 

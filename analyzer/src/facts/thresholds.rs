@@ -41,8 +41,6 @@ pub const STALE_BLOCKS: u64 = 8;
 pub const BRIEF_WORK: u64 = 1_000_000_000;
 /// More than this from one stack of a library's is likely its results, which the caller kept.
 pub const WORKING_BYTES: u64 = 8 << 20;
-/// A rise with more than so many times as much work as time was made on several threads.
-pub const PARALLEL: u64 = 2;
 /// A container has one block, and two while it moves.
 pub const CONTAINER_BLOCKS: u64 = 2;
 

@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 
 use crate::facts::image::{Identity, Variable};
-use crate::facts::thresholds::SMALL_OBJECTS_BYTES;
+use crate::facts::thresholds::{SMALL_OBJECTS_BYTES, Thresholds};
 use crate::report::Line;
+use crate::util::total::saturating_sum;
 
 /// Beneath one line, a holder of less than one part in this many, or of under a MiB, holds only the trimmings of the
 /// others' blocks, such as a library's index of them.
@@ -14,6 +15,8 @@ const MINOR_PART: u64 = 8;
 pub struct Clue<'a> {
     pub line: Option<Line<'a>>,
     pub is_growing: bool,
+    /// It is host memory, and no frame of its stack is the user's.
+    pub is_librarys: bool,
     pub variable: Option<&'a Variable>,
     pub weight: u64,
 }
@@ -22,6 +25,8 @@ pub struct Clue<'a> {
 enum Fault<'a> {
     Line(Option<Line<'a>>, bool),
     Variable(Identity<'a>),
+    /// The lines of libraries that grow too little to be a leak each.
+    Trimmings,
 }
 
 /// The number of each one's fault. They are numbered as they appear.
@@ -49,10 +54,15 @@ pub fn faults(clues: &[Clue]) -> Vec<usize> {
         let &(own, weight) = shares.iter().find(|(variable, _)| *variable == outermost(index))?;
         own.filter(|_| weight >= (most / MINOR_PART).max(SMALL_OBJECTS_BYTES)).or(main)
     };
+    let is_trimming = |clue: &Clue| {
+        let weights = || lines[&clue.line].iter().map(|(_, weight)| *weight);
+        clue.is_growing && clue.is_librarys && saturating_sum(weights()) < Thresholds::BYTES
+    };
     let mut numbers = HashMap::default();
     let number = |index: usize| {
         let fault = match variable_of(index) {
             Some(variable) => Fault::Variable(variable.to_vec()),
+            None if is_trimming(&clues[index]) => Fault::Trimmings,
             None => Fault::Line(clues[index].line, clues[index].is_growing),
         };
         let next = numbers.len();

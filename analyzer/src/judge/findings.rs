@@ -42,8 +42,11 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
         all.flat_map(|(index, (process, objects))| pieces(index, &process.groups, objects)).collect();
     let clue = |piece: &Piece| {
         let process = &processes[piece.process];
+        let frame = piece.location.frame(stacks);
         Clue {
-            line: piece.location.frame(stacks).map(|frame| Line::of(&frame)),
+            line: frame.as_ref().map(Line::of),
+            is_librarys: matches!(piece.part, Part::Blocks { memory: Memory::Host, .. })
+                && frame.is_some_and(|frame| frame.place.party == Party::Library),
             is_growing: piece.verdict == Verdict::Growing,
             variable: piece.groups.iter().find_map(|&group| process.variable(&process.groups[group])),
             weight: piece.amount.bytes.saturating_add(piece.amount.cost),

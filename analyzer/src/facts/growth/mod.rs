@@ -46,6 +46,9 @@ pub struct Rise {
     pub gain: Total,
     /// Whether teardown freed most of it.
     pub freed: bool,
+    /// Whether it had ended, if several threads at once count as one. A library that compiles on every
+    /// core does more work than the long loop that follows.
+    pub outlasted: bool,
 }
 
 impl Rise {
@@ -102,7 +105,7 @@ impl Rule<'_> {
         let whole = history.at(top).less(history.at(start));
         let bytes = whole.bytes.min(shape.gain());
         let [bytes, objects] = [bytes, whole.objects].map(|gain| (gain as f64 * trend).round() as u64);
-        let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false };
+        let rise = Rise { start, top, gain: Total { bytes, objects }, freed: false, outlasted: false };
         let repeats = shape.levels() >= FEW_STEPS && (in_loop || hints.left_open)
             || repeats(shape, rise.gain, hints, &self.timeline.paused);
 
@@ -135,7 +138,9 @@ impl Rule<'_> {
         }
         let loads =
             hints.host && !in_loop && shape.span() <= LONGEST_LOADING && self.reads_input(shape, hints);
-        (repeats && rest <= allowed && !loads).then_some(rise)
+        let threads = (clock.between(start, top) as f64 / (top - start).max(1) as f64).max(1.0);
+        let outlasted = rest.min(end.saturating_sub(top) as f64) > allowed / threads;
+        (repeats && rest <= allowed && !loads).then_some(Rise { outlasted, ..rise })
     }
 
     /// Whether one file was being read all through a rise. A known loader may have read it beforehand.

@@ -356,3 +356,15 @@ fn a_program_that_slows_down_as_a_whole_has_not_levelled_off() {
     // These are caches with ever fewer misses. The hits allocate as the misses do, or nothing does but a miss.
     assert!(!grows(25, [100, 250]) && !grows(25, [3, 3]));
 }
+
+#[test]
+fn a_loop_on_one_thread_outlasts_a_rise_on_many() {
+    let (history, timeline) = Run { killed: true, ..quiet(10.0) }.record(|step| step * KIB);
+    let top = history.points().last().unwrap().time;
+    let outlasted = |seconds: u64| {
+        let (end, work) = (top + seconds * 1_000_000_000, 16 * top);
+        let clock = Clock::new([Tick { time: top, work }, Tick { time: end, work: work + end - top }]);
+        rise(&history, &Timeline { end, clock, ..timeline.clone() }, Thresholds::default()).unwrap().outlasted
+    };
+    assert_eq!([outlasted(1), outlasted(2)], [false, true]);
+}

@@ -21,7 +21,7 @@ pub fn objects_in(image: &Image, chosen: &[usize], arenas: &[Rise]) -> Vec<(usiz
         let is_kept = last.bytes >= source.history.peak()?.bytes / 4 * 3;
         let freed = source.history.at(u64::MAX).bytes < first.bytes.midpoint(last.bytes);
         (first.bytes < middle.bytes && late.bytes.max(middle.bytes) < last.bytes && is_kept)
-            .then_some((index, Rise { start, top, gain: last.less(first), freed }))
+            .then_some((index, Rise { start, top, gain: last.less(first), freed, outlasted: false }))
     };
     chosen.iter().filter_map(rise).collect()
 }

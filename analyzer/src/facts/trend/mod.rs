@@ -26,7 +26,7 @@ use super::image::{Census, Identity, Image, SOURCES_A_TASK};
 use super::owner::context::Contexts;
 use super::owner::traits::TraitTable;
 use super::owner::{Origin, Ownership};
-use super::thresholds::{BRIEF_WORK, FEW_STEPS, LARGE_STEP, PARALLEL, REST, STALE_BLOCKS, WORKING_BYTES};
+use super::thresholds::{BRIEF_WORK, FEW_STEPS, LARGE_STEP, STALE_BLOCKS, WORKING_BYTES};
 use crate::knowledge::{Exemption, Knowledge};
 use crate::read::History;
 use crate::symbolize::stacks::{PlaceId, Stacks};
@@ -192,7 +192,7 @@ impl<'k> Search<'_, 'k> {
         rises.retain(|&index, (limit, rise)| {
             let is_librarys = matches!(limit, GrowthLimit::Library(_)) && rise.gain.bytes < WORKING_BYTES;
             let is_slight = is_librarys || *limit == GrowthLimit::SmallObjects;
-            !(is_slight && self.is_working_memory(index, rise) || is_librarys && self.was_outlasted(rise))
+            !(is_slight && self.is_working_memory(index, rise) || is_librarys && rise.outlasted)
         });
         // The objects in an arena say more than it does.
         let is_arena = |&index: &usize, _: &mut _| {
@@ -251,17 +251,6 @@ impl<'k> Search<'_, 'k> {
             && timeline.warmup(&thresholds).is_none()
             // One call, such as a compilation, can keep many threads busy.
             && timeline.clock.between(rise.start, rise.top).min(rise.top - rise.start) < BRIEF_WORK
-    }
-
-    /// Whether the program went on for as long again, and worked meanwhile. The work clock alone can't
-    /// tell, since a library that compiles on every core does more work than the loop that follows.
-    fn was_outlasted(&self, rise: &Rise) -> bool {
-        let timeline = self.rises.rule.timeline;
-        let (end, lasted) = (timeline.end_of_work.unwrap_or(timeline.end), rise.top - rise.start);
-        let is_parallel = timeline.clock.between(rise.start, rise.top) > PARALLEL * lasted;
-        is_parallel
-            && end.saturating_sub(rise.top) >= lasted
-            && timeline.clock.between(rise.top, end) as f64 >= REST * lasted as f64
     }
 
     /// Takes out the lost blocks, which are in the history too. What is left may be too little to be a rise.

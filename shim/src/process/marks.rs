@@ -3,7 +3,7 @@
 //! A request is left in the trace's header, where a thread finds it the next time that it looks at
 //! the clock. To a process that allocates nothing, the analyzer then sends a signal.
 
-use crate::arch::Registers;
+use crate::arch::{Interrupted, Registers};
 use crate::record::local::local;
 use crate::record::{self, Recorder};
 use crate::store::side_stack::with_room;
@@ -13,21 +13,25 @@ use core::sync::atomic::Ordering::*;
 use gpuleak_format::Request;
 
 pub fn answer_any_request(recorder: &mut Recorder) {
-    let header = recorder.image.trace.header;
-    if field!(header, request.asked).load(Acquire) != field!(header, request.answered).load(Relaxed) {
+    if is_asked(recorder) {
         answer(recorder);
     }
+}
+
+fn is_asked(recorder: &Recorder) -> bool {
+    let header = recorder.image.trace.header;
+    field!(header, request.asked).load(Acquire) != field!(header, request.answered).load(Relaxed)
 }
 
 #[cold]
 #[inline(never)]
 fn answer(recorder: &mut Recorder) -> Option<()> {
     let registers = Registers::here();
-    with_room(|| answer_with(recorder, registers))
+    with_room(|| answer_with(recorder, &|| Some(registers)))
 }
 
 #[inline(never)]
-fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
+fn answer_with(recorder: &mut Recorder, registers: &dyn Fn() -> Option<Registers>) -> Option<()> {
     let image = recorder.image;
     // A `vfork` child is not the process that was asked, and a scan would miss a block that this thread
     // is reallocating.
@@ -42,10 +46,10 @@ fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
     // SAFETY: the header is mapped, and the asker wrote the request before it raised `asked`.
     let request = unsafe { (&raw const (*header.as_ptr()).request).read_volatile() };
     if request.scan == Request::ONLY_SCAN {
-        scan::last::when_outliving(recorder, registers);
+        scan::last::when_outliving(recorder, registers()?);
     } else {
         if request.scan != 0 {
-            scan::on_request(recorder, registers);
+            scan::on_request(recorder, registers()?);
         }
         recorder.mark(request.label.split(|&byte| byte == 0).next()?);
     }
@@ -54,8 +58,7 @@ fn answer_with(recorder: &mut Recorder, registers: Registers) -> Option<()> {
 }
 
 /// In the handler of the analyzer's signal. A thread that is in a hook will find the request itself.
-pub fn on_nudge() {
-    if let Some(mut recorder) = (!record::is_busy()).then(process::enter).flatten() {
-        answer_any_request(&mut recorder);
-    }
+pub fn on_nudge(interrupted: &Interrupted) -> Option<()> {
+    let mut recorder = (!record::is_busy()).then(process::enter)?.filter(|recorder| is_asked(recorder))?;
+    with_room(|| answer_with(&mut recorder, &|| process::registers_of(interrupted)))
 }

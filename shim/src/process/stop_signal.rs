@@ -2,6 +2,7 @@
 //! have an idle process look at a request. glibc uses the same number, and still gets its own.
 
 use crate::arch::{Interrupted, SeenCall};
+use crate::store::signal_stack;
 use crate::sys::signal::{self, Action, Info, bit};
 use core::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use gpuleak_format::{Nudge, SIGNAL};
@@ -11,12 +12,16 @@ static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
 
 /// glibc installs its own as it starts the first thread, so this has to follow that.
 pub fn install() {
-    let ours = Action::new(on_signal).on_roomiest_stack();
+    let (ours, on_alternate) = (Action::new(on_signal), signal_stack::is_preferred());
     let Some(current) = Action::ask(SIGNAL) else { return };
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
     }
-    ours.install(SIGNAL);
+    if on_alternate { ours } else { ours.on_roomiest_stack() }.install(SIGNAL);
+    // Another thread's newer choice may just have been overwritten. It changes at most twice.
+    if on_alternate != signal_stack::is_preferred() {
+        install();
+    }
 }
 
 extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted) {
@@ -31,7 +36,7 @@ extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted)
         let [first_argument, sum] = info.more;
         let number = Nudge(info.value as u32).call(interrupted.stack());
         let call = number.map(|number| SeenCall { number, first_argument, sum });
-        super::marks::on_nudge();
+        super::marks::on_nudge(interrupted);
         call
     } else {
         crate::scan::wait_if_asked(info.value, interrupted)

@@ -12,6 +12,7 @@ use crate::loader::real::Real;
 use crate::record::local::local;
 use crate::store::arena::{SPARSE, Slot};
 use crate::store::list::List;
+use crate::store::signal_stack::SignalStack;
 use crate::sys::{slow_path, task};
 use crate::unwind::{Tracker, python};
 use core::cell::UnsafeCell;
@@ -34,6 +35,7 @@ pub struct RecorderSlot {
     owner: AtomicU32,
     /// For a hook that runs inside another: in a signal handler, or in an allocator that allocates.
     inner: Slot<RecorderSlot>,
+    signal_stack: SignalStack,
 }
 
 // SAFETY: only the owning thread reaches the recorder, and `valid_for` keeps it from doing so twice.
@@ -79,6 +81,9 @@ pub fn enter_slowly(recording: &dyn Fn() -> Option<&'static Image>) -> Option<En
         None => image.trace.or_stop(image.recorders.claim(image))?,
     };
     local.recorder.set(Some(slot));
+    if slot.valid_for.load(Relaxed) != BUSY {
+        slot.signal_stack.offer();
+    }
     while slot.valid_for.load(Relaxed) == BUSY {
         slot = slot
             .inner
@@ -113,6 +118,7 @@ impl RecorderSlot {
             image,
             owner: owner.into(),
             inner: Slot::new(),
+            signal_stack: SignalStack::default(),
         })?)
     }
 

@@ -44,7 +44,7 @@ use reader::Reader;
 use world::World;
 use written::Written;
 
-pub use signal_room::{expect_coroutine, publish_signal_room, running_threads_have_room};
+pub use signal_room::{expect_coroutine, publish_signal_room, room_for_signal, running_threads_have_room};
 pub use world::wait_if_asked;
 
 /// Leaves the other threads stopped.

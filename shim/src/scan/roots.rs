@@ -13,6 +13,7 @@ use crate::loader::{self, Library};
 use crate::record::registry::{Object, Registry, Space};
 use crate::record::{Image, Stamp, blocks};
 use crate::store::scratch::Scratch;
+use crate::store::signal_stack;
 use crate::unwind::modules::Role;
 use core::ops::Range;
 
@@ -108,6 +109,13 @@ impl Finder<'_> {
             let (_, pointer) = pointers.iter().find(|&&(id, _)| id == thread)?;
             Some(pointer.filter(|pointer| stack.contains(pointer)).unwrap_or(stack.start))
         };
+        // A handler of the program's may be running on a stack of the shim's.
+        for &(thread, pointer) in pointers.iter() {
+            if let Some((start, stack)) = pointer.zip(pointer.and_then(signal_stack::around)) {
+                let source = Source::Thread(thread);
+                self.roots.push(Root { start, end: stack.end, pages: Pages::Used, source })?;
+            }
+        }
         for span in self.areas.spans.iter().filter(|span| span.what == Use::MainStack) {
             let start = live_part(image.pid, &(span.start..span.end))
                 .unwrap_or(crate::sys::task::arguments_address());

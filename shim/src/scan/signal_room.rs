@@ -26,12 +26,12 @@ static TO: AtomicUsize = AtomicUsize::new(0);
 static SMALLEST: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 /// The kernel's frame, and room for the handler.
-fn needed() -> usize {
+pub fn room_for_signal() -> usize {
     crate::sys::keeping_errno(crate::arch::signal_frame_bytes) + 2048
 }
 
 pub fn running_threads_have_room() -> bool {
-    SMALLEST.load(SeqCst) >= needed() + USUAL_DEPTH
+    SMALLEST.load(SeqCst) >= room_for_signal() + USUAL_DEPTH
 }
 
 pub fn expect_coroutine(stack: Range<usize>, image: Option<&Image>) {
@@ -51,7 +51,7 @@ pub fn expect_coroutine(stack: Range<usize>, image: Option<&Image>) {
 /// Tells the analyzer, which sends signals too, and can't see the list.
 pub fn publish_signal_room(image: &Image) {
     let room = image.trace.signal_room();
-    field!(room, needed).store(needed() as u64, SeqCst);
+    field!(room, needed).store(room_for_signal() as u64, SeqCst);
     field!(room, forbidden).store((!sandbox::may_handle_signals()).into(), SeqCst);
     field!(room, cramped).fetch_or((!running_threads_have_room()).into(), SeqCst);
     if let to @ 1.. = TO.load(SeqCst) {
@@ -65,7 +65,7 @@ pub fn publish_signal_room(image: &Image) {
 /// `pointer` is the thread's stack pointer, which is not known while it runs.
 pub fn suffices(pointer: Option<usize>) -> bool {
     let Some(pointer) = pointer else { return running_threads_have_room() };
-    let lowest = pointer.saturating_sub(needed());
+    let lowest = pointer.saturating_sub(room_for_signal());
     let start_in = |grain: usize| STARTS.get()?.get(Key::of([grain as u64]));
     let overruns = (lowest / GRAIN..=pointer / GRAIN)
         .filter_map(start_in)

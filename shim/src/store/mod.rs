@@ -10,6 +10,7 @@ pub mod numbered;
 pub mod random;
 pub mod scratch;
 pub mod side_stack;
+pub mod signal_stack;
 mod slot;
 pub mod thread_stack;
 pub mod tree;

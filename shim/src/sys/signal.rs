@@ -190,6 +190,25 @@ pub fn queue(pid: u32, thread: u32, signal: i32, value: u64) -> Result<(), Errno
     unsafe { call(libc::SYS_rt_tgsigqueueinfo, args) }.map(drop)
 }
 
+pub const NO_STACK: libc::stack_t =
+    libc::stack_t { ss_sp: core::ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+
+/// About the calling thread.
+pub fn has_alternate_stack() -> Option<bool> {
+    let mut stack = NO_STACK;
+    // SAFETY: the kernel writes one `stack_t`.
+    unsafe { call(libc::SYS_sigaltstack, [0, &raw mut stack as usize]) }.ok()?;
+    Some(stack.ss_flags & libc::SS_DISABLE == 0)
+}
+
+/// # Safety
+/// The memory is the calling thread's alone, for as long as that lives.
+pub unsafe fn set_alternate_stack(start: usize, bytes: usize) -> Option<()> {
+    let stack = libc::stack_t { ss_sp: start as _, ss_flags: 0, ss_size: bytes };
+    // SAFETY: the kernel reads one `stack_t`, and the caller vouches for its memory.
+    unsafe { call(libc::SYS_sigaltstack, [&raw const stack as usize, 0]) }.ok().map(drop)
+}
+
 /// Go's runtime is known by its handler for `SIGURG`.
 pub fn is_go_program() -> bool {
     Action::current(libc::SIGURG).uses_alternate_stack()

@@ -168,7 +168,7 @@ extern "C" fn on_madvise(call: &Call) -> Outcome {
     Outcome::give(recorder.image.checkpoints.work.leaving_out(release) as usize)
 }
 
-/// Warns the unwinder of a system call that makes memory unreadable. Its arguments begin at `first`.
+/// Looks out for a system call that makes memory unreadable, or makes it code. Its arguments begin at `first`.
 #[inline(always)]
 pub fn before_call(number: i64, call: &Call, first: usize) {
     const MADV_GUARD_INSTALL: i32 = 102;
@@ -182,6 +182,9 @@ pub fn before_call(number: i64, call: &Call, first: usize) {
     };
     if hides {
         own_stack::before_hiding(arg(0), arg(1));
+    }
+    if matches!(number, libc::SYS_mmap | libc::SYS_mprotect) && arg(2) as i32 & libc::PROT_EXEC != 0 {
+        super::stacks::before_generated_code();
     }
 }
 

@@ -9,7 +9,6 @@ pub mod handlers;
 use crate::arch::{Interrupted, Registers};
 use crate::process::{finish, image};
 use crate::record::Image;
-use crate::store::arena::SPARSE;
 use crate::sys::signal::{Action, Info};
 use crate::sys::{sigterm, task};
 use crate::trace::field;
@@ -65,10 +64,7 @@ extern "C" fn on_signal(_: i32, info: &Info, interrupted: &mut Interrupted) {
         note_raised(image);
     }
     if finish::can_scan_here(image) {
-        finish::and_die(image, &|| {
-            let others = SPARSE.collect(interrupted.registers().count(), interrupted.registers())?;
-            Some(Registers::of_stack(interrupted.live_stack()).with(others))
-        });
+        finish::and_die(image, &|| super::registers_of(interrupted));
     }
     // The code after the program's own `raise` or `sigprocmask` expects never to run.
     let may_go_on = !(raised && interrupted.in_system_call());

@@ -12,16 +12,12 @@ static PREVIOUS: AtomicUsize = AtomicUsize::new(0);
 
 /// glibc installs its own as it starts the first thread, so this has to follow that.
 pub fn install() {
-    let (ours, on_alternate) = (Action::new(on_signal), signal_stack::is_preferred());
+    let ours = Action::new(on_signal);
     let Some(current) = Action::ask(SIGNAL) else { return };
     if current.handler != ours.handler {
         PREVIOUS.store(current.handler, SeqCst);
     }
-    if on_alternate { ours } else { ours.on_roomiest_stack() }.install(SIGNAL);
-    // Another thread's newer choice may just have been overwritten. It changes at most twice.
-    if on_alternate != signal_stack::is_preferred() {
-        install();
-    }
+    signal_stack::install(ours, SIGNAL);
 }
 
 extern "C" fn on_signal(number: i32, info: &Info, interrupted: &mut Interrupted) {

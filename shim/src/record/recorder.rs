@@ -35,7 +35,6 @@ pub struct RecorderSlot {
     owner: AtomicU32,
     /// For a hook that runs inside another: in a signal handler, or in an allocator that allocates.
     inner: Slot<RecorderSlot>,
-    signal_stack: SignalStack,
 }
 
 // SAFETY: only the owning thread reaches the recorder, and `valid_for` keeps it from doing so twice.
@@ -51,6 +50,7 @@ pub struct Recorder {
     pub(super) pace: Pace,
     pub(super) sampler: Sampler,
     pub(super) attempts: super::refusals::Attempts,
+    pub signal_stack: SignalStack,
 }
 
 pub struct Entered {
@@ -81,9 +81,6 @@ pub fn enter_slowly(recording: &dyn Fn() -> Option<&'static Image>) -> Option<En
         None => image.trace.or_stop(image.recorders.claim(image))?,
     };
     local.recorder.set(Some(slot));
-    if slot.valid_for.load(Relaxed) != BUSY {
-        slot.signal_stack.offer();
-    }
     while slot.valid_for.load(Relaxed) == BUSY {
         slot = slot
             .inner
@@ -92,6 +89,7 @@ pub fn enter_slowly(recording: &dyn Fn() -> Option<&'static Image>) -> Option<En
     }
     let outdated = slot.valid_for.load(Relaxed) != generation;
     let mut entered = slot.enter(generation);
+    entered.signal_stack.offer();
     if outdated {
         entered.tracker.forget();
         entered.python.iter_mut().for_each(|reader| reader.forget());
@@ -111,6 +109,7 @@ impl RecorderSlot {
             pace: Pace::new(),
             sampler: Sampler::new(image.trace.settings.mode),
             attempts: Default::default(),
+            signal_stack: SignalStack::default(),
         };
         Some(SPARSE.put(RecorderSlot {
             valid_for: NEW.into(),
@@ -118,7 +117,6 @@ impl RecorderSlot {
             image,
             owner: owner.into(),
             inner: Slot::new(),
-            signal_stack: SignalStack::default(),
         })?)
     }
 

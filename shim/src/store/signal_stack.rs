@@ -6,15 +6,18 @@
 
 use super::arena::SPARSE;
 use super::list::List;
-use crate::sys::{signal, slow_path};
+use crate::arch::page_size;
+use crate::sys::signal::{self, Action};
+use crate::sys::{memory, slow_path};
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering::*};
 
-const BYTES: usize = 128 << 10;
+/// The program's handlers expect the room of a thread's own stack.
+const BYTES: usize = 2 << 20;
 
 static GENERATES_CODE: AtomicBool = AtomicBool::new(false);
-/// The program has given a thread a stack that the shim's signal would overflow.
-static ONE_IS_SMALL: AtomicBool = AtomicBool::new(false);
+/// The program has given a thread a stack on which the shim's signals could do harm.
+static ONE_IS_UNFIT: AtomicBool = AtomicBool::new(false);
 /// The lowest address of each.
 static STARTS: List<usize> = List::new();
 
@@ -23,20 +26,33 @@ static STARTS: List<usize> = List::new();
 pub struct SignalStack(AtomicUsize);
 
 impl SignalStack {
-    /// Gives it to the calling thread, if that needs one and has none.
+    /// Gives it to the calling thread, if that needs one and has none. The return from a handler undoes this,
+    /// so it is repeated now and then.
     pub fn offer(&self) -> Option<()> {
         (is_preferred() && !signal::has_alternate_stack()?).then_some(())?;
         if self.0.load(Relaxed) == 0 {
-            self.0.store(*STARTS.push(SPARSE.take(BYTES, 16)?.addr().get())?, Relaxed);
+            let guard = SPARSE.take(page_size() + BYTES, page_size())?.addr().get();
+            // SAFETY: the page has just been taken, and holds nothing.
+            unsafe { memory::protect(guard, libc::PROT_NONE) }.ok()?;
+            self.0.store(*STARTS.push(guard + page_size())?, Relaxed);
         }
         // SAFETY: the memory lasts for good, and no other thread that is alive has it.
         unsafe { signal::set_alternate_stack(self.0.load(Relaxed), BYTES) }
     }
 }
 
-/// Whether the shim's signal should come on the alternate stack.
-pub fn is_preferred() -> bool {
-    GENERATES_CODE.load(SeqCst) && !ONE_IS_SMALL.load(SeqCst)
+fn is_preferred() -> bool {
+    GENERATES_CODE.load(SeqCst) && !ONE_IS_UNFIT.load(SeqCst)
+}
+
+/// Installs a handler of the shim's, to run on the safest stack. It has to be done again when that changes.
+pub fn install(action: Action, signal: i32) {
+    let on_alternate = is_preferred();
+    if on_alternate { action } else { action.on_roomiest_stack() }.install(signal);
+    // Another thread's newer choice may just have been overwritten. It changes at most twice.
+    if on_alternate != is_preferred() {
+        install(action, signal);
+    }
 }
 
 /// Each thread then gets one at its next hook. Says whether this is news.
@@ -48,8 +64,9 @@ pub fn expect_generated_code() -> bool {
     is_new
 }
 
-pub fn expect_small_one() {
-    ONE_IS_SMALL.store(true, SeqCst);
+/// Says whether this changes the safest stack.
+pub fn expect_unfit_one() -> bool {
+    !ONE_IS_UNFIT.swap(true, SeqCst) && GENERATES_CODE.load(SeqCst)
 }
 
 /// The one that `address` lies in.

@@ -32,9 +32,13 @@ pub fn has_room(bytes: usize) -> bool {
 /// The calling thread is setting up another stack. If that is a local array, the room that seems to
 /// lie below it is not free.
 pub fn expect_stack_at(start: usize) {
-    if top().wrapping_sub(start) <= REACH {
+    if is_local(start) {
         thread_stack().holds_other_stacks.set(true);
     }
+}
+
+pub fn is_local(address: usize) -> bool {
+    top().wrapping_sub(address) <= REACH
 }
 
 /// glibc puts a new thread's storage at the top of its stack. The first thread to get here is the

@@ -2,7 +2,11 @@
 // that stops its thread for a scan must not write below that, and the program sees no stack of gpuleak's.
 // run: scan
 // run: own-stack
+// run: restored
 // run: exit-in-handler
+// run: terminated
+// status: 143
+// result: clean
 #include "case.h"
 
 #include <pthread.h>
@@ -28,16 +32,26 @@ static void *work(void *argv) {
   __builtin___clear_cache(code, code + sizeof spin);
   static char room[64 << 10];
   stack_t own = {room, 0, sizeof room}, before;
-  REQUIRE(!sigaltstack(is(argv, "own-stack") ? &own : NULL, &before) && before.ss_flags == SS_DISABLE);
+  int has_own = is(argv, "own-stack") || is(argv, "restored");
+  REQUIRE(!sigaltstack(has_own ? &own : NULL, &before) && before.ss_flags == SS_DISABLE);
+  if (is(argv, "restored")) REQUIRE(!sigaltstack(&before, NULL));
   ((void (*)(char *, _Atomic int *))code)(block + BYTES, &state);
   munmap(code, LARGEST_PAGE);
   return NULL;
 }
 
-// Only a local variable of the handler points to its block.
+// Only a local variable of the handler points to its block, and its frame is large.
 static void end(int signal) {
-  void *volatile held = malloc(100);
-  exit(held == NULL);
+  void *volatile held[50000] = {malloc(100)};
+  exit(held[0] == NULL);
+}
+
+// What the signal's frame overwrote would be lost.
+static void terminate(pthread_t thread) {
+  for (int index = 0; index < BYTES / 8; index++) ((void **)block)[index] = malloc(1);
+  go_on_working();
+  pthread_kill(thread, SIGTERM);
+  for (;;) pause();
 }
 
 int main(int argc, char **argv) {
@@ -45,6 +59,7 @@ int main(int argc, char **argv) {
   pthread_t thread;
   pthread_create(&thread, NULL, work, argv);
   while (!state) usleep(1000);
+  if (is(argv, "terminated")) terminate(thread);
   char command[4096];
   const char *shim = getenv("LD_PRELOAD");
   if (shim && strstr(shim, "libgpuleak.so")) {

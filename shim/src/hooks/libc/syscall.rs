@@ -31,10 +31,7 @@ extern "C" fn on_syscall(call: &Call) -> Outcome {
             install(call, real.syscall, Some(call.arg(3)), second.into())
         }
         libc::SYS_execve | libc::SYS_execveat => super::exec::by_number(call, real, number),
-        libc::SYS_sigaltstack => {
-            super::stacks::before_alternate_stack(call.arg(1));
-            Outcome::jump(real.syscall)
-        }
+        libc::SYS_sigaltstack => super::stacks::change_alternate_stack(call, real.syscall, 1),
         libc::SYS_exit_group => super::exit::by_number(call, real),
         _ => {
             before_call(number, call, 1);

@@ -6,6 +6,7 @@
 use crate::process::image;
 use crate::scan::running_threads_have_room;
 use crate::store::side_stack::with_room;
+use crate::store::signal_stack;
 use crate::sys::signal::Action;
 use crate::sys::{sandbox, sigterm, task};
 use core::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -26,7 +27,7 @@ pub fn is_in_place() -> bool {
 pub fn install() {
     let handler = Action::current(SIGTERM).handler;
     if (handler == libc::SIG_DFL || handler == address()) && is_safe() {
-        Action::new(super::on_signal).on_roomiest_stack().install(SIGTERM);
+        signal_stack::install(Action::new(super::on_signal), SIGTERM);
     }
 }
 

@@ -85,7 +85,7 @@ impl Judge<'_> {
         let ProcessFacts { mut image, ended, ref growing, mut ownerships } = facts;
         let (knowledge, rule) =
             (self.knowledge, Rule { thresholds: self.thresholds, timeline: &image.timeline });
-        let mut pools = pools::pools(&image, &ownerships, knowledge, &rule);
+        let mut pools = pools::pools(&image, &ownerships, growing, knowledge, &rule);
         peaks::raise_reserves(&mut pools, &image.peaks);
         let resident = resident::resident(&image, &rule);
         pools::leave_out_handed_out_bytes(&mut image.sources, &ownerships, growing);

@@ -22,7 +22,13 @@ struct Parts<'a> {
 }
 
 /// The pools that have, or once had, a reserve, or that have blocks out. The largest is first.
-pub fn pools(image: &Image, ownerships: &[Ownership], knowledge: &Knowledge, rule: &Rule) -> Vec<Pool> {
+pub fn pools(
+    image: &Image,
+    ownerships: &[Ownership],
+    growing: &Growing,
+    knowledge: &Knowledge,
+    rule: &Rule,
+) -> Vec<Pool> {
     let mut parts = BTreeMap::<(&str, Memory), Parts>::new();
     let of_pool =
         |ownership: &Ownership| ownership.is_pooled || matches!(ownership.origin, Origin::Pool { .. });
@@ -43,6 +49,12 @@ pub fn pools(image: &Image, ownerships: &[Ownership], knowledge: &Knowledge, rul
             _ => {}
         }
     }
+    // A leaked session keeps its whole arena, however little of that it uses.
+    let grown = growing.sources.keys().map(|&index| &image.sources[index].call);
+    let leaking: Vec<_> = grown
+        .filter(|call| call.is(Site::POOL_BLOCK))
+        .map(|call| (call.pool.as_deref(), call.memory))
+        .collect();
     let mut pools = Vec::new();
     for ((name, memory), Parts { chunks, blocks }) in parts {
         if chunks.is_empty() && bytes(&blocks) == 0 {
@@ -61,7 +73,9 @@ pub fn pools(image: &Image, ownerships: &[Ownership], knowledge: &Knowledge, rul
             reserved,
             peak_reserved: reserve.peak().map_or(0, |peak| peak.bytes).max(reserved),
             in_use: traced.then(|| bytes(&blocks)),
-            fragmentation: traced.then(|| fragmentation(&reserve, &history(&blocks), rule)).flatten(),
+            fragmentation: (traced && !leaking.contains(&(Some(name), memory)))
+                .then(|| fragmentation(&reserve, &history(&blocks), rule))
+                .flatten(),
             advice: advice(name, memory, knowledge),
         });
     }

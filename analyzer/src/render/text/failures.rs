@@ -9,7 +9,8 @@ use super::leaks::describe;
 use super::{Page, in_processes, merge_by};
 use crate::render::exhaustion::limit_words;
 use crate::render::words::{count, size, size_if_known};
-use crate::report::{Failure, Line, OutOfMemory, Process, Report, ShortageCause, memory_name};
+use crate::report::{Failure, Line, Location, OutOfMemory, Process, Report, ShortageCause, memory_name};
+use crate::symbolize::stacks::Party;
 use crate::util::total::saturating_sum;
 
 const FAILURES: usize = 20;
@@ -90,6 +91,15 @@ impl Page<'_> {
         if let Some((_, origin)) = &failure.origin {
             self.line(format!("  The block came from {} at:", allocator.unwrap_or("a call")))?;
             self.stack(process, *origin)?;
+        }
+        let is_librarys = |location: Location| {
+            location.frame(&self.report.stacks).is_some_and(|frame| frame.place.party == Party::Library)
+        };
+        if failure.kind == FailureKind::MismatchedFree
+            && is_librarys(failure.location)
+            && failure.origin.as_ref().is_some_and(|(_, origin)| is_librarys(*origin))
+        {
+            self.line("  Both calls are an installed library's own, so only its authors can mend this.")?;
         }
         if recovered != 0 {
             self.line(format!(

@@ -93,7 +93,7 @@ impl Page<'_> {
         }
         if let Some(gain) = pool.fragmentation {
             self.line(format!(
-                "    Fragmentation: the reserve rose by {} while the use stayed level. The free pieces don't fit the requests.",
+                "    Fragmentation: the reserve rose by {} while the use hardly did. The free pieces don't fit the requests.",
                 size(gain)
             ))?;
         }

@@ -3,13 +3,13 @@
 use foldhash::HashMap;
 
 use crate::facts::image::{Identity, Variable};
-use crate::facts::thresholds::{SMALL_OBJECTS_BYTES, Thresholds};
+use crate::facts::thresholds::SMALL_OBJECTS_BYTES;
 use crate::report::Line;
 use crate::util::total::saturating_sum;
 
 /// Beneath one line, a holder of less than one part in this many, or of under a MiB, holds only the trimmings of the
 /// others' blocks, such as a library's index of them.
-const MINOR_PART: u64 = 8;
+pub const MINOR_PART: u64 = 8;
 
 /// What is known of one leaked group or object.
 pub struct Clue<'a> {
@@ -17,6 +17,8 @@ pub struct Clue<'a> {
     pub is_growing: bool,
     /// It is host memory, and no frame of its stack is the user's.
     pub is_librarys: bool,
+    /// It is the objects that one function of a library made.
+    pub is_object: bool,
     pub variable: Option<&'a Variable>,
     pub weight: u64,
 }
@@ -47,16 +49,22 @@ pub fn faults(clues: &[Clue]) -> Vec<usize> {
             None => shares.push((variable, clue.weight)),
         }
     }
+    let is_unheld_object = |clue: &&Clue| clue.is_growing && clue.is_object && clue.variable.is_none();
+    let with_objects: foldhash::HashSet<_> =
+        clues.iter().filter(is_unheld_object).map(|clue| clue.line).collect();
     let variable_of = |index: usize| {
         let shares = lines.get(&clues[index].line).filter(|_| clues[index].is_growing)?;
         let &(main, most) =
             shares.iter().filter(|(variable, _)| variable.is_some()).max_by_key(|(_, weight)| *weight)?;
         let &(own, weight) = shares.iter().find(|(variable, _)| *variable == outermost(index))?;
-        own.filter(|_| weight >= (most / MINOR_PART).max(SMALL_OBJECTS_BYTES)).or(main)
+        let is_major = weight >= (most / MINOR_PART).max(SMALL_OBJECTS_BYTES);
+        // No variable leads to the objects that a library keeps for itself, such as a plan for each shape.
+        let is_apart = with_objects.contains(&clues[index].line) && most >= SMALL_OBJECTS_BYTES;
+        if is_major && (own.is_some() || is_apart) { own } else { main }
     };
     let is_trimming = |clue: &Clue| {
         let weights = || lines[&clue.line].iter().map(|(_, weight)| *weight);
-        clue.is_growing && clue.is_librarys && saturating_sum(weights()) < Thresholds::BYTES
+        clue.is_growing && clue.is_librarys && saturating_sum(weights()) < SMALL_OBJECTS_BYTES
     };
     let mut numbers = HashMap::default();
     let number = |index: usize| {
@@ -69,4 +77,36 @@ pub fn faults(clues: &[Clue]) -> Vec<usize> {
         *numbers.entry(fault).or_insert(next)
     };
     (0..clues.len()).map(number).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use gpuleak_format::StepKind;
+
+    use super::*;
+    use crate::facts::image::Link;
+
+    fn clue(line: u32, weight: u64) -> Clue<'static> {
+        let line = Some(Line::Source("serve.py", line));
+        Clue { line, is_growing: true, is_librarys: false, is_object: false, variable: None, weight }
+    }
+
+    #[test]
+    fn a_librarys_own_objects_are_apart_from_what_a_variable_keeps() {
+        let (kind, name) = (StepKind::Local, Some("sessions".into()));
+        let link = Link { kind, name, type_name: None, function: None, file: None, items: None };
+        let sessions = Variable { links: vec![link], is_one_object: false, container: 0 };
+        let kept = || Clue { variable: Some(&sessions), ..clue(1, 64 << 20) };
+        let objects = || Clue { is_object: true, ..clue(1, 1 << 10) };
+        assert_eq!(faults(&[kept(), clue(1, 200 << 20)]), [0, 0]);
+        assert_eq!(faults(&[kept(), objects()]), [0, 0]);
+        assert_eq!(faults(&[kept(), clue(1, 200 << 20), objects()]), [0, 1, 1]);
+    }
+
+    #[test]
+    fn slight_lines_of_libraries_are_one_fault() {
+        let librarys = |line, weight| Clue { is_librarys: true, ..clue(line, weight) };
+        let clues = [librarys(1, 2 << 20), librarys(2, 100), librarys(3, 100), clue(4, 100)];
+        assert_eq!(faults(&clues), [0, 1, 1, 2]);
+    }
 }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use gpuleak_format::Memory;
 
-use super::faults::{Clue, faults};
+use super::faults::{Clue, MINOR_PART, faults};
 use super::objects::LeakedObjects;
-use crate::report::{Amount, Finding, Group, Line, Location, Process, Verdict, are_headers};
+use crate::report::{Amount, Finding, Group, Line, Location, Process, Variable, Verdict, are_headers};
 use crate::symbolize::stacks::{Party, Stacks};
 use crate::util::total::Total;
 
@@ -48,7 +48,8 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
             is_librarys: matches!(piece.part, Part::Blocks { memory: Memory::Host, .. })
                 && frame.is_some_and(|frame| frame.place.party == Party::Library),
             is_growing: piece.verdict == Verdict::Growing,
-            variable: piece.groups.iter().find_map(|&group| process.variable(&process.groups[group])),
+            is_object: matches!(piece.part, Part::Object(_)),
+            variable: main_variable(process, &piece.groups),
             weight: piece.amount.bytes.saturating_add(piece.amount.cost),
         }
     };
@@ -75,6 +76,14 @@ pub fn findings(processes: &mut [Process], objects: &[Vec<LeakedObjects>], stack
         }
     }
     findings
+}
+
+/// A stray pointer can lead to any few of an object's thousands of blocks, so a slight part's variable doesn't count.
+fn main_variable<'p>(process: &'p Process, groups: &[usize]) -> Option<&'p Variable> {
+    let groups = || groups.iter().map(|&group| &process.groups[group]);
+    let least = groups().map(Group::weight).max()? / MINOR_PART;
+    let named = groups().filter(|group| group.weight() >= least && process.variable(group).is_some());
+    process.variable(named.max_by_key(|group| group.weight())?)
 }
 
 fn pieces(process: usize, all: &[Group], objects: &[LeakedObjects]) -> Vec<Piece> {

@@ -69,6 +69,7 @@ impl Judge<'_> {
                         held_at.entry((line(index), group.verdict)).or_insert_with(|| object.clone());
                         parts.push(Part { group: index, direct: false, object });
                     }
+                    None if image.variables.of.contains_key(&source) => {}
                     None => unheld.push(index),
                 }
             }

@@ -41,6 +41,10 @@ pub const STALE_BLOCKS: u64 = 8;
 pub const BRIEF_WORK: u64 = 1_000_000_000;
 /// More than this from one stack of a library's is likely its results, which the caller kept.
 pub const WORKING_BYTES: u64 = 8 << 20;
+/// Code is running for the first time if it allocates from so many new stacks, and from one in so many calls.
+/// A compiler's first calls make one in about 30, and its later ones one in thousands.
+pub const MANY_NEW_SITES: u64 = 4096;
+pub const CALLS_A_NEW_SITE: u64 = 256;
 /// A container has one block, and two while it moves.
 pub const CONTAINER_BLOCKS: u64 = 2;
 

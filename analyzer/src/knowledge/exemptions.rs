@@ -13,6 +13,7 @@ pub struct Exemptions {
     pub first_use: Exemption,
     pub library: Exemption,
     pub import: Exemption,
+    pub first_calls: Exemption,
     pub driver: Exemption,
     pub helper: Exemption,
     pub compiler: Exemption,

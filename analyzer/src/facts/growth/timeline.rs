@@ -3,7 +3,7 @@
 use gpuleak_format::Memory;
 
 use super::{Clock, Curve};
-use crate::facts::thresholds::{LONG_TIME, LOOP_MARKS, Thresholds};
+use crate::facts::thresholds::{CALLS_A_NEW_SITE, LONG_TIME, LOOP_MARKS, MANY_NEW_SITES, Thresholds};
 
 #[derive(Clone, Debug, Default)]
 pub struct Timeline {
@@ -22,6 +22,8 @@ pub struct Timeline {
     pub input: Curve,
     /// How long the searches for Python's holders had kept it waiting.
     pub paused: Curve,
+    /// How many sites the process had made.
+    pub sites: Curve,
     /// The sum of `usage`.
     pub total: Curve,
     /// For each kind of memory that the process used.
@@ -75,6 +77,14 @@ impl Timeline {
         let intervals =
             last.number.checked_sub(first.number)?.checked_sub(scans).filter(|&count| count != 0)?;
         Some(last.time.saturating_sub(first.time) as f64 / 1e9 / intervals as f64)
+    }
+
+    /// Whether the program was still running code for the first time, in the second half of a stretch. A loop doesn't.
+    pub fn meets_new_code(&self, from: u64, to: u64) -> bool {
+        let middle = self.clock.halfway(from, to);
+        let new = self.sites.at(to).saturating_sub(self.sites.at(middle));
+        let calls = self.calls.as_ref().map_or(0, |calls| calls.between(middle, to));
+        new >= MANY_NEW_SITES.max(calls / CALLS_A_NEW_SITE)
     }
 
     pub(super) fn marks_between(&self, from: u64, to: u64) -> usize {

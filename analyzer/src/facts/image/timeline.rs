@@ -33,6 +33,22 @@ pub(super) fn outline(trace: &Trace) -> Timeline {
     }
 }
 
+/// Sites are numbered as they are made, so the highest that a checkpoint shows counts those before it too.
+fn sites_so_far(trace: &Trace) -> Curve {
+    let mut highest = vec![0; trace.histories.count()];
+    for site in &trace.sites {
+        let id = &mut highest[trace.histories.number(site.id)];
+        *id = site.id.max(*id);
+    }
+    let first = |(number, &id): (usize, &u32)| Some((trace.histories.points(number).first()?.time, id));
+    let mut firsts: Vec<(u64, u32)> = highest.iter().enumerate().filter_map(first).collect();
+    firsts.sort_unstable();
+    Curve::new(firsts.into_iter().scan(0, |most, (time, id)| {
+        *most = id.max(*most);
+        Some(Step { time, value: (*most).into() })
+    }))
+}
+
 pub(super) fn complete(trace: &Trace, outline: Timeline) -> Timeline {
     let usage = super::usage::usage(trace, (!outline.exited).then_some(outline.end));
     let is_input = |site: &&Site| site.flags & Site::GAUGE != 0 && trace.name(site.api) == Some("input");
@@ -43,6 +59,7 @@ pub(super) fn complete(trace: &Trace, outline: Timeline) -> Timeline {
     });
     Timeline {
         paused: Curve::new(pauses),
+        sites: sites_so_far(trace),
         input: input.unwrap_or_default(),
         total: Curve::sum(usage.iter().map(|usage| &usage.total)),
         usage,

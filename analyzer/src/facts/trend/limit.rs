@@ -49,6 +49,8 @@ pub struct GrowthLimits<'a, 'k> {
     pub image: &'a Image,
     pub contexts: &'a Contexts,
     pub knowledge: &'k Knowledge,
+    /// Not if the user has said when that ends, nor in a test suite, where all code is new.
+    pub may_be_warming_up: bool,
 }
 
 impl<'k> GrowthLimits<'_, 'k> {
@@ -89,9 +91,14 @@ impl<'k> GrowthLimits<'_, 'k> {
             (true, _) => GrowthLimit::NotHeap,
             (false, _) => GrowthLimit::Library(match owner {
                 Some(VariableOwner::Library(Some(rule))) => &rules.by_file[usize::from(rule)],
+                _ if self.is_first_calls(rise) => &rules.first_calls,
                 _ => &rules.library,
             }),
         }
+    }
+
+    fn is_first_calls(&self, rise: &Rise) -> bool {
+        self.may_be_warming_up && self.image.timeline.meets_new_code(rise.start, rise.top)
     }
 
     /// The nearest holder that tells: the user's code, the interpreter, or a library's variable.

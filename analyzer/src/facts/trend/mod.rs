@@ -89,8 +89,11 @@ pub fn find<'k>(
 ) -> Growing<'k> {
     let keys = &StackKeys { stacks, traits };
     let rises = &Rises { image, ownerships, contexts, keys, rule, ends: WorkEnds::of(image, contexts) };
-    let mut search =
-        Search { rises, limits: GrowthLimits { image, contexts, knowledge }, found: Growing::default() };
+    let may_be_warming_up = rule.timeline.warmup(&rule.thresholds).is_none()
+        && !rule.thresholds.all_loop
+        && !rises.ends.has_main_loop();
+    let limits = GrowthLimits { image, contexts, knowledge, may_be_warming_up };
+    let mut search = Search { rises, limits, found: Growing::default() };
     let is_reserve = |index: usize| {
         image.sources[index].call.is(Site::CHUNK)
             || matches!(ownerships[index].origin, Origin::Pool { reserve: true, .. })

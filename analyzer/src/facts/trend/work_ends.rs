@@ -53,6 +53,10 @@ impl WorkEnds {
         }
     }
 
+    pub fn has_main_loop(&self) -> bool {
+        self.main_loop.is_some()
+    }
+
     pub fn for_source(&self, source: &Source, context: &Context) -> [Option<u64>; 2] {
         let is_many_tensors = source.call.is(Site::POOL_BLOCK)
             && source.history.peak().is_some_and(|peak| peak.objects >= MANY_OBJECTS);

@@ -2,7 +2,7 @@
 //!
 //! This gives no verdict. It only chooses the moments at which a search is worth its time.
 
-use super::{Image, Recorder};
+use super::{Image, Recorder, Stamp};
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use gpuleak_format::{Amount, Memory, Site};
 
@@ -94,11 +94,14 @@ pub struct Rising {
     wanted: AtomicU64,
     /// See [`Rising::take_climber`].
     climbing: AtomicU64,
-    /// The largest that was wanted, and was no import's.
+    /// The largest that was wanted, and was no import's, and the total then.
     confirmed: AtomicU64,
+    confirmed_at: AtomicU64,
     /// How many sites there were when that was last asked, and since when.
     sites: AtomicU32,
     sites_since: AtomicU64,
+    /// How many checkpoints there have been since.
+    settled: AtomicU32,
     /// The nanoseconds that searches have taken in mid-run: those from the user's variables, and the whole ones.
     pub spent: [AtomicU64; 2],
     /// The size of the largest [`Riser`] that one was made for.
@@ -137,6 +140,7 @@ impl Rising {
     pub(super) fn settle(&self, rise: Rise) {
         let total = self.total.load(Relaxed).saturating_add_signed(rise.change);
         self.total.store(total, Relaxed);
+        self.settled.store(self.settled.load(Relaxed).saturating_add(1), Relaxed);
         self.climbing.fetch_max(rise.climbing, Relaxed);
         // A leak can be spread over many sites, none of which rises twice.
         let searched = self.searched.load(Relaxed);
@@ -149,14 +153,24 @@ impl Rising {
     }
 
     /// A module may do all its work while it is imported. That is a loop, which makes no new sites.
+    /// Nor does the loader while it relocates a library, but that takes no checkpoints.
     #[cold]
     fn meets_new_code(&self, image: &Image) -> bool {
-        const SETTLING: u64 = 20_000_000;
-        let now = image.trace.now();
+        /// About 20 ms.
+        const SETTLING_TICKS: u64 = 60_000_000;
+        let now = crate::sys::ticks::ticks();
         if self.sites.swap(image.sites.end(), Relaxed) != image.sites.end() {
             self.sites_since.store(now, Relaxed);
+            self.settled.store(0, Relaxed);
         }
-        now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING
+        now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING_TICKS || self.settled.load(Relaxed) < 2
+    }
+
+    /// A library's constructors have loops too, but no Python frames.
+    fn is_by_no_script(&self, image: &Image) -> bool {
+        let site =
+            Riser::from_word(self.wanted.load(Relaxed)).and_then(|it| image.site_record(Stamp(it.site)));
+        site.is_some_and(|site| site.python_stack == 0)
     }
 
     /// The largest so far, outside imports.
@@ -188,17 +202,24 @@ impl Recorder {
     #[inline(always)]
     pub fn riser(&self) -> Option<Riser> {
         let (image, rising) = (self.image, &self.image.checkpoints.rising);
-        if self.python.as_ref().is_some_and(|reader| reader.is_importing) && rising.meets_new_code(image) {
+        if self.python.as_ref().is_some_and(|reader| reader.is_importing)
+            && (rising.meets_new_code(image) || rising.is_by_no_script(image))
+        {
             rising.wanted.store(0, Relaxed);
             rising.climbing.store(0, Relaxed);
             for mark in [&rising.base, &rising.searched] {
                 mark.store(rising.total.load(Relaxed), Relaxed);
+            }
+            // What rose before the imports had done most of their work is start-up too.
+            if rising.total.load(Relaxed) / 8 > rising.confirmed_at.load(Relaxed) {
+                rising.confirmed.store(0, Relaxed);
             }
             return None;
         }
         let riser = Riser::from_word(rising.wanted.load(Relaxed))?;
         if rising.confirmed.load(Relaxed) < riser.to_word() {
             rising.confirmed.store(riser.to_word(), Relaxed);
+            rising.confirmed_at.store(rising.total.load(Relaxed), Relaxed);
         }
         Some(riser)
     }

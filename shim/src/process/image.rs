@@ -17,7 +17,6 @@ use gpuleak_format::{Header, Stop};
 static SUPERVISOR: Supervisor = Supervisor {
     before_checkpoint: end_of_work::watch,
     after_checkpoint: |recorder| {
-        recorder.signal_stack.offer();
         marks::answer_any_request(recorder);
         holders::watch(recorder);
     },

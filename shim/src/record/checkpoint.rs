@@ -176,6 +176,7 @@ impl Recorder {
         (self.image.supervisor.before_checkpoint)(self);
         if is_due {
             with_room(|| {
+                self.signal_stack.offer();
                 self.measure_if_due();
                 self.image.checkpoint()
             });

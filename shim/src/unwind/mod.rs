@@ -1,8 +1,8 @@
 //! From a hook's entry to the ids of its native stack and its [`python`] stack.
 //!
 //! A thread first tries the stacks that it has seen: its [`shapes`] on its own stack, and its [`memo`]
-//! on any other. On a miss it [`walk`]s the stack with cached [`rules`], and looks the frames up
-//! among all [`stacks`].
+//! on any other. On a miss it [`walk`]s the stack with cached [`rules`], if possible only as far as the
+//! [`trail`] of its latest walk, and looks the frames up among all [`stacks`].
 
 mod check;
 mod fallback;
@@ -18,6 +18,7 @@ mod shape_tree;
 mod shapes;
 mod stacks;
 mod tracker;
+mod trail;
 mod walk;
 
 use crate::arch::Rule;
@@ -30,7 +31,7 @@ use modules::{Modules, PoolLibraries, Role};
 use rows::Context;
 pub use rows::function_around;
 use rules::Rules;
-pub use stacks::{Encoder, Stacks};
+pub use stacks::{Digest, Encoder, Stacks};
 pub use tracker::Tracker;
 
 /// What the threads of a process image share.
@@ -153,7 +154,9 @@ impl Unwinder {
         })
     }
 
+    /// All but [`Stack::INTERRUPTS`] and [`Stack::FROM_GO`].
     fn traits(&self, frames: &[Frame], whole: bool, context: &mut Context) -> u32 {
+        let interpreter = self.interpreter(frames, whole, context).unwrap_or(0);
         let mut roles = frames.iter().map(|&frame| self.modules.role(frame)).peekable();
         let by_driver = roles.peek() == Some(&Role::Driver);
         let in_loader = |frame: &Frame| matches!(frame.kind(), FrameKind::Native { address, .. } if crate::loader::real::get().is_some_and(|real| real.loader.contains(&(address as usize))));
@@ -165,9 +168,11 @@ impl Unwinder {
             (owner == Some(Role::Driver), Stack::FOR_DRIVER),
             (owner == Some(Role::Pool), Stack::FOR_POOL),
             (outside_main, Stack::OUTSIDE_MAIN),
-            (self.interrupts(frames, context), Stack::INTERRUPTS),
         ]
         .into_iter()
-        .fold(0, |traits, (holds, trait_)| if holds { traits | trait_ } else { traits })
+        .fold(
+            u32::from(interpreter) << 16,
+            |traits, (holds, trait_)| if holds { traits | trait_ } else { traits },
+        )
     }
 }

@@ -29,12 +29,31 @@ pub struct Context {
     start: u64,
     /// It changes when a library is unloaded.
     generation: u64,
+    /// The library that was asked for last, its code, and the generation then.
+    latest: Option<(Library, Range<usize>, u64)>,
 }
 
 impl Context {
     pub fn new() -> Option<&'static mut Self> {
         let rows = SPARSE.zeroed()?;
-        SPARSE.put(Context { room: gimli::UnwindContext::new_in(), rows, length: 0, start: 0, generation: 0 })
+        SPARSE.put(Context {
+            room: gimli::UnwindContext::new_in(),
+            rows,
+            length: 0,
+            start: 0,
+            generation: 0,
+            latest: None,
+        })
+    }
+
+    /// The one that has this code, which a thread is running. Finding another takes a system call.
+    pub fn library(&mut self, address: usize) -> Option<Library> {
+        let generation = slow_path::generation();
+        match &self.latest {
+            Some((library, code, then)) if *then == generation && code.contains(&address) => Some(*library),
+            _ => Library::holding(address)
+                .inspect(|library| self.latest = Some((*library, library.range_of(libc::PF_X), generation))),
+        }
     }
 
     fn kept(&self, call: u64) -> Option<Rule> {

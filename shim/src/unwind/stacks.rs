@@ -28,8 +28,7 @@ impl Encoder {
     }
 
     fn write(&mut self, trace: &Trace, id: u32, frames: &[Frame], flags: u32) -> Option<()> {
-        let pairs = self.frames.iter().rev().take(self.depth).zip(frames.iter().rev());
-        let shared = pairs.take_while(|(old, new)| old == new).count();
+        let shared = common_end(self.frames.get(self.frames.len() - self.depth..)?, frames);
         let record =
             format::Stack { id, base: if shared == 0 { 0 } else { self.id }, shared: shared as u32, flags };
         let own = frames.get(..frames.len() - shared)?;
@@ -41,12 +40,42 @@ impl Encoder {
     }
 }
 
-/// A framework's constructors make a million stacks, each much like an earlier one but for one address that
-/// has moved on a little. Those have nearly the same sum.
-#[inline(always)]
-fn key(frames: &[Frame], flags: u32) -> Key {
-    let words = frames.iter().map(|frame| frame.0);
-    Key::of(words.clone()).and(flags.into()).in_bucket((words.fold(0, u64::wrapping_add) >> 14) as u16)
+/// How many frames two stacks share at their outer end. Most are, so it compares several at a time.
+fn common_end(old: &[Frame], new: &[Frame]) -> usize {
+    let same = |(old, new): &(&[Frame; 8], &[Frame; 8])| {
+        old.iter().zip(*new).fold(0, |differs, (old, new)| differs | old.0 ^ new.0) == 0
+    };
+    let whole =
+        8 * old.as_rchunks().1.iter().rev().zip(new.as_rchunks().1.iter().rev()).take_while(same).count();
+    let rest = old.iter().rev().skip(whole).zip(new.iter().rev().skip(whole));
+    whole + rest.take_while(|(old, new)| old == new).count()
+}
+
+/// Stands for some frames, which are added from the outermost on.
+#[derive(Clone, Copy)]
+pub struct Digest {
+    key: Key,
+    sum: u64,
+}
+
+impl Digest {
+    pub const EMPTY: Digest = Digest { key: Key::EMPTY, sum: 0 };
+
+    pub fn of(frames: &[Frame]) -> Digest {
+        frames.iter().copied().rfold(Digest::EMPTY, Digest::and)
+    }
+
+    #[inline(always)]
+    pub fn and(self, frame: Frame) -> Digest {
+        Digest { key: self.key.and(frame.0), sum: self.sum.wrapping_add(frame.0) }
+    }
+
+    /// A framework's constructors make a million stacks, each much like an earlier one but for one address that
+    /// has moved on a little. Those have nearly the same sum.
+    #[inline(always)]
+    fn key(self, flags: u32) -> Key {
+        self.key.and(flags.into()).in_bucket((self.sum >> 14) as u16)
+    }
 }
 
 impl Stacks {
@@ -55,16 +84,17 @@ impl Stacks {
     }
 
     pub fn find(&self, frames: &[Frame], flags: u32) -> Option<Stack> {
-        self.known.get(key(frames, flags)).copied()
+        self.known.get(Digest::of(frames).key(flags)).copied()
     }
 
-    /// `traits` is asked only about a new stack.
+    /// `digest` is that of `frames`. `traits` is asked only about a new stack.
     #[inline]
     pub fn intern(
         &self,
         trace: &Trace,
         encoder: &mut Encoder,
         frames: &[Frame],
+        digest: Digest,
         flags: u32,
         traits: impl FnOnce() -> u32,
     ) -> Option<Stack> {
@@ -76,6 +106,6 @@ impl Stacks {
             encoder.write(trace, id, frames, flags)?;
             Some(Stack { id, traits: traits() })
         };
-        self.known.get_or_add(key(frames, flags), add).copied()
+        self.known.get_or_add(digest.key(flags), add).copied()
     }
 }

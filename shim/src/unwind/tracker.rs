@@ -5,8 +5,9 @@ use super::memo::Memo;
 use super::modules::Role;
 use super::rows::Context;
 use super::shapes::Shapes;
+use super::trail::{Followed, Trail};
 use super::walk::{Walk, Walker};
-use super::{Encoder, Leaf, Stack, Unwinder};
+use super::{Digest, Encoder, Leaf, Stack, Unwinder};
 use crate::arch::{Entry, LEAST_PAGE};
 use crate::settings::Settings;
 use crate::store::arena::SPARSE;
@@ -18,6 +19,7 @@ pub struct Tracker {
     shapes: Shapes,
     memo: Memo,
     joined: Joined,
+    trail: Trail,
     walker: Walker,
     encoder: Encoder,
     context: &'static mut Context,
@@ -39,6 +41,7 @@ impl Tracker {
             joined: Joined::new(),
             shapes: Shapes::new(),
             memo: Memo::new(depth),
+            trail: Trail::new(depth)?,
             walker: Walker::new(depth)?,
             encoder: Encoder::new(depth)?,
             context: Context::new()?,
@@ -58,6 +61,7 @@ impl Tracker {
     /// For a thread that takes over from one that has ended, or whose stack has changed.
     pub fn forget_own_stack(&mut self) {
         self.shapes.own_stack.forget();
+        self.trail.clear();
     }
 
     /// The role of the module that made the call.
@@ -135,13 +139,22 @@ impl Tracker {
     #[cold]
     #[inline(never)]
     fn track_anew(&mut self, shared: &Unwinder, entry: &Entry) -> Option<&mut Leaf> {
+        let is_own = self.shapes.own_stack.extend_to(entry.address());
+        let followed = self.trail.follow(shared, entry, &self.shapes.own_stack, self.context);
+        let known = match followed {
+            Some(followed) => Some(intern_followed(shared, &followed, &mut self.encoder, self.context)?),
+            None => None,
+        };
+        // Most of a framework's stacks are seen just once.
+        if let Some((stack, true)) = known {
+            self.passing = Leaf { stack, ..Leaf::default() };
+            return Some(&mut self.passing);
+        }
         let walk = self.walker.walk(shared, entry)?;
-        let (stack, is_new) = intern(shared, &walk, &mut self.encoder, self.context)?;
+        let (stack, is_new) = known.or_else(|| intern(shared, &walk, &mut self.encoder, self.context))?;
         self.passing = Leaf { stack, ..Leaf::default() };
         walk.switch.inspect(|switch| switch.keep_in(&mut self.passing));
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };
-        let is_own = self.shapes.own_stack.extend_to(entry.address());
-        // Most of a framework's stacks are seen just once.
         if is_new {
             return Some(&mut self.passing);
         }
@@ -174,13 +187,32 @@ fn intern(
     context: &mut Context,
 ) -> Option<(Stack, bool)> {
     let mut is_new = false;
-    let stack = shared.stacks.intern(shared.trace, encoder, walk.frames, walk.flags, || {
+    let stack = shared.stacks.intern(
+        shared.trace,
+        encoder,
+        walk.frames,
+        Digest::of(walk.frames),
+        walk.flags,
+        || {
+            is_new = true;
+            shared.traits(walk.frames, walk.flags == 0, context)
+                | walk.switch.map_or(0, |_| Stack::FROM_GO)
+                | if shared.interrupts(walk.frames, context) { Stack::INTERRUPTS } else { 0 }
+        },
+    )?;
+    Some((stack, is_new))
+}
+
+fn intern_followed(
+    shared: &Unwinder,
+    &Followed { frames, digest, has_driver }: &Followed,
+    encoder: &mut Encoder,
+    context: &mut Context,
+) -> Option<(Stack, bool)> {
+    let mut is_new = false;
+    let stack = shared.stacks.intern(shared.trace, encoder, frames, digest, 0, || {
         is_new = true;
-        let interpreter = shared.interpreter(walk.frames, walk.flags == 0, context);
-        let from_go = walk.switch.map_or(0, |_| Stack::FROM_GO);
-        shared.traits(walk.frames, walk.flags == 0, context)
-            | from_go
-            | u32::from(interpreter.unwrap_or(0)) << 16
+        shared.traits(frames, true, context) | if has_driver { Stack::INTERRUPTS } else { 0 }
     })?;
     Some((stack, is_new))
 }

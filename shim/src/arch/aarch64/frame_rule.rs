@@ -3,6 +3,7 @@
 use super::cpu::unsigned;
 use crate::arch::Entry;
 use core::mem::offset_of;
+use core::num::NonZeroUsize;
 use gimli::{AArch64, CfaRule, RegisterRule, UnwindContextStorage, UnwindTableRow};
 
 /// It lets gimli read the instruction that says that a return address is signed.
@@ -118,6 +119,7 @@ pub fn rule_by_code(code: &[u8]) -> Option<Rule> {
 
 /// A frame's registers. The frame pointer is kept as the place where it was saved, and is read only if a
 /// rule needs it, so that a stack is decided by as few words as possible.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Cursor {
     pub pc: usize,
     /// `pc` as it lies on the stack, where it may be signed, and its place.
@@ -126,7 +128,7 @@ pub struct Cursor {
     sp: usize,
     fp_at: usize,
     /// Where `x30` is, in a frame that a signal interrupted.
-    link_at: Option<usize>,
+    link_at: Option<NonZeroUsize>,
 }
 
 impl Cursor {
@@ -182,7 +184,7 @@ impl Cursor {
         // Only a function that was interrupted can be without a frame.
         self.return_at = match (link, self.link_at.take()) {
             (1.., _) if cfa > self.sp => saved_at,
-            (0, Some(link_at)) if cfa >= self.sp => link_at,
+            (0, Some(link_at)) if cfa >= self.sp => link_at.get(),
             _ => return None,
         };
         if frame != 0 {
@@ -205,7 +207,7 @@ impl Cursor {
             return_at,
             sp: read(context + offset_of!(libc::ucontext_t, uc_mcontext.sp))?,
             fp_at: register(29),
-            link_at: Some(register(30)),
+            link_at: NonZeroUsize::new(register(30)),
         };
         Some(())
     }

@@ -105,6 +105,7 @@ impl Rule {
 
 /// A frame's registers. `bp` is kept as the place where it was saved, and is read only if a rule
 /// needs it, so that a stack is decided by as few words as possible.
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Cursor {
     pub pc: usize,
     sp: usize,

@@ -14,7 +14,7 @@ mod objects;
 use crate::store::arena::SPARSE;
 use crate::store::cache::Cache;
 use crate::store::map::{Key, Map};
-use crate::unwind::{Encoder, Unwinder};
+use crate::unwind::{Digest, Encoder, Unwinder};
 use codes::Codes;
 use core::sync::atomic::{AtomicU16, AtomicU32, Ordering::*};
 use frames::Frames;
@@ -141,7 +141,12 @@ impl Reader {
             return Some(id);
         }
         let mut write = |frames, flags| {
-            Some(unwinder.stacks.intern(unwinder.trace, &mut self.encoder, frames, flags, || 0)?.id)
+            Some(
+                unwinder
+                    .stacks
+                    .intern(unwinder.trace, &mut self.encoder, frames, Digest::of(frames), flags, || 0)?
+                    .id,
+            )
         };
         if python.stack_count.load(Relaxed) >= MOST_STACKS && frames.len() > FEWEST_FRAMES {
             return write(frames.get(..FEWEST_FRAMES)?, Stack::TOO_DEEP);

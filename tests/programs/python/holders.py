@@ -45,7 +45,7 @@
 # run: address
 # text: (?m)held by: __main__\.ADDRESSES \(list, 200 items\) → int$
 # run: past_a_registry
-# text: (?m)held by: __main__\.HANDLES \(list, 200 items\) → int$
+# text: (?m)held by: __main__\.HANDLES \(list, 200 items\) → c_void_p$
 # run: chain
 # text: (?m)held by: __main__\.NEWEST\.previous \(Node\)
 import asyncio
@@ -230,15 +230,15 @@ def past_a_registry():
     global CLIENT, HANDLES
     libc = ctypes.CDLL(None)
     libc.calloc.restype = ctypes.c_void_p
-    CLIENT, HANDLES = libc.calloc(STEPS, 8), []
+    CLIENT, HANDLES = ctypes.c_void_p(libc.calloc(STEPS, 8)), []
     for number in range(STEPS):
         work()
         block = libc.calloc(50_000, 1)
-        ctypes.c_void_p.from_address(CLIENT + 8 * number).value = block
+        ctypes.c_void_p.from_address(CLIENT.value + 8 * number).value = block
         for _ in range(4):
             inner, block = block, libc.calloc(1, 8)
             ctypes.c_void_p.from_address(block).value = inner
-        HANDLES.append(block)
+        HANDLES.append(ctypes.c_void_p(block))
 
 
 class Node:

@@ -81,6 +81,8 @@ pub fn enter_slowly(recording: &dyn Fn() -> Option<&'static Image>) -> Option<En
         None => image.trace.or_stop(image.recorders.claim(image))?,
     };
     local.recorder.set(Some(slot));
+    // A hook within a hook always comes this way, and must not pay a system call each time.
+    let is_outermost = slot.valid_for.load(Relaxed) != BUSY;
     while slot.valid_for.load(Relaxed) == BUSY {
         slot = slot
             .inner
@@ -89,7 +91,9 @@ pub fn enter_slowly(recording: &dyn Fn() -> Option<&'static Image>) -> Option<En
     }
     let outdated = slot.valid_for.load(Relaxed) != generation;
     let mut entered = slot.enter(generation);
-    entered.signal_stack.offer();
+    if is_outermost {
+        entered.signal_stack.offer();
+    }
     if outdated {
         entered.tracker.forget();
         entered.python.iter_mut().for_each(|reader| reader.forget());

@@ -100,8 +100,6 @@ pub struct Rising {
     /// How many sites there were when that was last asked, and since when.
     sites: AtomicU32,
     sites_since: AtomicU64,
-    /// How many checkpoints there have been since.
-    settled: AtomicU32,
     /// The nanoseconds that searches have taken in mid-run: those from the user's variables, and the whole ones.
     pub spent: [AtomicU64; 2],
     /// The size of the largest [`Riser`] that one was made for.
@@ -140,7 +138,6 @@ impl Rising {
     pub(super) fn settle(&self, rise: Rise) {
         let total = self.total.load(Relaxed).saturating_add_signed(rise.change);
         self.total.store(total, Relaxed);
-        self.settled.store(self.settled.load(Relaxed).saturating_add(1), Relaxed);
         self.climbing.fetch_max(rise.climbing, Relaxed);
         // A leak can be spread over many sites, none of which rises twice.
         let searched = self.searched.load(Relaxed);
@@ -153,7 +150,6 @@ impl Rising {
     }
 
     /// A module may do all its work while it is imported. That is a loop, which makes no new sites.
-    /// Nor does the loader while it relocates a library, but that takes no checkpoints.
     #[cold]
     fn meets_new_code(&self, image: &Image) -> bool {
         /// About 20 ms.
@@ -161,9 +157,8 @@ impl Rising {
         let now = crate::sys::ticks::ticks();
         if self.sites.swap(image.sites.end(), Relaxed) != image.sites.end() {
             self.sites_since.store(now, Relaxed);
-            self.settled.store(0, Relaxed);
         }
-        now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING_TICKS || self.settled.load(Relaxed) < 2
+        now.saturating_sub(self.sites_since.load(Relaxed)) < SETTLING_TICKS
     }
 
     /// A library's constructors have loops too, but no Python frames.

@@ -2,7 +2,7 @@
 
 use super::Unwinder;
 use super::rows::Context;
-use crate::arch::{Rule, prefetch, rule_by_code};
+use crate::arch::{Rule, rule_by_code};
 use crate::store::arena::{SPARSE, Zeroed};
 use crate::sys::memory::readable;
 use core::ops::Range;
@@ -92,10 +92,6 @@ impl Unwinder {
     #[inline(never)]
     fn learn_rule(&self, set: &Set, return_address: usize, context: &mut Context) -> Option<Known> {
         let call = return_address - 1;
-        // Code that runs once, such as a constructor, makes its next calls just after this one.
-        (1..=8).for_each(|sets| {
-            prefetch(core::ptr::from_ref(self.rules.set(return_address + 16 * sets)).addr())
-        });
         // Not cached: generated code comes and goes unseen, and a library may take its place.
         let Some(library) = context.library(call) else { return Some(Known(Rule::Missing.pack())) };
         // Go's functions have no unwind information. Code may be mapped for execution alone.

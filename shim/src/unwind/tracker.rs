@@ -5,7 +5,7 @@ use super::memo::Memo;
 use super::modules::Role;
 use super::rows::Context;
 use super::shapes::Shapes;
-use super::trail::{Followed, Trail};
+use super::trail::{Sums, Trail};
 use super::walk::{Walk, Walker};
 use super::{Digest, Encoder, Leaf, Stack, Unwinder};
 use crate::arch::{Entry, LEAST_PAGE};
@@ -113,7 +113,7 @@ impl Tracker {
         if number.is_none() {
             self.passing.stack = with_room(|| {
                 let walk = self.walker.walk_into(shared, entry, goroutine)?;
-                Some(intern(shared, &walk, &mut self.encoder, self.context)?.0)
+                Some(intern(shared, &walk, None, &mut self.encoder, self.context)?.0)
             })?;
             number = self.joined.leaves.set(digest, self.passing);
         }
@@ -142,7 +142,7 @@ impl Tracker {
         let is_own = self.shapes.own_stack.extend_to(entry.address());
         let followed = self.trail.follow(shared, entry, &self.shapes.own_stack, self.context);
         let known = match followed {
-            Some(followed) => Some(intern_followed(shared, &followed, &mut self.encoder, self.context)?),
+            Some((walk, sums)) => Some(intern(shared, &walk, Some(sums), &mut self.encoder, self.context)?),
             None => None,
         };
         // Most of a framework's stacks are seen just once.
@@ -151,7 +151,8 @@ impl Tracker {
             return Some(&mut self.passing);
         }
         let walk = self.walker.walk(shared, entry)?;
-        let (stack, is_new) = known.or_else(|| intern(shared, &walk, &mut self.encoder, self.context))?;
+        let (stack, is_new) =
+            known.or_else(|| intern(shared, &walk, None, &mut self.encoder, self.context))?;
         self.passing = Leaf { stack, ..Leaf::default() };
         walk.switch.inspect(|switch| switch.keep_in(&mut self.passing));
         let Some(reads) = walk.reads else { return Some(&mut self.passing) };
@@ -179,40 +180,21 @@ impl Tracker {
     }
 }
 
-/// Also says whether the stack is new.
+/// Also says whether the stack is new. `sums` are the trail's, if that found it.
 fn intern(
     shared: &Unwinder,
-    walk: &Walk,
+    &Walk { frames, flags, switch, .. }: &Walk,
+    sums: Option<Sums>,
     encoder: &mut Encoder,
     context: &mut Context,
 ) -> Option<(Stack, bool)> {
-    let mut is_new = false;
-    let stack = shared.stacks.intern(
-        shared.trace,
-        encoder,
-        walk.frames,
-        Digest::of(walk.frames),
-        walk.flags,
-        || {
-            is_new = true;
-            shared.traits(walk.frames, walk.flags == 0, context)
-                | walk.switch.map_or(0, |_| Stack::FROM_GO)
-                | if shared.interrupts(walk.frames, context) { Stack::INTERRUPTS } else { 0 }
-        },
-    )?;
-    Some((stack, is_new))
-}
-
-fn intern_followed(
-    shared: &Unwinder,
-    &Followed { frames, digest, has_driver }: &Followed,
-    encoder: &mut Encoder,
-    context: &mut Context,
-) -> Option<(Stack, bool)> {
-    let mut is_new = false;
-    let stack = shared.stacks.intern(shared.trace, encoder, frames, digest, 0, || {
+    let (mut is_new, digest) = (false, sums.map_or_else(|| Digest::of(frames), |sums| sums.digest));
+    let stack = shared.stacks.intern(shared.trace, encoder, frames, digest, flags, || {
         is_new = true;
-        shared.traits(frames, true, context) | if has_driver { Stack::INTERRUPTS } else { 0 }
+        let interrupts = sums.map_or_else(|| shared.interrupts(frames, context), |sums| sums.has_driver);
+        shared.traits(frames, flags == 0, context)
+            | switch.map_or(0, |_| Stack::FROM_GO)
+            | if interrupts { Stack::INTERRUPTS } else { 0 }
     })?;
     Some((stack, is_new))
 }

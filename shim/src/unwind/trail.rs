@@ -9,6 +9,7 @@ use super::modules::{Role, SHIM};
 use super::own_stack::OwnStack;
 use super::rows::Context;
 use super::stacks::Digest;
+use super::walk::Walk;
 use crate::arch::{Cursor, Entry, Rule, peek};
 use crate::store::arena::{SPARSE, Zeroed};
 use gpuleak_format::Frame;
@@ -45,9 +46,9 @@ pub struct Trail {
     pause: u8,
 }
 
-/// A stack that is whole, has no signal's frame, and lies on the thread's own stack.
-pub struct Followed<'a> {
-    pub frames: &'a [Frame],
+/// What is known of a stack without another pass over its frames.
+#[derive(Clone, Copy)]
+pub struct Sums {
     pub digest: Digest,
     pub has_driver: bool,
 }
@@ -64,14 +65,15 @@ impl Trail {
         self.length = 0;
     }
 
-    /// `None` leaves the stack to the [`Walker`](super::walk::Walker).
+    /// The stack, if it is whole, has no signal's frame, and lies on the thread's own stack. `None` leaves it
+    /// to the [`Walker`](super::walk::Walker).
     pub fn follow(
         &mut self,
         shared: &Unwinder,
         entry: &Entry,
         own: &OwnStack,
         context: &mut Context,
-    ) -> Option<Followed<'_>> {
+    ) -> Option<(Walk<'_>, Sums)> {
         own.holds(entry.address()).then_some(())?;
         if self.pause != 0 {
             self.pause -= 1;
@@ -83,7 +85,7 @@ impl Trail {
         }
         let &Step { frames, digest, has_driver, .. } = self.steps.get(self.length.checked_sub(1)?)?;
         let frames = self.frames.get(self.frames.len().checked_sub(frames.into())?..)?;
-        Some(Followed { frames, digest, has_driver })
+        Some((Walk { frames, flags: 0, reads: None, switch: None }, Sums { digest, has_driver }))
     }
 
     /// Says how many steps of the trail are kept, and how many fresh ones lie within those.

@@ -73,8 +73,9 @@ fn judge(arguments: &Arguments) -> Result<u8, Box<dyn Error>> {
         all_loop: true,
     };
     let small_objects = growth_of(&objects, thresholds);
-    if small_objects.is_none() {
-        window.forget_small_objects();
+    match small_objects {
+        Some(_) => window.even_out_small_objects(),
+        None => window.forget_small_objects(),
     }
     window.narrow(&mut trace, (spent.as_nanos() as u64 / calls.max(1)).max(1000));
     let settings = Settings { thresholds, every_group: policy.covers(Verdict::Runtime), ..settings };

@@ -14,6 +14,10 @@ use super::meter::{Figures, Meter};
 use super::{Cause, Liveness, ScanResult, Totals, Trace};
 use crate::util::total::Total;
 
+/// Fewer samples of small objects say nothing about their pace.
+const FEWEST_SAMPLES: u64 = 16;
+const MOST_EVEN_STEPS: u64 = 64;
+
 pub struct Window {
     meter: Meter,
     first: Figures,
@@ -64,6 +68,20 @@ impl Window {
     /// For when an exact count has shown that Python's small objects are level, so that any gain in their samples is chance.
     pub fn forget_small_objects(&mut self) {
         self.gains.retain(|site, _| !self.meter.small_objects.contains(site));
+    }
+
+    /// For when an exact count has shown that they grow. The samples then only have to tell where, and the
+    /// gaps that chance leaves between them must not look like a rise that ends.
+    pub fn even_out_small_objects(&mut self) {
+        let sampled = self.gains.iter_mut().filter(|(site, _)| self.meter.small_objects.contains(site));
+        for (_, gains) in sampled.filter(|(_, gains)| could_be_steady(gains, self.progress)) {
+            let (Total { bytes, objects }, end) = (latest(gains), self.progress);
+            let steps = objects.min(MOST_EVEN_STEPS);
+            let step = |step: u64| {
+                (end * step / steps, Total { bytes: bytes * step / steps, objects: objects * step / steps })
+            };
+            *gains = (1..=steps).map(step).collect();
+        }
     }
 
     /// Leaves only the window in `trace`, whose latest scan came just after the last reading. A unit
@@ -123,6 +141,14 @@ fn latest(gains: &[(u64, Total)]) -> Total {
     gains.last().map_or_else(Total::default, |(_, total)| *total)
 }
 
+/// Whether a site's samples could be drawn from a steady rise. A cache that turns over loses some, and one
+/// that has filled gains none later.
+fn could_be_steady(gains: &[(u64, Total)], end: u64) -> bool {
+    let all = latest(gains).objects;
+    let early = latest(&gains[..gains.partition_point(|(progress, _)| *progress <= end / 2)]).objects;
+    gains.is_sorted_by_key(|(_, total)| total.objects) && all >= FEWEST_SAMPLES && all - early >= all / 4
+}
+
 /// What a scan says of each site's gain. Where a site has older blocks too, the gain is taken to be
 /// among those that are held, as far as they go: what was lost earlier is never blamed again.
 fn findings_of(gains: &HashMap<u32, Total>, all: &[Finding]) -> Vec<Finding> {
@@ -154,4 +180,24 @@ fn findings_of(gains: &HashMap<u32, Total>, all: &[Finding]) -> Vec<Finding> {
         next += 1;
     }
     ours
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// One sample at each of these calls, out of 1,000.
+    fn samples(calls: impl Iterator<Item = u64>) -> Vec<(u64, Total)> {
+        calls.zip(1..).map(|(call, objects)| (call, Total { bytes: 16 * objects, objects })).collect()
+    }
+
+    #[test]
+    fn a_gap_at_the_end_is_chance_but_a_cache_is_no_steady_rise() {
+        let mut turns_over = samples((1..=50).map(|each| each * 20));
+        turns_over[30].1 = turns_over[28].1;
+        assert!(could_be_steady(&samples((1..=50).map(|each| each * 16)), 1000));
+        assert!(!could_be_steady(&samples((1..=50).map(|each| each * 11)), 1000));
+        assert!(!could_be_steady(&samples((1..=5).map(|each| each * 200)), 1000));
+        assert!(!could_be_steady(&turns_over, 1000));
+    }
 }

@@ -47,18 +47,20 @@ impl Trace {
         command: &[u8],
     ) -> Result<Trace, Errno> {
         let (segments, start) = Segments::new(file, path)?;
+        // The launcher's readings are placed by one clock and the shim's by the other, so nothing comes between.
+        let (started, wall_time) = (task::now(), task::wall_time());
         let trace = Trace {
             settings,
             header: Live(start.cast()),
             segments,
-            started: task::now(),
+            started,
             stopped: false.into(),
             names: Map::new(6).ok_or(NO_MEMORY)?,
             last_name: 0.into(),
             notes: Map::new(2).ok_or(NO_MEMORY)?,
         };
         // The magic goes in last, so a header is either whole or not taken for one.
-        let header = header(settings, flags);
+        let header = header(settings, flags, wall_time);
         trace.header.store(&header);
         trace.header.store(&Header { magic: MAGIC, ..header });
         trace.append(Tag::Outline, &[outline.len().as_bytes(), outline]);
@@ -76,14 +78,14 @@ fn outline(command: &[u8], path: &mut Path) -> Option<&'static [u8]> {
     SPARSE.collect(if command.is_empty() { 0 } else { outline.bytes().count() }, outline.bytes())
 }
 
-fn header(settings: &Settings, flags: u32) -> Header {
+fn header(settings: &Settings, flags: u32, started: u64) -> Header {
     let known = settings.lineage.header(&Identity::own());
     Header {
         version: VERSION,
         flags: flags | known.flags,
         end: HEADER_BYTES as u64,
         parent_pid: task::parent_pid(),
-        started: task::wall_time(),
+        started,
         host: task::host_name(),
         processor: gpuleak_format::Processor::OWN as u64,
         ..known

@@ -45,7 +45,7 @@ pub(super) fn readings(trace: &Trace, timeline: &Timeline) -> Readings {
     let earlier = history.points().iter().map(|point| (point.time, point.bytes));
     let mut moments: Vec<(u64, u64)> =
         earlier.filter(|&(time, _)| time < timeline.end).chain([(timeline.end, latest)]).collect();
-    moments.extend(seen_from_outside(trace, &moments));
+    moments.extend(seen_from_outside(&trace.residents, &moments));
     moments.sort_by_key(|&(time, _)| time);
 
     let mut changes = vec![0i128; moments.len() + 1];
@@ -97,13 +97,18 @@ pub(super) fn overheads(trace: &Trace, sources: &IdMap) -> HashMap<usize, Total>
 }
 
 /// The launcher's readings of each large rise that the shim saw only the ends of.
-fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
+fn seen_from_outside(outside: &[Resident], own: &[(u64, u64)]) -> Vec<(u64, u64)> {
     let leaps = own.iter().scan((0, 0), |before, &after| Some((std::mem::replace(before, after), after)));
     let leaps = leaps.filter(|(before, after)| after.1.saturating_sub(before.1) >= Resident::LARGE_RISE);
     let within = |(before, after): ((u64, u64), (u64, u64))| {
-        let readings =
-            trace.residents.iter().filter(move |reading| before.0 < reading.time && reading.time < after.0);
-        readings.map(move |reading| (reading.time, reading.bytes.clamp(before.1, after.1)))
+        let readings = outside.iter().filter(|reading| before.0 < reading.time && reading.time < after.0);
+        let mut readings: Vec<_> =
+            readings.map(|reading| (reading.time, reading.bytes.clamp(before.1, after.1))).collect();
+        // The two clocks can differ a little. A last fall is the release that followed the shim's reading.
+        while matches!(readings[..], [.., earlier, last] if last.1 < earlier.1) {
+            readings.pop();
+        }
+        readings
     };
     leaps.flat_map(within).collect()
 }
@@ -111,4 +116,18 @@ fn seen_from_outside(trace: &Trace, own: &[(u64, u64)]) -> Vec<(u64, u64)> {
 fn is_traced(site: &Site) -> bool {
     matches!(Memory::from_code(site.memory), Some(Memory::Host | Memory::Mapped))
         && site.flags & (Site::GAUGE | Site::POOL_BLOCK | Site::PYTHON_OBJECT | Site::VIEW) == 0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_that_the_launcher_dates_too_early_is_no_dip_in_the_rise() {
+        const MIB: u64 = 1 << 20;
+        let outside = [(10, 90), (20, 80), (30, 200), (38, 144), (39, 20), (45, 0)]
+            .map(|(time, size)| Resident { time, bytes: size * MIB });
+        let seen = seen_from_outside(&outside, &[(1, 0), (40, 200 * MIB), (50, 0)]);
+        assert_eq!(seen, [(10, 90 * MIB), (20, 80 * MIB), (30, 200 * MIB)]);
+    }
 }

@@ -44,7 +44,8 @@ fn rust(symbol: &str) -> Option<String> {
 fn cpp(symbol: &str) -> Option<String> {
     let encoding = symbol.strip_prefix("_Z")?;
     let symbol = format!("_Z{}", thunk_target(encoding).unwrap_or(encoding));
-    let parsed = cpp_demangle::Symbol::new(symbol.as_bytes()).ok()?;
+    // The demangler can't read every signature, such as `make_shared`'s from GCC 12. Only the name is needed.
+    let (parsed, _signature) = cpp_demangle::Symbol::with_tail(symbol.as_bytes()).ok()?;
     let options = DemangleOptions::new().no_params().no_return_type();
     let mut name = Bounded::default();
     parsed.structured_demangle(&mut name, &options).ok()?;

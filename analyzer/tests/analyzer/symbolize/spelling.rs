@@ -20,6 +20,10 @@ fn symbols_are_shown_qualified_and_bare() {
         ("_ZTv0_n24_N6EngineD1Ev", "Engine::~Engine"),
         ("_Z5applyIPFviEEiT_", "apply<void (*)(int)>"),
         ("_ZZZ4mainENKUliE0_clEiENKUlvE_clEv", "main::{lambda}::operator()::{lambda}::operator()"),
+        (
+            "_ZSt11make_sharedI7SessionJiEESt10shared_ptrINSt9enable_ifIXntsrSt8is_arrayIT_E5valueES4_E4typeEEDpOT0_",
+            "std::make_shared<Session, int>",
+        ),
         ("_ZZ3runIiEvT_ENKUlvE_clEv", "run<int>::{lambda}::operator()"),
         ("_ZN4core3ptr13drop_in_place17h0123456789abcdefE.llvm.123", "core::ptr::drop_in_place"),
         ("_RNvCs1234_5store4fill", "store::fill"),

@@ -175,7 +175,9 @@ fn repeats(shape: &Shape, gain: Total, hints: Hints, paused: &Curve) -> bool {
     // A buffer that fits the largest request so far has a few steps too, but they add little.
     let top = shape.steps[shape.steps.len() - 1].value;
     let adds_up = gain.objects > 1 || levels as u64 >= MANY_OBJECTS || gain.bytes >= top / 4;
+    // A server sets something up for each kind of request, and meets a few new kinds before and after its load.
+    let is_slow = || shape.duration(paused) >= LONG_TIME && !(hints.host && shape.is_mostly_level());
     adds_up
         && (levels >= FEW_STEPS && is_large
-            || levels >= steps && (is_many || step >= SOME_BYTES / 2 || shape.duration(paused) >= LONG_TIME))
+            || levels >= steps && (is_many || step >= SOME_BYTES / 2 || is_slow()))
 }

@@ -66,6 +66,11 @@ impl<'a> Shape<'a> {
         running_sums(&waits(self.steps, time), &self.merged).last().unwrap_or(0.0)
     }
 
+    /// Whether it lay level through most of the work, in a wait or two. The first may be a warm-up.
+    pub fn is_mostly_level(&self) -> bool {
+        self.waits[1..].iter().sum::<f64>() > 2.0 * self.span()
+    }
+
     /// How many levels its floor has.
     pub fn levels(&self) -> usize {
         self.floors.chunk_by(|a, b| a == b).count()

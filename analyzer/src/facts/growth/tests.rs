@@ -290,6 +290,19 @@ fn a_few_steps_are_enough_if_they_are_large_and_the_next_is_not_overdue() {
 }
 
 #[test]
+fn a_few_small_blocks_before_and_after_the_load_do_not_grow() {
+    let grows = |load_after: u64| {
+        let time = |step: u64| (step + if step > load_after { 100 } else { 0 }) * 100_000_000;
+        let point =
+            |step| Point { time: time(step), bytes: step * 24 * KIB, objects: step, low: step * 24 * KIB };
+        let timeline = Timeline { end: time(8), exited: true, ..Timeline::default() };
+        let rule = Rule { thresholds: Thresholds::default(), timeline: &timeline };
+        rule.rise(&History::new((1..=8).map(point)), Hints { host: true, ..Hints::default() }).is_some()
+    };
+    assert_eq!([1, 3, 5, 8].map(grows), [true, false, false, true]);
+}
+
+#[test]
 fn a_history_of_zeros_does_not_grow() {
     let points = (1..10).map(|time| Point { time, bytes: 0, objects: 0, low: 0 });
     assert_eq!(rise(&History::new(points), &Timeline::default(), Thresholds::default()), None);

@@ -24,7 +24,7 @@ impl Judge<'_> {
             growing.exempt.iter().filter(|(_, (rule, _))| **rule != self.knowledge.exemptions.import)
         {
             let owner = self.owner(image.sources[index].call.stack.node).unwrap_or("A library");
-            let (bytes, rate) = owners.entry((owner, rule.bytes())).or_default();
+            let (bytes, rate) = owners.entry((owner, rule.bytes(), rule.name.as_str())).or_default();
             let TrendLine { bytes_per_second, from, to, .. } = *growth.trend;
             *bytes = bytes.saturating_add((bytes_per_second * (to - from) as f64 / 1e9) as u64);
             *rate += bytes_per_second;
@@ -32,9 +32,9 @@ impl Judge<'_> {
         let mut owners: Vec<_> =
             owners.into_iter().filter(|(_, (bytes, _))| *bytes >= Thresholds::BYTES).collect();
         owners.sort_by_key(|(_, (bytes, _))| std::cmp::Reverse(*bytes));
-        let note = |((owner, bound), (bytes, rate)): ((&str, u64), (u64, f64))| {
+        let note = |((owner, bound, rule), (bytes, rate)): ((&str, u64, &str), (u64, f64))| {
             format!(
-                "{owner} kept {} more, at {} a second. Under {} that is no leak.",
+                "{owner} kept {} more, at {} a second. Under {} that is no leak, by the exemption for {rule}. A longer run would show whether it levels off.",
                 size(bytes),
                 size(rate as u64),
                 size(bound)

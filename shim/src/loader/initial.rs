@@ -1,8 +1,8 @@
 //! The libraries that the process started with, and their symbols.
 //!
 //! The first allocation can come from inside any lock of libc's. `dlsym` and `dlerror` take several
-//! of those, and allocate, so start-up reads the loader's tables by itself. Only for a library
-//! whose headers are not at its start does it ask `dl_iterate_phdr`, whose lock is recursive.
+//! of those, and allocate, so start-up reads the loader's tables by itself. Only if their layout is
+//! unknown does it ask `dl_iterate_phdr`, whose lock is recursive.
 
 use super::{Library, is_shim, list};
 use crate::store::arena::{SPARSE, Slot};

@@ -4,9 +4,10 @@
 //! Waiting for that lock can hang a program: its holder may be waiting for this thread, and in a
 //! forked child it may never come back.
 
-use super::{Library, program_headers};
+use super::Library;
 use crate::arch::page_size;
 use crate::store::arena::Slot;
+use crate::sys::memory::{copy, readable};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicUsize, Ordering::*, fence};
 
@@ -15,47 +16,80 @@ const ATTEMPTS: usize = 100;
 /// The public head of a `struct link_map`.
 #[derive(Clone, Copy)]
 #[repr(C)]
-struct Entry {
+struct Head {
     bias: usize,
     name: usize,
     dynamic: usize,
     next: usize,
 }
 
+/// Three of its private fields, which lie together in every glibc. A library's own first page is no substitute:
+/// BOLT and `patchelf` move the program headers elsewhere, and the library need not begin at its bias.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Headers {
+    address: usize,
+    entry_point: usize,
+    count: u16,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    head: Head,
+    /// `None` if their place in an entry is not known.
+    headers: Option<Headers>,
+}
+
 impl Entry {
-    /// `None` for one that doesn't begin at its bias.
+    /// # Safety
+    /// There is an entry at `place`, or was one a moment ago: a small block that is just freed stays readable.
+    unsafe fn at(place: usize, start: &Start) -> Entry {
+        // SAFETY: the caller vouches for the entry, and all entries have the layout of the first.
+        unsafe {
+            let headers =
+                start.headers_offset.map(|offset| ((place + offset) as *const Headers).read_volatile());
+            Entry { head: (place as *const Head).read_volatile(), headers }
+        }
+    }
+
+    /// # Safety
+    /// The library is loaded.
+    unsafe fn loaded_library(&self) -> Option<Library> {
+        let Headers { address, count, .. } = self.headers.filter(|headers| headers.address != 0)?;
+        // SAFETY: the loader keeps the headers as long as the library.
+        let headers = unsafe { core::slice::from_raw_parts(address as *const _, count.into()) };
+        Some(Library { bias: self.head.bias, name_address: self.head.name, headers })
+    }
+
+    /// The loader unmaps a library before it takes the entry off the list.
     fn library(&self) -> Option<Library> {
-        program_headers(self.bias).map(|headers| Library {
-            bias: self.bias,
-            name_address: self.name,
-            headers,
-        })
+        // SAFETY: its headers have just been seen to be there.
+        readable(self.headers?.address).then(|| unsafe { self.loaded_library() })?
     }
 
     /// Whether `address` is known to lie outside it. A mere neighbour can be unloaded at any moment,
     /// so the kernel does the reading.
     fn lacks(&self, address: usize) -> bool {
-        const HEADER_WORDS: usize = size_of::<libc::Elf64_Ehdr>() / 8;
-        if (self.bias..=self.dynamic).contains(&address) {
-            return false;
-        }
-        let mut words = [0; 128];
-        let copied = crate::sys::memory::copy(self.bias, &mut words).is_ok();
-        let [magic, _, _, _, offset, _, _, count, ref rest @ ..] = words;
-        let is_usual = copied && magic.to_le_bytes().starts_with(b"\x7fELF") && offset == 8 * HEADER_WORDS;
-        let Some(headers) = rest.as_chunks().0.get(..count & 0xffff).filter(|_| is_usual) else {
+        const HEADER_WORDS: usize = size_of::<libc::Elf64_Phdr>() / 8;
+        let Head { bias, dynamic, .. } = self.head;
+        let Some(headers) = self.headers.filter(|_| !(bias..=dynamic).contains(&address)) else {
             return false;
         };
-        headers.iter().all(|&[kind, _, start, _, _, length, _]| {
-            let end = start.wrapping_add(length).wrapping_add(page_size() - 1) / page_size() * page_size();
-            kind as u32 != libc::PT_LOAD || address.wrapping_sub(self.bias) >= end
-        })
+        let mut words = [0; 18 * HEADER_WORDS];
+        let Some(words) = words.get_mut(..usize::from(headers.count) * HEADER_WORDS) else { return false };
+        copy(headers.address, words).is_ok()
+            && words.as_chunks().0.iter().all(|&[kind, _, start, _, _, length, _]| {
+                let end =
+                    start.wrapping_add(length).wrapping_add(page_size() - 1) / page_size() * page_size();
+                kind as u32 != libc::PT_LOAD || address.wrapping_sub(bias) >= end
+            })
     }
 }
 
 struct Start {
     first_entry: usize,
-    /// It need not begin at its bias.
+    /// Of the [`Headers`] in an entry.
+    headers_offset: Option<usize>,
     program: Library,
 }
 
@@ -64,6 +98,8 @@ static FREES: AtomicUsize = AtomicUsize::new(0);
 
 /// Call this while the process has one thread.
 pub fn prepare() {
+    /// Every glibc's entry is larger.
+    const SEARCHED_BYTES: usize = 1000;
     unsafe extern "C" {
         /// The head of `struct r_debug`: a version, and the first entry.
         static _r_debug: [usize; 2];
@@ -73,27 +109,38 @@ pub fn prepare() {
         // program's, and the auxiliary vector describes the program even under `ld.so ./app`.
         unsafe {
             let first_entry = _r_debug[1];
-            let entry = (first_entry as *const Entry).as_ref()?;
-            let (place, count) = (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_PHNUM));
-            let headers = core::slice::from_raw_parts(place as *const _, count as usize);
-            Some(Start {
-                first_entry,
-                program: Library { bias: entry.bias, name_address: entry.name, headers },
-            })
+            let head = (first_entry as *const Head).as_ref()?;
+            let [address, count] = [libc::AT_PHDR, libc::AT_PHNUM].map(|name| libc::getauxval(name) as usize);
+            let headers_offset = (size_of::<Head>()..SEARCHED_BYTES).step_by(8).find(|offset| {
+                let found = ((first_entry + offset) as *const Headers).read();
+                (found.address, found.count.into()) == (address, count)
+            });
+            let headers = core::slice::from_raw_parts(address as *const _, count);
+            let program = Library { bias: head.bias, name_address: head.name, headers };
+            Some(Start { first_entry, headers_offset, program })
         }
     });
+}
+
+/// The library of the entry at `place`.
+///
+/// # Safety
+/// It is the entry of a library that stays loaded meanwhile.
+pub unsafe fn library_of(place: usize) -> Option<Library> {
+    // SAFETY: the caller vouches for both.
+    unsafe { Entry::at(place, START.get()?).loaded_library() }
 }
 
 /// Every library, the program first. Call this while the process has one thread.
 pub fn libraries() -> impl Iterator<Item = Library> {
     // SAFETY: no other thread can change the list.
-    let follow = |link: usize| unsafe { (link as *const Entry).as_ref() };
+    let follow = |link: usize| unsafe { (link as *const Head).as_ref() };
     let first = START.get().and_then(|start| follow(start.first_entry));
     core::iter::successors(first, move |entry| follow(entry.next))
         .filter_map(|entry| Library::holding(entry.dynamic))
 }
 
-/// Visits the program, and the libraries that begin at their bias. No other thread may run meanwhile.
+/// Visits the program and its libraries. No other thread may run meanwhile.
 pub fn each_library(mut visit: impl FnMut(Library)) -> Option<()> {
     let start = START.get()?;
     each_entry(|place, entry| {
@@ -121,7 +168,7 @@ pub fn find(address: usize) -> Option<Option<Library>> {
     }
     let candidates = (0..ATTEMPTS).find_map(|_| neighbours(address))?;
     let mut sure = true;
-    let may_hold = |entry: &Entry| entry.bias != start.program.bias && !entry.lacks(address);
+    let may_hold = |entry: &Entry| entry.head.name != start.program.name_address && !entry.lacks(address);
     for entry in candidates.into_iter().flatten().filter(may_hold) {
         match entry.library() {
             Some(library) if library.contains(address) => return Some(Some(library)),
@@ -132,19 +179,21 @@ pub fn find(address: usize) -> Option<Option<Library>> {
     sure.then_some(None)
 }
 
-/// The library that begins nearest below `address`, and the one whose dynamic section, which follows
-/// its code, is nearest above. `None` if an entry may have been freed meanwhile.
-fn neighbours(address: usize) -> Option<[Option<Entry>; 2]> {
-    let (mut below, mut above) = (None::<Entry>, None::<Entry>);
+/// The libraries whose dynamic sections are nearest above and below `address`, and the one whose bias is nearest
+/// below, since others can lie between the loader's segments. `None` if an entry may have been freed meanwhile.
+fn neighbours(address: usize) -> Option<[Option<Entry>; 3]> {
+    let distances = |Head { bias, dynamic, .. }| {
+        [dynamic.wrapping_sub(address), address.wrapping_sub(dynamic), address.wrapping_sub(bias)]
+    };
+    let (mut nearest, mut least) = ([None; 3], [isize::MAX as usize; 3]);
     each_entry(|_, entry| {
-        if entry.bias <= address && below.is_none_or(|best| entry.bias > best.bias) {
-            below = Some(entry);
-        }
-        if entry.dynamic >= address && above.is_none_or(|best| entry.dynamic < best.dynamic) {
-            above = Some(entry);
+        for ((nearest, least), distance) in nearest.iter_mut().zip(&mut least).zip(distances(entry.head)) {
+            if distance < *least {
+                (*nearest, *least) = (Some(entry), distance);
+            }
         }
     })?;
-    Some([below, above])
+    Some(nearest)
 }
 
 /// The library whose entry lies at `place`, if that is on the list.
@@ -156,17 +205,17 @@ pub fn listed(place: usize) -> Option<Library> {
 
 /// Visits each entry, with its address. Gives up with `None` if one may have been freed meanwhile.
 fn each_entry(mut visit: impl FnMut(usize, Entry)) -> Option<()> {
-    let (frees, mut next) = (FREES.load(SeqCst), START.get()?.first_entry);
+    let start = START.get()?;
+    let (frees, mut next) = (FREES.load(SeqCst), start.first_entry);
     while next != 0 {
-        // SAFETY: the entry was on the list a moment ago, so at worst it is a small block just
-        // freed, which stays readable. The check that follows discards what such a block holds.
-        let entry = unsafe { (next as *const Entry).read_volatile() };
+        // SAFETY: the entry was on the list a moment ago. The check that follows discards a freed one.
+        let entry = unsafe { Entry::at(next, start) };
         fence(Acquire);
         if FREES.load(SeqCst) != frees {
             return None;
         }
         visit(next, entry);
-        next = entry.next;
+        next = entry.head.next;
     }
     Some(())
 }
@@ -191,5 +240,19 @@ mod tests {
             assert_eq!(found, Library::search(address).map(|library| library.name_address));
             assert_eq!(found.is_some(), in_library);
         }
+    }
+
+    #[test]
+    fn has_the_headers_that_the_loader_gives() {
+        prepare();
+        let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+        let describe = |library: &Library| (library.bias, library.headers.as_ptr(), library.headers.len());
+        each_library(|library| ours.push(describe(&library))).unwrap();
+        Library::first_where(&mut |library| {
+            theirs.push(describe(library));
+            false
+        });
+        assert!(ours.len() > 3);
+        assert_eq!(ours[..4], theirs[..4]);
     }
 }

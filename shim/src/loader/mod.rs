@@ -9,11 +9,10 @@ pub mod real;
 pub mod symbol_table;
 
 use crate::arch::page_size;
-use crate::sys::memory::readable;
 use crate::sys::text::c_bytes;
 use core::ffi::{CStr, c_int, c_void};
 use core::ops::Range;
-use libc::{Elf64_Ehdr, Elf64_Phdr};
+use libc::Elf64_Phdr;
 use once_cell::race::OnceNonZeroUsize;
 
 /// A loaded ELF file. It is valid while that stays loaded.
@@ -31,8 +30,7 @@ struct FoundObject {
     flags: u64,
     start: usize,
     end: usize,
-    /// The head of a `struct link_map`: the bias, and the name.
-    link_map: *const [usize; 2],
+    link_map: usize,
     rest: [usize; 8],
 }
 
@@ -53,7 +51,7 @@ pub fn finds_without_lock() -> bool {
 }
 
 impl Library {
-    /// Takes no lock, unless a library that doesn't begin at its bias may be the one.
+    /// Takes no lock, unless [`find`](Self::find) can't tell.
     pub fn holding(address: usize) -> Option<Library> {
         Self::find(address).unwrap_or_else(|| Self::search(address))
     }
@@ -61,23 +59,17 @@ impl Library {
     /// Takes no lock. The outer `None` means that it can't tell.
     pub fn find(address: usize) -> Option<Option<Library>> {
         let Some(find) = FIND_OBJECT.get() else { return list::find(address) };
-        let mut found = FoundObject { flags: 0, start: 0, end: 0, link_map: core::ptr::null(), rest: [0; 8] };
+        let mut found = FoundObject { flags: 0, start: 0, end: 0, link_map: 0, rest: [0; 8] };
         // SAFETY: that is the function's signature, and on success it gives a live link map.
-        let [bias, name_address] = unsafe {
+        let library = unsafe {
             let find: unsafe extern "C" fn(usize, &mut FoundObject) -> c_int =
                 core::mem::transmute(find.get());
             if find(address, &mut found) != 0 {
                 return Some(None);
             }
-            *found.link_map
+            list::library_of(found.link_map)?
         };
-        let library = |headers| Library { bias, name_address, headers };
-        [found.start, bias]
-            .into_iter()
-            .filter_map(program_headers)
-            .map(library)
-            .find(|library| library.contains(address))
-            .map(Some)
+        Some(Some(library).filter(|library| library.contains(address)))
     }
 
     fn search(address: usize) -> Option<Library> {
@@ -210,22 +202,6 @@ fn dlopen(name: &CStr, flags: c_int) -> Option<usize> {
         libc::dlerror();
         Some(handle as usize).filter(|&handle| handle != 0)
     })
-}
-
-/// The program headers, if an ELF header lies at `address` and they follow on its page.
-fn program_headers(address: usize) -> Option<&'static [Elf64_Phdr]> {
-    if !address.is_multiple_of(page_size()) || !readable(address) {
-        return None;
-    }
-    // SAFETY: the page is readable, and the headers are checked to lie on it.
-    unsafe {
-        let header = &*(address as *const Elf64_Ehdr);
-        let (offset, count) = (header.e_phoff as usize, usize::from(header.e_phnum));
-        let fits =
-            offset.is_multiple_of(8) && offset.saturating_add(count * size_of::<Elf64_Phdr>()) <= page_size();
-        (header.e_ident.starts_with(b"\x7fELF") && fits)
-            .then(|| core::slice::from_raw_parts((address + offset) as _, count))
-    }
 }
 
 pub fn shim_range() -> Range<usize> {

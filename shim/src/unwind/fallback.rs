@@ -23,7 +23,8 @@ pub fn extend(
         let pc = frame.ip() as usize + usize::from(last_rule == Rule::Signal);
         started |= pc == entry.return_address;
         if !started || pc == 0 {
-            return !started;
+            // libgcc reads the code at an address for which it has no rule.
+            return !started && (crate::loader::is_shim(pc) || crate::sys::memory::readable(pc));
         }
         let Some(found) = shared.rule(pc, context) else {
             flags = None;

@@ -4,6 +4,9 @@
 // run: exported
 // expect: pools name~XLA reserved=1MiB in_use=2048
 // expect: lost pool~XLA at=drop bytes=2048 objects=1
+// run: GPULEAK_CHECK_UNWINDER=1 exported
+// expect: lost pool~XLA at=drop bytes=2048 objects=1
+// text: compared with libgcc's, and 0 differed
 // run: hidden
 // library: -fvisibility=hidden
 // expect: pools name~XLA reserved=1MiB in_use=2048

@@ -125,6 +125,8 @@ macro_rules! stub {
             ".endr",
             "ret",
             ".cfi_restore_state",
+            // LLVM would adjust the offset that it had before that.
+            ".cfi_def_cfa_offset 80 + {bytes}",
             "2: mov r11, rdx",
             "add rsp, {bytes}",
             ".cfi_adjust_cfa_offset -{bytes}",

@@ -52,36 +52,32 @@ impl Entry {
         }
     }
 
-    /// # Safety
-    /// The library is loaded.
-    unsafe fn loaded_library(&self) -> Option<Library> {
-        let Headers { address, count, .. } = self.headers.filter(|headers| headers.address != 0)?;
-        // SAFETY: the loader keeps the headers as long as the library.
-        let headers = unsafe { core::slice::from_raw_parts(address as *const _, count.into()) };
-        Some(Library { bias: self.head.bias, name_address: self.head.name, headers })
-    }
-
-    /// The loader unmaps a library before it takes the entry off the list.
+    /// The loader unmaps a library before it forgets the entry, and something else may lie there by now.
     fn library(&self) -> Option<Library> {
-        // SAFETY: its headers have just been seen to be there.
-        readable(self.headers?.address).then(|| unsafe { self.loaded_library() })?
+        let Headers { address, count, .. } = self.headers.filter(|headers| readable(headers.address))?;
+        // SAFETY: the headers have just been seen to be there, and the loader keeps them as long as the library.
+        let headers = unsafe { core::slice::from_raw_parts(address as *const _, count.into()) };
+        let library = Library { bias: self.head.bias, name_address: self.head.name, headers };
+        let dynamic = library.segments(libc::PT_DYNAMIC).next()?;
+        (dynamic.start == self.head.dynamic).then_some(library)
     }
 
     /// Whether `address` is known to lie outside it. A mere neighbour can be unloaded at any moment,
     /// so the kernel does the reading.
     fn lacks(&self, address: usize) -> bool {
         const HEADER_WORDS: usize = size_of::<libc::Elf64_Phdr>() / 8;
-        let Head { bias, dynamic, .. } = self.head;
-        let Some(headers) = self.headers.filter(|_| !(bias..=dynamic).contains(&address)) else {
+        let (Head { bias, dynamic, .. }, Some(headers)) = (self.head, self.headers) else { return false };
+        let begins_at_bias = headers.address.wrapping_sub(bias) < page_size();
+        if begins_at_bias && (bias..=dynamic).contains(&address) {
             return false;
-        };
+        }
         let mut words = [0; 18 * HEADER_WORDS];
         let Some(words) = words.get_mut(..usize::from(headers.count) * HEADER_WORDS) else { return false };
+        let page = |offset: usize| offset / page_size();
         copy(headers.address, words).is_ok()
             && words.as_chunks().0.iter().all(|&[kind, _, start, _, _, length, _]| {
-                let end =
-                    start.wrapping_add(length).wrapping_add(page_size() - 1) / page_size() * page_size();
-                kind as u32 != libc::PT_LOAD || address.wrapping_sub(bias) >= end
+                let pages = page(start)..=page(start.wrapping_add(length).wrapping_sub(1));
+                kind as u32 != libc::PT_LOAD || !pages.contains(&page(address.wrapping_sub(bias)))
             })
     }
 }
@@ -125,10 +121,10 @@ pub fn prepare() {
 /// The library of the entry at `place`.
 ///
 /// # Safety
-/// It is the entry of a library that stays loaded meanwhile.
+/// The loader has just given that address.
 pub unsafe fn library_of(place: usize) -> Option<Library> {
-    // SAFETY: the caller vouches for both.
-    unsafe { Entry::at(place, START.get()?).loaded_library() }
+    // SAFETY: the caller vouches for the entry.
+    unsafe { Entry::at(place, START.get()?) }.library()
 }
 
 /// Every library, the program first. Call this while the process has one thread.
@@ -145,7 +141,8 @@ pub fn each_library(mut visit: impl FnMut(Library)) -> Option<()> {
     let start = START.get()?;
     each_entry(|place, entry| {
         let library = if place == start.first_entry { Some(start.program) } else { entry.library() };
-        library.map_or((), &mut visit)
+        // Headers that no segment holds are a copy, which outlasts the mapping.
+        library.filter(|_| place == start.first_entry || readable(entry.head.dynamic)).map_or((), &mut visit)
     })
 }
 

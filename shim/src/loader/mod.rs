@@ -69,7 +69,8 @@ impl Library {
             }
             list::library_of(found.link_map)?
         };
-        Some(Some(library).filter(|library| library.contains(address)))
+        // Some versions give the loader itself for a library that lies between its segments.
+        if library.contains(address) { Some(Some(library)) } else { list::find(address) }
     }
 
     fn search(address: usize) -> Option<Library> {

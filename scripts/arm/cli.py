@@ -9,7 +9,7 @@ from pathlib import Path
 from runner.cli import find_cases
 from runner.outcome import Wrong
 
-from . import cross, debian, disks
+from . import cross, debian, disks, frameworks
 from .guest import Guest
 from .kernel import FLAVOURS, kernel
 from .store import ROOT
@@ -28,6 +28,7 @@ def arguments() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("paths", nargs="*", type=resolved, help="programs, or folders of them (default: all but frameworks)")
     add("--pages", type=int, choices=FLAVOURS, default=4, help="the size of a page in KiB (default: 4)")
+    add("--env", choices=frameworks.ENVIRONMENTS, help="install these frameworks, and run their programs")
     add("--gpuleak", type=resolved, help="a build for aarch64, with libgpuleak.so beside it")
     add("--only", metavar="TEXT", action="append", help="just the cases with this in their name (repeatable)")
     add("--limit", type=float, default=LIMIT, help=f"seconds for each run (default: {LIMIT})")
@@ -38,7 +39,8 @@ def arguments() -> argparse.ArgumentParser:
 
 
 def run(options: argparse.Namespace) -> int:
-    paths = options.paths or [ROOT / "tests/programs" / folder for folder in FOLDERS]
+    own = frameworks.ENVIRONMENTS[options.env].paths() if options.env else []
+    paths = options.paths or own or [ROOT / "tests/programs" / folder for folder in FOLDERS]
     cases = find_cases(paths, options.only, real_gpu=False)
     if options.gpuleak and not options.gpuleak.is_file():
         raise Wrong(f"no program at {options.gpuleak}")
@@ -46,13 +48,19 @@ def run(options: argparse.Namespace) -> int:
     gpuleak = options.gpuleak or cross.build_gpuleak()
     system = disks.system()
     shared = {ROOT, gpuleak.parent, *options.share}
+    installed = frameworks.install(options.env) if options.env else None
+    if installed:
+        shared.add(installed.folder)
     command = options.run
     if command is None:
-        programs = cross.build_programs(cases, system, gpuleak)
+        python = str(installed.host_python) if installed else sys.executable
+        programs = cross.build_programs(cases, system, gpuleak, python)
         shared |= {programs, *(path if path.is_dir() else path.parent for path in options.paths)}
         words = ["python3", "-B", "tests/run.py", *map(str, paths), f"--gpuleak={gpuleak}"]
         words += [f"--prebuilt={programs}", f"--limit={options.limit}"]
         words += [f"--only={text}" for text in options.only or []]
+        if installed:
+            words.append(f"--python={installed.guest_python}")
         if options.keep:
             options.keep.mkdir(parents=True, exist_ok=True)
             shared.add(options.keep)

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -49,10 +48,10 @@ def compilers(system: Path) -> Path:
     return kept("compilers", commands, make)
 
 
-def build_programs(cases: list[Case], system: Path, gpuleak: Path) -> Path:
+def build_programs(cases: list[Case], system: Path, gpuleak: Path, python: str) -> Path:
     """Returns the folder for the runner's `--prebuilt`, which also has the double."""
     store = STORE / "programs"
-    machine = Machine(gpuleak, sys.executable, real_gpu=False, cache=store, limit=0)
+    machine = Machine(gpuleak, python, real_gpu=False, cache=store, limit=0)
     compiled = (c for c in cases if c.source.suffix in prebuilt.COMPILED and "gpu" not in c.needs)
     distinct = {prebuilt.name_of(case): case for case in compiled}
     store.mkdir(parents=True, exist_ok=True)

@@ -36,6 +36,8 @@ PACKAGES = [
         "sed",
     ],
     *["libc6", "libstdc++6", "libjemalloc-dev", "make", "procps", "python3", "sqlite3", "util-linux"],
+    # For `--env cuda`.
+    "binutils",
     # For `--run`.
     *["gdb-minimal", "strace"],
 ]

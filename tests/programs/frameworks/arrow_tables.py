@@ -27,14 +27,20 @@ import pyarrow.csv
 from _figures import assert_figures
 
 
+class Status(ctypes.Structure):
+    """It is so large that it is returned in memory, as Arrow's is, in each processor's own way."""
+
+    _fields_ = [("room", ctypes.c_size_t * 3)]
+
+
 def lose():
     library = ctypes.CDLL(pyarrow.lib.__file__)
     library._ZN5arrow19default_memory_poolEv.restype = ctypes.c_void_p
     pool = library._ZN5arrow19default_memory_poolEv()
     word = ctypes.c_size_t
-    allocate = ctypes.CFUNCTYPE(*[word] * 6)(word.from_address(word.from_address(pool).value + 16).value)
-    status, block = word(), word()
-    allocate(ctypes.addressof(status), pool, 1 << 20, 64, ctypes.addressof(block))  # @lose
+    function = word.from_address(word.from_address(pool).value + 16).value
+    allocate, block = ctypes.CFUNCTYPE(Status, *[word] * 4)(function), word()
+    allocate(pool, 1 << 20, 64, ctypes.addressof(block))  # @lose
     block.value = 0
 
 

@@ -1,7 +1,9 @@
 // Paddle's real pools. The first caller pays for the refill and returns its block. No flag gives
 // the CPU the auto-growth strategy, so that is put together here as Paddle does it for a GPU.
+// The headers of Paddle 3.2, the last for aarch64, include glog's, which its wheel lacks.
 // needs: module=paddle
-// build: -w -I$SITE/paddle/include -L$SITE/paddle/libs -lphi_core -lcommon
+// prepare: mkdir glog && echo '#define VLOG(level) if (0) std::cerr' >glog/logging.h
+// build: -w -idirafter . -I$SITE/paddle/include -L$SITE/paddle/libs -lphi_core -lcommon
 // build: -Wl,--disable-new-dtags,-rpath,$SITE/paddle/libs
 // run: clean
 // expect: pools name~buddy reserved=16MiB in_use=0

@@ -33,9 +33,10 @@ def ranges(name):
 
 
 def assert_hooked(library, places):
-    """Each place is an offset in the library."""
+    """Each place is an address in the library's file."""
     assert places
-    base, shim = ranges(str(library.resolve()))[0].start, ranges("libgpuleak.so")
+    # A handle starts with the library's bias.
+    base, shim = word.from_address(ctypes.CDLL(library)._handle).value, ranges("libgpuleak.so")
     for place in places if shim else []:
         assert any(word.from_address(base + place).value in each for each in shim), hex(place)
 

@@ -105,7 +105,7 @@ macro_rules! replacing {
                 let Some($real) = real::get() else { return Outcome::give(usize::MAX) };
                 let exec = || pass_on($real.$name, |$buffer| $start);
                 // SAFETY: the form is this function's, and the stub is declared with `registers`.
-                unsafe { around($call, const { Form::of(stringify!($name)) }, Registers::of($call), exec) }
+                unsafe { around($call, const { Form::of(stringify!($name)) }, &Registers::of($call), exec) }
             }
         };
     )*};
@@ -132,7 +132,7 @@ pub fn by_number(call: &Call, real: &Real, number: i64) -> Outcome {
     };
     let exec = || pass_on(real.syscall, |_| Some(Start::of(call, real.syscall, environment)));
     // SAFETY: that is the call's form.
-    unsafe { around(call, form.after_number(), Registers::here(), exec) }
+    unsafe { around(call, form.after_number(), &Registers::here(), exec) }
 }
 
 export! {

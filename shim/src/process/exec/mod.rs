@@ -29,22 +29,13 @@ const FEW_BLOCKS: u64 = 256;
 pub unsafe fn around(
     call: &Call,
     form: Form,
-    registers: Registers,
+    registers: &Registers,
     exec: impl FnOnce() -> Outcome,
 ) -> Outcome {
     let Some(image) = image::own() else { return exec() };
     sigterm::end_if_taken();
     let (header, count) = (image.trace.header, form.arguments(call));
-    let possible = finish::can_scan_here(image);
-    let scan = || {
-        (possible && !is_brief_child(image) && form.may_succeed(call)).then_some(())?;
-        // The arguments may be all that points to the lists.
-        let others =
-            SPARSE.collect(count.min(crate::arch::REGISTER_ARGS), (0..).map(|index| call.arg(index)))?;
-        scan::last::before_exec(&mut *process::enter()?, registers.with(others))
-    };
-    let checked = if with_room(scan).is_some() { Header::REPLACED } else { 0 };
-    with_room(|| (possible && form.may_succeed(call)).then(|| trim(image)));
+    let checked = if check(image, call, form, registers) { Header::REPLACED } else { 0 };
     let result = default_handler::removed_during(|| {
         let _no_stop = image.turn_to_stop_or_exec();
         field!(header, flags).fetch_or(checked, SeqCst);
@@ -56,6 +47,22 @@ pub unsafe fn around(
     let _ =
         field!(header, state).compare_exchange(State::Exec as u32, State::Recording as u32, SeqCst, SeqCst);
     Outcome::give(result)
+}
+
+/// Whether it has scanned. Its frame is gone before the call is made, which may be on a tiny stack.
+#[inline(never)]
+fn check(image: &Image, call: &Call, form: Form, registers: &Registers) -> bool {
+    let possible = finish::can_scan_here(image);
+    let scan = || {
+        (possible && !is_brief_child(image) && form.may_succeed(call)).then_some(())?;
+        // The arguments may be all that points to the lists.
+        let count = form.arguments(call).min(crate::arch::REGISTER_ARGS);
+        let others = SPARSE.collect(count, (0..).map(|index| call.arg(index)))?;
+        scan::last::before_exec(&mut *process::enter()?, registers.with(others))
+    };
+    let has_scanned = with_room(scan).is_some();
+    with_room(|| (possible && form.may_succeed(call)).then(|| trim(image)));
+    has_scanned
 }
 
 /// A shell forks a child for each command, whose trace is nearly empty.

@@ -24,6 +24,7 @@ pub fn is_in_place() -> bool {
 }
 
 /// Puts it in place, if the disposition is the default and it could end the process as that does.
+#[inline(never)]
 pub fn install() {
     let handler = Action::current(SIGTERM).handler;
     if (handler == libc::SIG_DFL || handler == address()) && is_safe() {
@@ -39,6 +40,8 @@ fn is_safe() -> bool {
         && (!sandbox::is_in_force() || with_room(permitted) == Some(true))
 }
 
+/// It is never inlined, nor is [`install`]: `exec` may run on a tiny stack, beneath their caller's frame.
+#[inline(never)]
 pub fn remove() {
     if is_in_place() {
         Action::DEFAULT.install(SIGTERM);

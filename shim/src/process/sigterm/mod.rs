@@ -28,6 +28,7 @@ pub fn was_taken(image: &Image) -> bool {
 }
 
 /// Without the shim the process would be gone by now, so it must not get to change how it ends.
+#[inline(never)]
 pub fn end_if_taken() {
     let registers = Registers::here();
     if let Some(image) = image::own().filter(|image| was_taken(image)) {

@@ -46,7 +46,7 @@ using paddle_infer::Predictor;
 static std::list<std::string> table;
 
 Predictor *paddle_infer::CreatePredictor(bool with_table) {
-  if (with_table) table.emplace_back(2400, 'x');
+  if (with_table) table.emplace_back(1200, 'x');
   // Its place is free again for the buffer, which so comes first in memory.
   auto *scratch = new Predictor::Buffer;
   USE(scratch);

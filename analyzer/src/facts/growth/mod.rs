@@ -47,7 +47,7 @@ pub struct Rise {
     /// Whether teardown freed most of it.
     pub freed: bool,
     /// Whether it had ended, if several threads at once count as one. A library that compiles on every
-    /// core does more work than the long loop that follows.
+    /// core does more work than the long loop that follows. A rise in a marked loop is not that.
     pub outlasted: bool,
 }
 
@@ -139,7 +139,7 @@ impl Rule<'_> {
         let loads =
             hints.host && !in_loop && shape.span() <= LONGEST_LOADING && self.reads_input(shape, hints);
         let threads = (clock.between(start, top) as f64 / (top - start).max(1) as f64).max(1.0);
-        let outlasted = rest.min(end.saturating_sub(top) as f64) > allowed / threads;
+        let outlasted = !in_loop && rest.min(end.saturating_sub(top) as f64) > allowed / threads;
         (repeats && rest <= allowed && !loads).then_some(Rise { outlasted, ..rise })
     }
 

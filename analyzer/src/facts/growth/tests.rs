@@ -374,10 +374,13 @@ fn a_program_that_slows_down_as_a_whole_has_not_levelled_off() {
 fn a_loop_on_one_thread_outlasts_a_rise_on_many() {
     let (history, timeline) = Run { killed: true, ..quiet(10.0) }.record(|step| step * KIB);
     let top = history.points().last().unwrap().time;
-    let outlasted = |seconds: u64| {
+    let outlasted = |timeline: &Timeline, seconds: u64| {
         let (end, work) = (top + seconds * 1_000_000_000, 16 * top);
         let clock = Clock::new([Tick { time: top, work }, Tick { time: end, work: work + end - top }]);
         rise(&history, &Timeline { end, clock, ..timeline.clone() }, Thresholds::default()).unwrap().outlasted
     };
-    assert_eq!([outlasted(1), outlasted(2)], [false, true]);
+    assert_eq!([outlasted(&timeline, 1), outlasted(&timeline, 2)], [false, true]);
+    let mut marked = timeline.clone();
+    mark(&mut marked, (0..20).map(|step| step * top / 20));
+    assert!(!outlasted(&marked, 2));
 }
